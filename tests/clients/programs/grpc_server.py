@@ -44,10 +44,10 @@ def fail(request, context):
 
 def hang(request, context):
     ended = threading.Event()
+    context.add_callback(lambda: print(f"ended {request.decode()}", flush=True))
     context.add_callback(ended.set)
     yield json.dumps(context.time_remaining()).encode()
     ended.wait()
-    print("ended", request.decode(), flush=True)
 
 
 def flood(request, _context):
