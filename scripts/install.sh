@@ -20,7 +20,7 @@ install_without_services() (
     as_root chmod 755 "$policy"
   fi
   as_root env DEBIAN_FRONTEND=noninteractive \
-    apt-get -qq -o DPkg::Lock::Timeout=300 install -y --no-install-recommends "$@" >&2
+    apt-get -qq -o DPkg::Lock::Timeout=300 -o DPkg::Use-Pty=0 install -y --no-install-recommends "$@" >/dev/null
   [[ -d /run/systemd/system ]] || return 0
   for unit in $(dpkg-query -L "$@" | grep -E '/systemd/system/[^/@]+\.(service|socket)$'); do
     as_root systemctl --quiet disable "${unit##*/}"
