@@ -1,0 +1,141 @@
+"""Bytes move when they arrive, at the slower side's pace, in bounded memory."""
+
+import hashlib
+import os
+import random
+import re
+from pathlib import Path
+
+import pytest
+
+from wire.steps import (
+    KIB,
+    MIB,
+    assert_flows,
+    clients,
+    finish_stream,
+    four_pairings,
+    four_pairings_and_tls,
+    open_stream,
+    open_tunnel,
+    pairings,
+    round_trip,
+    switch_protocols,
+    tunnel_pairings,
+)
+
+# More than every kernel buffer and flow-control window on the way can hold together.
+ENDLESS = 128 * MIB
+ENDLESS_LENGTH = [("content-length", str(ENDLESS))]
+both_directions = pytest.mark.parametrize("upload", [True, False], ids=["upload", "download"])
+
+
+def send_noise(sender, size: int) -> str:
+    """Sends it in pieces of uneven sizes, ends the message, and returns the checksum."""
+    noise = random.Random(size)
+    data = noise.randbytes(size)
+    offset = 0
+    while piece := data[offset : offset + noise.choice([1, 100, 16 * KIB + 1, 300 * KIB])]:
+        sender.send(piece)
+        offset += len(piece)
+    sender.end()
+    return hashlib.sha256(data).hexdigest()
+
+
+def assert_carries(sender, receiver, size: int, background):
+    sending = background(send_noise, sender, size)
+    assert hashlib.sha256(receiver.read_body()).hexdigest() == sending.result()
+
+
+def resident_bytes(gateway) -> int:
+    return int(re.search(r"VmRSS:\s+(\d+) kB", Path(f"/proc/{gateway.pid}/status").read_text())[1]) * KIB
+
+
+@pytest.fixture
+def measured_gateway(serve, backend):
+    """AddressSanitizer is told not to hoard freed memory, so that one bound fits every build."""
+    options = f"{os.environ.get('ASAN_OPTIONS', '')}:quarantine_size_mb=1"
+    return serve("--workers", 1, "--to", backend.url, env={"ASAN_OPTIONS": options})
+
+
+def assert_held_back(gateway, sender, receiver):
+    before = resident_bytes(gateway)
+    sent = sender.send_until_stalled(ENDLESS)
+    assert sent < ENDLESS
+    assert resident_bytes(gateway) - before < 32 * MIB
+    assert receiver.read(sent) == bytes(sent)
+    assert_flows(sender, receiver)
+
+
+@four_pairings_and_tls
+def test_each_piece_arrives_before_the_next_is_sent(client, backend):
+    call, served = open_stream(client, backend)
+    for _ in range(3):
+        assert_flows(call, served)
+    finish_stream(call, served)
+
+
+@four_pairings_and_tls
+@pytest.mark.parametrize("declared", [True, False], ids=["declared", "streamed"])
+def test_large_bodies_arrive_intact(client, backend, background, declared):
+    size = 6 * MIB + 1
+    call, served = open_stream(client, backend, [("content-length", str(size))] if declared else [])
+    assert_carries(call, served, size, background)
+    assert_carries(served, call, size, background)
+    round_trip(client, backend)
+
+
+@tunnel_pairings
+def test_tunnel_carries_bulk_intact(client, backend, background):
+    call, served = open_tunnel(client, backend)
+    assert_carries(call, served, 6 * MIB, background)
+    assert_carries(served, call, 6 * MIB + 1, background)
+
+
+def test_length_beyond_32_bits_is_no_obstacle(client, backend):
+    call, served = open_stream(client, backend, [("content-length", str(2**32 + 1))])
+    assert served.head["content-length"] == call.head["content-length"] == str(2**32 + 1)
+    assert_flows(call, served)
+
+
+@four_pairings
+@both_directions
+def test_stalled_reader_holds_back_the_sender(measured_gateway, connect, backend, upload):
+    ends = open_stream(connect(measured_gateway), backend, ENDLESS_LENGTH)
+    assert_held_back(measured_gateway, *(ends if upload else reversed(ends)))
+
+
+@pairings(("h1", "h1"), ("h2", "h1"), ("h1-tls", "h1"))
+def test_stalled_reader_holds_back_a_tunnel(measured_gateway, connect, backend):
+    call, served = open_tunnel(connect(measured_gateway), backend)
+    assert_held_back(measured_gateway, served, call)
+
+
+@clients("h1", "h2")
+def test_bytes_sent_before_the_101_are_bounded(client, backend):
+    call = client.upgrade()
+    served = backend.next_request()
+    sent = call.send_until_stalled(ENDLESS)
+    assert sent < ENDLESS
+    switch_protocols(served)
+    assert served.read(sent) == bytes(sent)
+
+
+@pairings(("h1", "h1"), ("h2", "h1"), ("h2", "h2"))
+@both_directions
+def test_stalled_direction_does_not_block_the_other(client, backend, backend_protocol, background, upload):
+    ends = open_tunnel(client, backend) if backend_protocol == "h1" else open_stream(client, backend)
+    stalled, other = ends if upload else reversed(ends)
+    stalled.send_until_stalled(ENDLESS)
+    assert_carries(other, stalled, MIB, background)
+
+
+@pairings(("h2", "h1"), ("h2", "h2"))
+@both_directions
+def test_stalled_streams_do_not_block_their_neighbour(client, backend, background, upload):
+    for _ in range(2):
+        call, served = open_stream(client, backend, ENDLESS_LENGTH)
+        (call if upload else served).send_until_stalled(ENDLESS)
+    call, served = open_stream(client, backend)
+    assert_carries(call, served, MIB, background)
+    assert_carries(served, call, MIB, background)

@@ -1,0 +1,197 @@
+"""Backend connections are shared only when clean, and requests are repeated only when that is provably safe."""
+
+import os
+import signal
+
+import pytest
+from h2.errors import ErrorCodes
+from h2.settings import SettingCodes
+
+from wire.peers.message import STREAMED
+from wire.steps import (
+    KIB,
+    answer,
+    assert_gateway_error,
+    assert_nothing_forwarded,
+    backends,
+    both_versions,
+    cases,
+    finish_stream,
+    open_stream,
+    open_tunnel,
+    round_trip,
+)
+
+
+def on_reused_connection(client, backend, *request, **options):
+    """Returns both ends of a request that the backend has read in full."""
+    wire = round_trip(client, backend).wire
+    call = client.request(*request, **options)
+    served = backend.next_request()
+    served.read_body()
+    assert served.wire is wire
+    return call, served
+
+
+def assert_repeated(call, backend, method, body):
+    served = backend.next_request()
+    assert (served.head.method, served.read_body()) == (method, body)
+    assert served.head.values("x-forwarded-for") == ["127.0.0.1"]
+    served.respond(body=b"second try")
+    assert call.read_response() == (200, b"second try")
+
+
+@backends("h1", "h2", "h1-tls", "h2-tls")
+def test_clients_share_a_backend_connection(gateway, connect, backend):
+    assert len({round_trip(connect(gateway, protocol), backend).wire for protocol in ("h1", "h2", "h1-tls")}) == 1
+
+
+@backends("h2", "h2-tls")
+def test_open_streams_are_multiplexed(gateway, connect, backend):
+    streams = [open_stream(connect(gateway), backend) for _ in range(10)]
+    assert len(backend.connections) == 1
+    for ends in streams:
+        finish_stream(*ends)
+
+
+@backends("h2")
+def test_full_backend_connection_is_joined_by_another(gateway, connect, backend):
+    backend.settings = {SettingCodes.MAX_CONCURRENT_STREAMS: 2}
+    for _ in range(5):
+        open_stream(connect(gateway), backend)
+    assert len(backend.connections) == 3
+
+
+@cases("farewell", {"FIN": b"", "stray response": b"HTTP/1.1 408 Request Timeout\r\nContent-Length: 0\r\n\r\n"})
+def test_idle_connection_is_watched(client, backend, farewell):
+    wire = round_trip(client, backend).wire
+    if farewell:
+        wire.send(farewell)
+    else:
+        wire.half_close()
+    assert wire.read_to_end() == b""
+    round_trip(client, backend, "POST", body=b"body")
+
+
+@cases("head", {"close": b"HTTP/1.1 200 OK\r\nConnection: close\r\n", "HTTP/1.0": b"HTTP/1.0 200 OK\r\n"})
+def test_connection_that_will_close_is_not_reused(client, backend, head):
+    client.request()
+    served = backend.next_request()
+    served.wire.send(head + b"Content-Length: 0\r\n\r\n")
+    assert client.read_response() == (200, b"")
+    assert round_trip(client, backend) is not served
+
+
+@both_versions
+def test_connection_with_an_unfinished_request_is_not_reused(gateway, client, connect, backend):
+    call = client.request("POST", body=STREAMED)
+    served = backend.next_request()
+    served.respond(403)
+    assert call.read_response() == (403, b"")
+    assert round_trip(connect(gateway), backend) is not served
+
+
+def test_connection_that_was_a_tunnel_is_not_reused(gateway, client, connect, backend):
+    call, served = open_tunnel(client, backend)
+    call.end()
+    assert served.read_body() == b""
+    assert round_trip(connect(gateway), backend) is not served
+
+
+@both_versions
+@backends("h1", "h1-tls")
+def test_post_survives_a_connection_that_closed_before_it_was_sent(gateway, client, backend):
+    wire = round_trip(client, backend).wire
+    # Stopped, the gateway learns of the request and of the close in one turn, the request first.
+    gateway.send_signal(signal.SIGSTOP)
+    try:
+        os.waitid(os.P_PID, gateway.pid, os.WSTOPPED)
+        call = client.request("POST", body=b"body")
+        wire.close()
+    finally:
+        gateway.send_signal(signal.SIGCONT)
+    assert_repeated(call, backend, "POST", b"body")
+
+
+@both_versions
+@cases("method, body", {"GET": ("GET", None), "PUT": ("PUT", b"x" * 30 * KIB)})
+def test_idempotent_request_is_repeated_when_a_reused_connection_dies(client, backend, method, body):
+    call, served = on_reused_connection(client, backend, method, body=body)
+    served.wire.close()
+    assert_repeated(call, backend, method, body or b"")
+
+
+@cases(
+    "options, partial_answer",
+    {
+        "POST": ({"method": "POST", "body": b"body"}, b""),
+        "PATCH": ({"method": "PATCH"}, b""),
+        "body no longer held": ({"method": "PUT", "body": b"x" * 33 * KIB}, b""),
+        "upgrade": ({"fields": [("Connection", "Upgrade"), ("Upgrade", "SPDY/3.1")]}, b""),
+        "answer begun": ({}, b"HTTP/1.1 200"),
+    },
+)
+@pytest.mark.parametrize("ending", ["close", "reset"])
+def test_request_that_may_have_run_is_not_repeated(gateway, client, connect, backend, options, partial_answer, ending):
+    call, served = on_reused_connection(client, backend, **options)
+    served.wire.send(partial_answer)
+    getattr(served.wire, ending)()
+    assert backend.next_request(unless=client.wire) is None
+    assert_gateway_error(call, 502)
+    assert_nothing_forwarded(connect(gateway), backend)
+
+
+def test_failure_on_a_new_connection_is_not_repeated(client, backend):
+    client.request()
+    backend.next_request().wire.close()
+    assert_gateway_error(client, 502)
+
+
+@backends("h2")
+@pytest.mark.parametrize("proof", ["REFUSED_STREAM", "GOAWAY"])
+def test_post_is_repeated_when_proven_unprocessed(client, backend, proof):
+    call, served = on_reused_connection(client, backend, "POST", body=b"body")
+    if proof == "GOAWAY":
+        served.connection.go_away(served.id - 2)
+    else:
+        served.abort(ErrorCodes.REFUSED_STREAM)
+    assert_repeated(call, backend, "POST", b"body")
+
+
+@backends("h2")
+def test_refused_upload_resumes_where_it_was(client, backend):
+    client.request("POST", body=STREAMED).send(b"first ")
+    served = backend.next_request()
+    served.read(6)
+    served.abort(ErrorCodes.REFUSED_STREAM)
+    client.send(b"second")
+    client.end()
+    assert_repeated(client, backend, "POST", b"first second")
+
+
+@backends("h2")
+@cases("size, code", {"other code": (4, ErrorCodes.INTERNAL_ERROR), "large": (33 * KIB, ErrorCodes.REFUSED_STREAM)})
+def test_other_resets_are_not_repeated(client, backend, size, code):
+    call, served = on_reused_connection(client, backend, "POST", body=b"x" * size)
+    served.abort(code)
+    assert_gateway_error(call, 502)
+    assert_nothing_forwarded(client, backend)
+
+
+@backends("h2")
+def test_repeats_come_to_an_end(client, backend):
+    client.request()
+    for _ in range(20):
+        if not (served := backend.next_request(unless=client.wire)):
+            break
+        served.abort(ErrorCodes.REFUSED_STREAM)
+    assert_gateway_error(client, 502)
+
+
+@backends("h2")
+def test_backend_goaway_spares_open_streams(gateway, client, connect, backend):
+    call, served = open_stream(client, backend)
+    served.connection.go_away(served.id)
+    served.connection.ping()
+    assert answer(connect(gateway).request(), backend).wire is not served.wire
+    finish_stream(call, served)
