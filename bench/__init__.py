@@ -1,0 +1,1 @@
+"""Fairlead against its peers. README.md has the method."""
