@@ -87,7 +87,7 @@ def load_flags(row: Row, proxy: Proxy) -> str:
         "tls": row.tls,
         "reconnect": row.reconnect,
         "resume": row.resume,
-        "idle": row.idle,
+        "idle": row.idle or row.workers > 1,
         "beside-bulk": row.beside_bulk,
         "backend-tls": row.backend_tls,
         "backend-http2": row.grpc or (row.http2 and proxy is RELAY),
@@ -193,12 +193,10 @@ def measure_busy(row: Row, load: Load, leader: int, settings: Settings) -> Figur
     load.ask("roll")
     pids = procfs.group_members(leader)
     with profiled(pids, settings.perf):
-        threads_before = procfs.thread_cpu_ns(pids)
         load.tell("begin")
         before = read(load, pids)
         time.sleep(settings.seconds * row.stretch)
         after = read(load, pids)
-        threads = [ns - threads_before.get(thread, 0) for thread, ns in procfs.thread_cpu_ns(pids).items()]
         latencies = load.ask("roll")
     work = (after.checked_bytes - before.checked_bytes) / MIB if row.per_mib else after.operations - before.operations
     if not work:
@@ -210,7 +208,6 @@ def measure_busy(row: Row, load: Load, leader: int, settings: Settings) -> Figur
         "peak_mib": procfs.peak_kib(pids) / 1024,
         "proxy_percent": 100 * proxy_ns / wall_ns,
         "load_percent": 100 * (after.load_ns - before.load_ns) / wall_ns,
-        **({"busiest_percent": 100 * max(threads) / sum(threads)} if row.workers > 1 else {}),
     }
 
 
@@ -224,6 +221,20 @@ def measure_idle(row: Row, load: Load, leader: int) -> Figures:
     peak = procfs.peak_kib(pids)
     load.ask("roll")
     return {"idle_kib": growth / row.connections, "peak_mib": peak / 1024}
+
+
+def measure_sharing(row: Row, load: Load, leader: int, seconds: float) -> Figures:
+    """Gives each connection the same work on the same core, so that CPU time shows where the connections went."""
+    load.ask(f"open {row.connections}")
+    pids = procfs.group_members(leader)
+    before = procfs.thread_cpu_ns(pids)
+    for thread in before:
+        os.sched_setaffinity(thread, os.sched_getaffinity(0))
+    deadline = time.monotonic() + seconds
+    while time.monotonic() < deadline:
+        load.ask("roll")
+    spent = [ns - before.get(thread, 0) for thread, ns in procfs.thread_cpu_ns(pids).items()]
+    return {"busiest_percent": 100 * max(spent) / sum(spent), "peak_mib": procfs.peak_kib(pids) / 1024}
 
 
 def check_access_log(load: Load, path: Path) -> None:
@@ -244,7 +255,12 @@ def measure(box: Sandbox, row: Row, proxy: Proxy, settings: Settings) -> tuple[F
                 started_load(box, row, proxy, settings.patience) as load,
                 started_proxy(box, row, proxy, folder, settings) as leader,
             ):
-                figures = measure_idle(row, load, leader) if row.idle else measure_busy(row, load, leader, settings)
+                if row.idle:
+                    figures = measure_idle(row, load, leader)
+                elif row.workers > 1:
+                    figures = measure_sharing(row, load, leader, settings.seconds)
+                else:
+                    figures = measure_busy(row, load, leader, settings)
                 if row.access_log and proxy.name != "fairlead-nolog":
                     check_access_log(load, folder / configs.ACCESS_LOG)
                 return figures, procfs.loaded_openssl(leader)

@@ -22,9 +22,9 @@ def cpu_ns(pid: int) -> int:
     return time.clock_gettime_ns(~pid << 3 | 2)
 
 
-def thread_cpu_ns(pids: list[int]) -> dict[Path, int]:
+def thread_cpu_ns(pids: list[int]) -> dict[int, int]:
     files = [path for pid in pids for path in Path(f"/proc/{pid}/task").glob("*/schedstat")]
-    return {path: int(path.read_text().split()[0]) for path in files}
+    return {int(path.parent.name): int(path.read_text().split()[0]) for path in files}
 
 
 def field(path: str, name: str) -> str:
