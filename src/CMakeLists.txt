@@ -1,0 +1,38 @@
+add_compile_options(-Wall -Wextra -Wconversion -Wshadow $<$<BOOL:${FAIRLEAD_WERROR}>:-Werror>)
+if(NOT FAIRLEAD_SANITIZERS)
+  add_compile_options(-fstack-protector-strong -fno-plt)
+  add_link_options(LINKER:-z,relro,-z,now)
+endif()
+
+# A folder is a library. It sees its own headers and those of the folders that it names, through a directory that
+# holds only a link to itself, so an include that points the wrong way does not compile.
+function(add_layer name)
+  file(GLOB sources CONFIGURE_DEPENDS ${name}/*.cc)
+  list(FILTER sources EXCLUDE REGEX "/main\\.cc$")
+  set(window ${PROJECT_BINARY_DIR}/include/${name})
+  file(MAKE_DIRECTORY ${window})
+  file(CREATE_LINK ${CMAKE_CURRENT_SOURCE_DIR}/${name} ${window}/${name} SYMBOLIC)
+  add_library(${name} STATIC ${sources})
+  target_include_directories(${name} PUBLIC ${window})
+  target_link_libraries(${name} PUBLIC ${ARGN})
+endfunction()
+
+add_layer(net Boost::headers fmt::fmt OpenSSL::SSL PkgConfig::libuv Threads::Threads)
+add_layer(http net PkgConfig::nghttp2 ${WSLAY_LIBRARY})
+add_layer(stream http)
+add_layer(server stream)
+add_layer(client stream)
+add_layer(proxy server client)
+add_layer(admin server)
+add_layer(echo server)
+add_layer(demo client)
+add_layer(cli proxy admin echo demo)
+
+add_executable(fairlead cli/main.cc)
+target_compile_definitions(fairlead PRIVATE FAIRLEAD_VERSION="${PROJECT_VERSION}")
+if(NOT FAIRLEAD_SANITIZERS)
+  # It replaces malloc for nghttp2 and OpenSSL too, which allocate for every frame and record.
+  find_package(mimalloc REQUIRED)
+  target_link_libraries(fairlead PRIVATE mimalloc)
+endif()
+target_link_libraries(fairlead PRIVATE cli CLI11::CLI11)

@@ -1,0 +1,56 @@
+#include "cli/running.h"
+
+#include <csignal>
+#include <stdexcept>
+
+#include "net/diagnostics.h"
+#include "server/cpu_count.h"
+
+namespace fairlead::cli {
+namespace {
+
+std::vector<server::CertificateFiles::Paths> certificate_pairs(const ListenOptions& options) {
+  if (options.certificates.size() != options.keys.size()) {
+    throw std::invalid_argument("each --cert needs a --key, and each --key a --cert");
+  }
+  std::vector<server::CertificateFiles::Paths> pairs;
+  pairs.reserve(options.keys.size());
+  for (size_t i = 0; i < options.keys.size(); ++i) pairs.push_back({options.certificates[i], options.keys[i]});
+  return pairs;
+}
+
+}  // namespace
+
+Running::Running(const ListenOptions& options, const server::ServiceFactory& make_service)
+    : server_(options.settings, options.workers != 0 ? options.workers : server::usable_cpus(), make_service) {
+  const auto pairs = certificate_pairs(options);
+  if (!options.tls.empty() || !pairs.empty()) {
+    certificates_.emplace(pairs, [this](const auto& tls) { server_.use_tls(tls); });
+  }
+  std::vector<server::Port> ports;
+  for (const bool tls : {false, true}) {
+    for (const std::string& text : tls ? options.tls : options.plain) {
+      ports.push_back({net::BoundSocket::listen_on(text), tls});
+      urls_.push_back((tls ? "https://" : "http://") + ports.back().socket.address.text());
+    }
+  }
+  if (!ports.empty()) first_address_ = ports[0].socket.address;
+  server_.serve(std::move(ports));
+}
+
+void Running::announce() const {
+  for (const std::string& url : urls_) net::say("listening on " + url);
+}
+
+void Running::drain_on_signals() {
+  net::Loop& loop = net::Loop::current();
+  for (const int signal : {SIGTERM, SIGINT}) {
+    loop.on_signal(signal, [this, &loop] {
+      const bool first = !server_.draining();
+      server_.drain([&loop] { loop.stop(); });
+      if (first) net::say("draining; a second signal ends the open streams now");
+    });
+  }
+}
+
+}  // namespace fairlead::cli

@@ -1,0 +1,31 @@
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "cli/options.h"
+#include "server/certificate_files.h"
+#include "server/server.h"
+
+namespace fairlead::cli {
+
+// A server set up from flags: its ports bound, its certificates loaded and its workers started.
+class Running {
+ public:
+  Running(const ListenOptions& options, const server::ServiceFactory& make_service);
+
+  const net::Address& first_address() const { return first_address_; }
+  bool draining() const { return server_.draining(); }
+  // Prints a line for each port.
+  void announce() const;
+  // From now on, SIGTERM and SIGINT drain the server and then stop the current loop.
+  void drain_on_signals();
+
+ private:
+  server::Server server_;
+  std::optional<server::CertificateFiles> certificates_;
+  std::vector<std::string> urls_;
+  net::Address first_address_;
+};
+
+}  // namespace fairlead::cli

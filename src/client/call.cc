@@ -1,0 +1,142 @@
+#include "client/call.h"
+
+#include <algorithm>
+
+namespace fairlead::client {
+namespace {
+
+using stream::Ending;
+using stream::Retry;
+
+constexpr size_t kReplayLimit = 32 * 1024;
+constexpr int kMostAttempts = 5;
+constexpr size_t kMostAddresses = 4;
+constexpr int kMostInterimResponses = 64;  // they are not flow-controlled, so any more are dropped
+
+bool is_idempotent(std::string_view method) {
+  return method == "GET" || method == "HEAD" || method == "OPTIONS" || method == "PUT" || method == "DELETE" ||
+         method == "TRACE";
+}
+
+}  // namespace
+
+void Call::on_request_head(http::Head& head, bool last) {
+  request_ = std::move(head);
+  bodiless_ = last;
+  dispatch();
+}
+
+void Call::on_request_data(std::string_view data) {
+  if (back_.linked() && std::max(body_.size() + data.size(), request_.content_length.value_or(0)) > kReplayLimit) {
+    give_up_replay();
+  }
+  if (replayable_) body_.append(data);
+  backend().write_data(data);
+}
+
+size_t Call::splice_request(net::Socket& source, uint64_t limit) {
+  const size_t moved = backend().splice_from(source, limit);
+  if (moved > 0) give_up_replay();
+  return moved;
+}
+
+void Call::on_request_end(http::Head* trailers) {
+  ended_ = true;
+  if (trailers && back_.linked()) give_up_replay();
+  if (trailers && !back_.linked()) trailers_ = std::make_unique<http::Head>(std::move(*trailers));
+  backend().write_end(trailers);
+}
+
+bool Call::on_hang_up() {
+  hung_up_ = true;
+  return back_.linked() && backend().pass_hang_up();
+}
+
+void Call::give_up_replay() {
+  replayable_ = false;
+  body_.clear();
+}
+
+void Call::dispatch() {
+  if (target_.dns_name.empty()) return choose_among(target_.addresses);
+  owner_.resolver().resolve(target_.dns_name, *this);
+}
+
+void Call::on_resolved(const net::Resolution& resolution) {
+  if (!resolution.addresses.empty()) return choose_among(resolution.addresses);
+  close_both({stream::Reason::dns_failed, target_.dns_name + ": " + resolution.error});
+}
+
+// Round robin, passing over addresses that failed for this request and, if there is a choice, lately for others.
+void Call::choose_among(std::span<const net::Address> addresses) {
+  const size_t count = addresses.size();
+  const size_t start = count > 1 ? target_.next_address.fetch_add(1, std::memory_order_relaxed) : 0;
+  Pool* chosen = nullptr;
+  for (size_t i = 0; i < count && unreachable_.size() < kMostAddresses; ++i) {
+    net::Address address = addresses[count > 1 ? (start + i) % count : 0];
+    if (address.port == 0) address.port = target_.port;
+    if (std::ranges::find(unreachable_, address) != unreachable_.end()) continue;
+    Pool& pool = owner_.pool_for(address, target_.protocol_for(request_), target_.tls);
+    if (!chosen || !pool.failed_lately()) chosen = &pool;
+    if (!pool.failed_lately()) break;
+  }
+  if (!chosen) {
+    return close_both(last_failure_ ? *last_failure_ : Ending{stream::Reason::connect_failed, "there is no address"});
+  }
+  destination_ = {chosen->key().address, std::nullopt};
+  awaited_pool_ = chosen;
+  chosen->acquire(*this);
+}
+
+void Call::on_no_connection(const Ending& ending) {
+  awaited_pool_ = nullptr;
+  unreachable_.push_back(destination_.address);
+  last_failure_ = std::make_unique<Ending>(ending);
+  if (!target_.dns_name.empty()) owner_.resolver().doubt(target_.dns_name);
+  dispatch();
+}
+
+void Call::on_connection(PooledConnection& connection) {
+  awaited_pool_ = nullptr;
+  destination_.version = connection.version();
+  const int attempt = ++attempts_;
+  stream::Stream::link(back_, connection.open_stream());
+  backend().write_head(request_, bodiless_);
+
+  if (body_.size() > kReplayLimit || trailers_) replayable_ = false;
+  if (!body_.empty()) backend().write_data(body_.view());
+  if (attempt != attempts_) return;  // that write ended this attempt, and the next has been made
+  if (!replayable_) body_.clear();
+  if (ended_) backend().write_end(trailers_.get());
+  if (hung_up_) backend().pass_hang_up();
+  client().on_resume();
+}
+
+void Call::on_response_head(http::Head& head, bool last) {
+  give_up_replay();
+  if (!head.is_interim()) {
+    request_ = {};
+  } else if (interim_responses_ == kMostInterimResponses) {
+    return;
+  } else {
+    ++interim_responses_;
+  }
+  client().write_head(head, last);
+}
+
+bool Call::may_retry(Retry retry) const {
+  if (!replayable_ || attempts_ == kMostAttempts) return false;
+  if (retry != Retry::if_idempotent) return retry == Retry::unprocessed;
+  // Once only, since the request itself may be what kills backends. An exec is an upgrade, and may be a GET.
+  return attempts_ == 1 && !hung_up_ && is_idempotent(request_.method) && request_.upgrade.empty();
+}
+
+void Call::on_backend_closed(const Ending& ending) { may_retry(ending.retry) ? dispatch() : close_both(ending); }
+
+void Call::on_client_closed(const Ending& ending) {
+  if (awaited_pool_) awaited_pool_->cancel(*this);
+  net::Resolver::Waiter::unlink();
+  close_both(ending);
+}
+
+}  // namespace fairlead::client

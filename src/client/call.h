@@ -1,0 +1,58 @@
+#pragma once
+
+#include <optional>
+#include <span>
+#include <vector>
+
+#include "client/client.h"
+#include "stream/relay.h"
+
+namespace fairlead::client {
+
+// One request on its way to a backend. It holds what has been written until there is a connection, and keeps a
+// small request until the response begins, in case it must be sent again.
+class Call final : public stream::Relay<Call>, Pool::Waiter, net::Resolver::Waiter {
+ public:
+  Call(Client& client, const Backend& target, Destination& destination)
+      : owner_(client), target_(target), destination_(destination) {}
+
+ private:
+  friend Relay;
+
+  void on_request_head(http::Head& head, bool last);
+  void on_request_data(std::string_view data);
+  void on_request_end(http::Head* trailers);
+  size_t splice_request(net::Socket& source, uint64_t limit);
+  bool on_hang_up();
+  void on_client_closed(const stream::Ending& ending);
+  void on_response_head(http::Head& head, bool last);
+  void on_backend_closed(const stream::Ending& ending);
+
+  void dispatch();
+  void on_resolved(const net::Resolution& resolution) override;
+  void choose_among(std::span<const net::Address> addresses);
+  void on_connection(PooledConnection& connection) override;
+  void on_no_connection(const stream::Ending& ending) override;
+  bool may_retry(stream::Retry retry) const;
+  void give_up_replay();
+
+  Client& owner_;
+  const Backend& target_;
+  Destination& destination_;
+  Pool* awaited_pool_ = nullptr;
+
+  http::Head request_;
+  net::Buffer body_;
+  std::unique_ptr<http::Head> trailers_;
+  bool bodiless_ = false;
+  bool ended_ = false;
+  bool hung_up_ = false;
+  bool replayable_ = true;
+  uint8_t attempts_ = 0;
+  uint8_t interim_responses_ = 0;
+
+  std::vector<net::Address> unreachable_;
+  std::unique_ptr<stream::Ending> last_failure_;
+};
+
+}  // namespace fairlead::client

@@ -1,0 +1,31 @@
+#include "client/client.h"
+
+#include "client/call.h"
+
+namespace fairlead::client {
+namespace {
+constexpr auto kSweepInterval = std::chrono::seconds(30);
+}
+
+stream::Stream& Client::open(const Backend& backend, Destination& destination) {
+  return net::spawn<Call>(*this, backend, destination).front();
+}
+
+Pool& Client::pool_for(const net::Address& address, Protocol protocol,
+                       const std::shared_ptr<const net::TlsClient>& tls) {
+  std::shared_ptr<Pool>& pool = pools_[{address, protocol, tls.get()}];
+  if (!pool) {
+    pool = std::make_shared<Pool>(Pool::Key{address, protocol, tls}, connect_timeout_);
+    if (!sweep_.running()) sweep_.start(kSweepInterval);
+  }
+  return *pool;
+}
+
+// Dials and connections share their pool, and a waiter always has a dial.
+void Client::forget_unused_pools() {
+  std::erase_if(pools_,
+                [](const auto& entry) { return entry.second.use_count() == 1 && !entry.second->failed_lately(); });
+  if (!pools_.empty()) sweep_.start(kSweepInterval);
+}
+
+}  // namespace fairlead::client

@@ -1,0 +1,40 @@
+#pragma once
+
+#include <map>
+#include <memory>
+#include <optional>
+#include <tuple>
+
+#include "client/pool.h"
+#include "net/resolver.h"
+
+namespace fairlead::client {
+
+// Where a request went, as far as it got.
+struct Destination {
+  net::Address address;  // port zero until one is chosen
+  std::optional<http::Version> version;
+};
+
+// One loop's HTTP client: its pools and its DNS cache.
+class Client {
+ public:
+  explicit Client(net::Duration connect_timeout) : connect_timeout_(connect_timeout) {}
+
+  // The end to link one request with. It finds a connection, and retries where that is provably safe.
+  // Both arguments must live until it is closed.
+  stream::Stream& open(const Backend& backend, Destination& destination);
+
+  Pool& pool_for(const net::Address& address, Protocol protocol, const std::shared_ptr<const net::TlsClient>& tls);
+  net::Resolver& resolver() { return resolver_; }
+
+ private:
+  void forget_unused_pools();
+
+  net::Duration connect_timeout_;
+  net::Resolver resolver_;
+  std::map<std::tuple<net::Address, Protocol, const net::TlsClient*>, std::shared_ptr<Pool>> pools_;
+  net::Timer sweep_{[this] { forget_unused_pools(); }};
+};
+
+}  // namespace fairlead::client

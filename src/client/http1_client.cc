@@ -1,0 +1,201 @@
+#include "client/http1_client.h"
+
+#include "http/websocket.h"
+#include "net/ascii.h"
+#include "stream/http1_connection.h"
+
+namespace fairlead::client {
+namespace {
+
+using http::Framing;
+using net::Farewell;
+using stream::Ending;
+using stream::Reason;
+using stream::Retry;
+
+void erase_field(http::Head& head, std::string_view name) {
+  std::erase_if(head.fields, [name](const http::Field& field) { return net::equals_nocase(field.name, name); });
+}
+
+class Http1Client final : public stream::Http1Connection, public PooledConnection {
+ public:
+  Http1Client(std::unique_ptr<net::Socket> socket, std::shared_ptr<Pool> pool)
+      : Http1Connection(std::move(socket)), pool_(std::move(pool)) {}
+
+  void start() {
+    rest();
+    pool_->on_connected(*this);
+    pooled_ = !busy_;
+  }
+
+ private:
+  // What the response to an upgrade request is checked against.
+  struct Offer {
+    std::string protocols;
+    std::string websocket_accept{};
+    bool from_http2 = false;
+  };
+
+  bool has_room() const override { return true; }
+  http::Version version() const override { return http::Version::http1_1; }
+
+  stream::Stream& open_stream() override {
+    PooledConnection::unlink();
+    idle_timer_.stop();
+    busy_ = true;
+    heard_ = false;
+    request_start_ = socket_->bytes_sent();
+    return *this;
+  }
+
+  void write_head(http::Head& head, bool last) override {
+    head_request_ = head.method == "HEAD";
+    if (!head.upgrade.empty()) note_offer(head);
+    const bool expects_body = head.method == "POST" || head.method == "PUT" || head.method == "PATCH";
+    if (last && expects_body && head.version == http::Version::http2 && !head.content_length)
+      head.set_content_length(0);
+    const Framing framing = last ? Framing::none : http::choose_framing(head, true);
+    http::write_head(head, framing, http::Persistence::implied, socket_->output());
+    begin_output_body(framing);
+  }
+
+  // A WebSocket over HTTP/2 has no key and no accept (RFC 8441, section 5), so this hop supplies and checks them.
+  void note_offer(http::Head& head) {
+    reusable_ = false;
+    offer_ = std::make_unique<Offer>(Offer{std::string(head.upgrade)});
+    offer_->from_http2 = head.version == http::Version::http2;
+    if (!offer_->from_http2 || !net::equals_nocase(head.upgrade, "websocket")) return;
+    const std::string key = http::make_websocket_key();
+    offer_->websocket_accept = http::websocket_accept_for(key);
+    erase_field(head, "sec-websocket-key");
+    head.add("Sec-WebSocket-Key", key);
+  }
+
+  http::Fault check_against_offer(http::Head& head) const {
+    if (head.status != 101) {
+      // To an HTTP/2 client, any 2xx would mean that the tunnel is open.
+      const bool misleading = offer_ && offer_->from_http2 && head.status / 100 == 2;
+      return {misleading ? "the upgrade was answered with 2xx in place of 101" : nullptr};
+    }
+    if (!offer_ || !http::was_offered(head.upgrade, offer_->protocols))
+      return {"101 names no protocol that was offered"};
+    if (offer_->websocket_accept.empty()) return {};
+    if (head.find("sec-websocket-accept") != offer_->websocket_accept) return {"Sec-WebSocket-Accept is wrong"};
+    erase_field(head, "sec-websocket-accept");
+    return {};
+  }
+
+  bool read_head(std::string_view& input) override {
+    if (!busy_) return false;  // settle() closes a connection that speaks unasked
+    heard_ = true;
+    http::Head head;
+    auto [complete, fault] = head_reader_.read(input, http::Validator::Part::response, head);
+    if (complete) fault = check_against_offer(head);
+    if (fault) on_bad_body(fault);
+    if (fault || !complete) return false;
+
+    if (head.status == 101) {
+      input_ = Phase::done;
+      switch_protocols();
+    } else if (!head.is_interim()) {
+      const Framing framing = http::is_bodiless(head.status, head_request_) ? Framing::none
+                              : head.chunked                                ? Framing::chunked
+                              : !head.content_length                        ? Framing::until_close
+                              : *head.content_length > 0                    ? Framing::length
+                                                                            : Framing::none;
+      begin_input_body(framing, head.content_length.value_or(0));
+      // A backend that refuses a request early may take the rest of its body for the next one.
+      const bool refused_early = output_ != Phase::done && head.status >= 300;
+      reusable_ &= !head.close && framing != Framing::until_close && !refused_early;
+    }
+    peer().write_head(head, input_ == Phase::done);
+    return true;
+  }
+
+  void on_bad_body(const http::Fault& fault) override { fail({Reason::bad_response, fault.what}); }
+
+  void on_input_stopped() override {
+    const bool still_sending = busy_ && output_ != Phase::done && !socket_->broken();
+    reusable_ = false;
+    if (!busy_) return shut(Farewell::prompt);
+    if (input_ != Phase::done) return fail({Reason::connection_lost, socket_->error_text(), retry_after_loss()});
+    if (switched_ && still_sending) return;
+    shut(Farewell::prompt);
+    close({});
+  }
+
+  Retry retry_after_loss() const {
+    if (heard_ || !pooled_) return Retry::never;
+    // FIN acknowledges all that came before it. If that is none of this request, the backend closed an idle
+    // connection just as we took it, and never saw the request.
+    const bool closed_first =
+        socket_->input() != net::Socket::Input::failed && !socket_->acknowledged_beyond(request_start_);
+    return closed_first ? Retry::unprocessed : Retry::if_idempotent;
+  }
+
+  void fail(const Ending& ending) {
+    shut(Farewell::abort);
+    close(ending);
+  }
+
+  bool pass_hang_up() override {
+    reusable_ = false;
+    socket_->end_output();
+    return true;
+  }
+
+  void on_closed(const Ending&) override {
+    if (input_ == Phase::done && output_ == Phase::done) return settle_unless_parsing();
+    // FIN could be taken for the end of a tunnel, and a stalled backend would never see it behind queued bytes.
+    shut(switched_ || (socket_ && socket_->congested()) ? Farewell::abort : Farewell::prompt);
+  }
+
+  void settle() override {
+    const bool surplus = !socket_->held().empty();
+    if (!busy_) {
+      if (surplus) shut(Farewell::prompt);
+      return;
+    }
+    if (input_ != Phase::done || output_ != Phase::done) return;
+    const bool reuse = reusable_ && !surplus && socket_->flushed() && !net::Loop::current().draining();
+    if (!reuse) shut(Farewell::prompt);
+    close({});
+    if (!reuse) return;
+    pooled_ = true;
+    rest();
+    pool_->offer(*this);
+  }
+
+  void rest() {
+    busy_ = false;
+    input_ = output_ = Phase::head;
+    idle_timer_.start(net::Loop::current().draining() ? net::Duration() : kBackendIdleTimeout);
+  }
+
+  void on_drain() override {
+    if (!busy_) shut(Farewell::prompt);
+  }
+
+  void shut(Farewell farewell) {
+    PooledConnection::unlink();
+    Http1Connection::shut(farewell);
+  }
+
+  std::shared_ptr<Pool> pool_;
+  std::unique_ptr<Offer> offer_;
+  uint32_t request_start_ = 0;
+  bool busy_ = false;
+  bool heard_ = false;
+  bool pooled_ = false;  // has been idle, so the backend may close it at any moment
+  bool reusable_ = true;
+  bool head_request_ = false;
+  net::Timer idle_timer_{[this] { shut(Farewell::prompt); }};
+};
+
+}  // namespace
+
+void start_http1(std::unique_ptr<net::Socket> socket, const std::shared_ptr<Pool>& pool) {
+  net::spawn<Http1Client>(std::move(socket), pool).start();
+}
+
+}  // namespace fairlead::client

@@ -1,0 +1,67 @@
+#include "client/pool.h"
+
+#include "client/dial.h"
+
+namespace fairlead::client {
+namespace {
+constexpr auto kAvoidAfterFailure = std::chrono::seconds(10);
+}
+
+Pool::Pool(Key key, net::Duration connect_timeout)
+    : key_(std::move(key)), connect_timeout_(connect_timeout), multiplexed_(key_.protocol != Protocol::http1) {}
+
+PooledConnection* Pool::find_room() {
+  for (PooledConnection& connection : connections_) {
+    if (connection.has_room()) return &connection;
+  }
+  return nullptr;
+}
+
+void Pool::acquire(Waiter& waiter) {
+  waiters_.push_back(waiter);
+  ++waiter_count_;
+  serve_waiters();
+}
+
+void Pool::cancel(Waiter& waiter) {
+  waiter.unlink();
+  --waiter_count_;
+}
+
+Pool::Waiter& Pool::next_waiter() {
+  Waiter& waiter = waiters_.front();
+  cancel(waiter);
+  return waiter;
+}
+
+void Pool::serve_waiters() {
+  while (waiter_count_ > 0) {
+    PooledConnection* connection = find_room();
+    if (!connection) break;
+    next_waiter().on_connection(*connection);
+  }
+  for (; dials_ < (multiplexed_ ? std::min<size_t>(waiter_count_, 1) : waiter_count_); ++dials_) {
+    dial(shared_from_this());
+  }
+}
+
+void Pool::on_connected(PooledConnection& connection) {
+  --dials_;
+  avoid_until_ = {};
+  multiplexed_ = connection.version() == http::Version::http2;
+  offer(connection);
+}
+
+void Pool::offer(PooledConnection& connection) {
+  connections_.push_front(connection);  // the most recently used first, so that a surplus goes idle and closes
+  serve_waiters();
+}
+
+void Pool::on_dial_failed(const stream::Ending& ending) {
+  --dials_;
+  avoid_until_ = net::Loop::current().now() + kAvoidAfterFailure;
+  const size_t stranded = multiplexed_ ? waiter_count_ : waiter_count_ - std::min(waiter_count_, dials_);
+  for (size_t left = stranded; left > 0 && waiter_count_ > 0; --left) next_waiter().on_no_connection(ending);
+}
+
+}  // namespace fairlead::client

@@ -1,0 +1,77 @@
+#include "echo/behaviours.h"
+#include "http/websocket.h"
+#include "http/websocket_codec.h"
+#include "net/ascii.h"
+#include "stream/responder.h"
+
+namespace fairlead::echo {
+namespace {
+
+// A 101 that takes the first protocol offered, and the first of the choices in the field `negotiation`.
+http::Head accept_upgrade(const http::Head& request, std::string_view protocols, std::string_view negotiation) {
+  http::Head head;
+  head.status = 101;
+  head.upgrade = head.arena.keep(net::trim(net::take_until(protocols, ',')));
+  if (auto choices = request.find(negotiation)) head.add(negotiation, net::trim(net::take_until(*choices, ',')));
+  return head;
+}
+
+class Mirror final : public stream::Responder {
+  void write_head(http::Head& request, bool last) override {
+    const bool upgrade = !request.upgrade.empty();
+    grpc_ = request.grpc && !upgrade;
+    before_tunnel_ = upgrade && !last;
+    http::Head head = upgrade ? accept_upgrade(request, request.upgrade, "X-Stream-Protocol-Version")
+                              : stream::response_head(200, grpc_ ? "application/grpc" : "application/octet-stream");
+    peer().write_head(head, false);
+    if (last && !upgrade) write_end(nullptr);
+  }
+
+  void write_data(std::string_view data) override {
+    if (!before_tunnel_) peer().write_data(data);
+  }
+
+  void write_end(http::Head* trailers) override {
+    if (std::exchange(before_tunnel_, false)) return;
+    http::Head success;
+    success.add("grpc-status", "0");
+    peer().write_end(grpc_ ? &success : trailers);
+    finish();
+  }
+
+  bool grpc_ = false;
+  bool before_tunnel_ = false;  // the upgrade request's own body is still arriving
+};
+
+class WebSocketMirror final : public stream::Responder {
+  void write_head(http::Head& request, bool last) override {
+    const auto key = request.find("sec-websocket-key");
+    if (!last || (!key && request.version != http::Version::http2)) {
+      return on_bad_request({stream::Reason::bad_request, "a WebSocket handshake has a key and no body"}, &request);
+    }
+    http::Head head = accept_upgrade(request, "websocket", "Sec-WebSocket-Protocol");
+    if (key) head.add("Sec-WebSocket-Accept", http::websocket_accept_for(*key));
+    peer().write_head(head, false);
+  }
+
+  void write_data(std::string_view data) override {
+    codec_.receive(data);
+    if (codec_.finished()) write_end(nullptr);
+  }
+
+  void write_end(http::Head*) override {
+    peer().write_end(nullptr);
+    finish();
+  }
+
+  http::WebSocketCodec codec_{http::WebSocketCodec::Role::server,
+                              [this](std::string_view payload, bool text) { codec_.send(payload, text); },
+                              [this](std::string_view bytes) { peer().write_data(bytes); }};
+};
+
+}  // namespace
+
+stream::Stream& mirror() { return net::spawn<Mirror>(); }
+stream::Stream& websocket_mirror() { return net::spawn<WebSocketMirror>(); }
+
+}  // namespace fairlead::echo

@@ -1,0 +1,107 @@
+#include "http/head.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <new>
+
+#include "net/ascii.h"
+
+namespace fairlead::http {
+namespace {
+
+// `name` is spelt like `canonical` if only letter case and punctuation differ: CGI and WSGI make all punctuation `_`.
+bool spelt_like(std::string_view name, std::string_view canonical) {
+  return std::ranges::equal(name, canonical, {}, [](char c) { return net::is_alphanumeric(c) ? net::lower(c) : '-'; });
+}
+
+bool is_forwarding(std::string_view name) {
+  return spelt_like(name.substr(0, 12), "x-forwarded-") || spelt_like(name, "x-real-ip") ||
+         spelt_like(name, "x-request-id") || spelt_like(name.substr(0, 21), "x-original-forwarded-");
+}
+
+}  // namespace
+
+std::string_view name_of(Version version) {
+  return version == Version::http2 ? "HTTP/2" : version == Version::http1_1 ? "HTTP/1.1" : "HTTP/1.0";
+}
+
+Known recognise(std::string_view name) {
+  const auto is = [name](std::string_view known) { return net::equals_nocase(name, known); };
+  switch (net::lower(name[0])) {
+    case 'c':
+      if (is("content-length")) return Known::content_length;
+      if (is("content-type")) return Known::content_type;
+      if (is("connection")) return Known::connection;
+      return is("cookie") ? Known::cookie : Known::other;
+    case 'f':
+      return is("forwarded") ? Known::forwarding : Known::other;
+    case 'h':
+      if (is("host")) return Known::host;
+      return is("http2-settings") ? Known::hop_only : Known::other;
+    case 'k':
+    case 'p':
+      return is("keep-alive") || is("proxy-connection") ? Known::hop_only : Known::other;
+    case 't':
+      if (is("te")) return Known::te;
+      if (is("transfer-encoding")) return Known::transfer_encoding;
+      return is("trailer") ? Known::trailer : Known::other;
+    case 'u':
+      return is("upgrade") ? Known::upgrade : Known::other;
+    case 'x':
+      return is_forwarding(name) ? Known::forwarding : Known::other;
+    default:
+      return Known::other;
+  }
+}
+
+struct Arena::Block {
+  std::unique_ptr<Block, Free> older;
+  size_t used;
+  size_t capacity;
+};
+
+void Arena::Free::operator()(Block* block) const {
+  block->~Block();
+  ::operator delete(block);
+}
+
+char* Arena::allocate(size_t size) {
+  constexpr size_t kFirstBlock = 768 - sizeof(Block);
+  if (!newest_ || newest_->capacity - newest_->used < size) {
+    const size_t capacity = std::max(size + 256, newest_ ? newest_->capacity * 2 : kFirstBlock);
+    void* memory = ::operator new(sizeof(Block) + capacity);
+    newest_.reset(new (memory) Block{std::move(newest_), 0, capacity});
+  }
+  char* start = reinterpret_cast<char*>(newest_.get() + 1) + newest_->used;
+  newest_->used += size;
+  return start;
+}
+
+std::string_view Arena::keep(std::string_view text) {
+  char* copy = allocate(text.size());
+  std::ranges::copy(text, copy);
+  return {copy, text.size()};
+}
+
+std::optional<std::string_view> Head::find(std::string_view name) const {
+  for (const Field& field : fields) {
+    if (net::equals_nocase(field.name, name)) return field.value;
+  }
+  return std::nullopt;
+}
+
+void Head::set_content_length(uint64_t length) {
+  content_length = length;
+  const fmt::format_int digits(length);
+  add("Content-Length", {digits.data(), digits.size()}, Known::content_length);
+}
+
+bool has_token(std::string_view list, std::string_view token) {
+  while (!list.empty()) {
+    if (net::equals_nocase(net::trim(net::take_until(list, ',')), token)) return true;
+  }
+  return false;
+}
+
+}  // namespace fairlead::http

@@ -1,0 +1,151 @@
+#include "http/path.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <charconv>
+#include <cstdint>
+
+#include "net/ascii.h"
+
+namespace fairlead::http {
+namespace {
+
+enum Habit : unsigned {
+  kEscapedSlashSeparates = 1,
+  kBackslashSeparates = 2,
+  kDropsParameters = 4,
+  kDropsParametersBeforeDecoding = 8,
+  kCountsEmptySegments = 16,
+  kAllHabits = 31,
+};
+
+// Segments, including empty ones, of a path that starts with `/`.
+template <typename Visit>
+void for_each_segment(std::string_view path, Visit visit) {
+  while (!path.empty()) {
+    const std::string_view segment = path.substr(1, path.find('/', 1) - 1);
+    path.remove_prefix(segment.size() + 1);
+    visit(segment, path.empty());
+  }
+}
+
+std::string decode_with(std::string_view path, unsigned habits) {
+  std::string decoded;
+  for_each_segment(path, [&](std::string_view segment, bool) {
+    if (habits & kDropsParametersBeforeDecoding) segment = segment.substr(0, segment.find(';'));
+    decoded += '/';
+    for (const char c : percent_decode(segment)) {
+      if (c == '/' && !(habits & kEscapedSlashSeparates)) {
+        decoded += "%2F";
+      } else {
+        decoded += c == '\\' && (habits & kBackslashSeparates) ? '/' : c;
+      }
+    }
+  });
+  return decoded;
+}
+
+Reading read_with(std::string_view path, unsigned habits) {
+  const std::string decoded = decode_with(path, habits);
+  Reading reading;
+  std::vector<std::string_view> kept;
+  int depth = 0;
+  bool directory = false;
+  for_each_segment(decoded, [&](std::string_view segment, bool) {
+    if (habits & kDropsParameters) segment = segment.substr(0, segment.find(';'));
+    directory = segment.empty() || segment == "." || segment == "..";
+    if (segment == "..") {
+      if (kept.empty() || !kept.back().empty()) --depth;
+      if (!kept.empty()) kept.pop_back();
+      reading.shallowest = std::min(reading.shallowest, depth);
+    } else if (!directory || (segment.empty() && (habits & kCountsEmptySegments))) {
+      kept.push_back(segment);
+      if (!segment.empty()) ++depth;
+    }
+  });
+  for (const std::string_view segment : kept) {
+    if (!segment.empty()) reading.path.append("/").append(segment);
+  }
+  if (directory || reading.path.empty()) reading.path += '/';
+  return reading;
+}
+
+}  // namespace
+
+bool is_plain_path(std::string_view path) {
+  char previous = 0;
+  for (const char c : path) {
+    if (c == '%' || c == '\\' || c == ';' || (previous == '/' && (c == '/' || c == '.'))) return false;
+    previous = c;
+  }
+  return true;
+}
+
+std::string percent_decode(std::string_view text) {
+  std::string decoded;
+  decoded.reserve(text.size());
+  for (size_t i = 0; i < text.size(); ++i) {
+    uint8_t byte = 0;
+    const char* digits = text.data() + i + 1;
+    if (text[i] == '%' && i + 2 < text.size() && std::from_chars(digits, digits + 2, byte, 16).ptr == digits + 2) {
+      decoded += static_cast<char>(byte);
+      i += 2;
+    } else {
+      decoded += text[i];
+    }
+  }
+  return decoded;
+}
+
+std::string percent_encode(std::string_view text) {
+  std::string encoded;
+  for (const char c : text) {
+    if (c < ' ' || c > '~' || c == '%') {
+      encoded += fmt::format("%{:02X}", static_cast<uint8_t>(c));
+    } else {
+      encoded += c;
+    }
+  }
+  return encoded;
+}
+
+std::string resolve_dot_segments(std::string_view path) {
+  constexpr size_t kLongestSpelling = std::string_view("%2e%2e").size();
+  std::string resolved;
+  for_each_segment(path, [&](std::string_view segment, bool last) {
+    const std::string meaning = segment.size() <= kLongestSpelling ? percent_decode(segment) : std::string();
+    if (meaning != "." && meaning != "..") {
+      resolved.append("/").append(segment);
+      return;
+    }
+    if (meaning == ".." && !resolved.empty()) resolved.resize(resolved.rfind('/'));
+    if (last) resolved += '/';
+  });
+  return resolved;
+}
+
+std::vector<Reading> readings_of(std::string_view path) {
+  const std::string decoded = percent_decode(path);
+  unsigned relevant = 0;
+  if (std::ranges::count(decoded, '/') != std::ranges::count(path, '/')) relevant |= kEscapedSlashSeparates;
+  if (net::contains(decoded, "\\")) relevant |= kBackslashSeparates;
+  if (net::contains(decoded, ";")) relevant |= kDropsParameters | kDropsParametersBeforeDecoding;
+  if (relevant != 0 && net::contains(decoded, "..")) relevant |= kCountsEmptySegments;
+
+  std::vector<Reading> readings;
+  for (unsigned habits = 0; habits <= kAllHabits; ++habits) {
+    if ((habits & ~relevant) == 0) readings.push_back(read_with(path, habits));
+  }
+  return readings;
+}
+
+std::string_view skip_segments(std::string_view path, int count) {
+  for (; count > 0; --count) {
+    const size_t end = path.find('/', path.find_first_not_of('/'));
+    path.remove_prefix(std::min(end, path.size()));
+  }
+  return path;
+}
+
+}  // namespace fairlead::http

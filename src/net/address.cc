@@ -1,0 +1,123 @@
+#include "net/address.h"
+
+#include <arpa/inet.h>
+#include <fmt/format.h>
+#include <netinet/in.h>
+
+#include <algorithm>
+#include <cstring>
+#include <stdexcept>
+
+#include "net/number.h"
+
+namespace fairlead::net {
+namespace {
+constexpr std::array<uint8_t, 12> kMappedPrefix = {0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0xff, 0xff};
+}
+
+Address Address::from_v4(const void* four_bytes, uint16_t port) {
+  Address address{.port = port};
+  std::ranges::copy(kMappedPrefix, address.ip.begin());
+  std::memcpy(&address.ip[12], four_bytes, 4);
+  return address;
+}
+
+Address Address::from_v6(const void* sixteen_bytes, uint16_t port) {
+  Address address{.port = port};
+  std::memcpy(address.ip.data(), sixteen_bytes, 16);
+  return address;
+}
+
+std::optional<Address> Address::parse_ip(std::string_view text, uint16_t port) {
+  if (text.find('\0') != std::string_view::npos) return std::nullopt;
+  const std::string terminated(text);
+  std::array<uint8_t, 16> bytes{};
+  if (inet_pton(AF_INET, terminated.c_str(), bytes.data()) == 1) return from_v4(bytes.data(), port);
+  if (inet_pton(AF_INET6, terminated.c_str(), bytes.data()) == 1) return from_v6(bytes.data(), port);
+  return std::nullopt;
+}
+
+Address Address::from_sockaddr(const sockaddr_storage& address) {
+  if (address.ss_family == AF_INET) {
+    const auto& v4 = reinterpret_cast<const sockaddr_in&>(address);
+    return from_v4(&v4.sin_addr, ntohs(v4.sin_port));
+  }
+  const auto& v6 = reinterpret_cast<const sockaddr_in6&>(address);
+  return from_v6(&v6.sin6_addr, ntohs(v6.sin6_port));
+}
+
+bool Address::is_v4() const { return std::equal(kMappedPrefix.begin(), kMappedPrefix.end(), ip.begin()); }
+
+bool Address::is_wildcard() const {
+  return std::all_of(ip.begin() + (is_v4() ? 12 : 0), ip.end(), [](uint8_t byte) { return byte == 0; });
+}
+
+socklen_t Address::to_sockaddr(sockaddr_storage& out) const {
+  out = {};
+  if (is_v4()) {
+    auto& v4 = reinterpret_cast<sockaddr_in&>(out);
+    v4.sin_family = AF_INET;
+    v4.sin_port = htons(port);
+    std::memcpy(&v4.sin_addr, &ip[12], 4);
+    return sizeof v4;
+  }
+  auto& v6 = reinterpret_cast<sockaddr_in6&>(out);
+  v6.sin6_family = AF_INET6;
+  v6.sin6_port = htons(port);
+  std::memcpy(&v6.sin6_addr, ip.data(), 16);
+  return sizeof v6;
+}
+
+std::string Address::ip_text() const {
+  if (is_v4()) return fmt::format("{}.{}.{}.{}", ip[12], ip[13], ip[14], ip[15]);
+  std::array<char, INET6_ADDRSTRLEN> text{};
+  return inet_ntop(AF_INET6, ip.data(), text.data(), text.size());
+}
+
+std::string Address::text() const {
+  return is_v4() ? fmt::format("{}:{}", ip_text(), port) : fmt::format("[{}]:{}", ip_text(), port);
+}
+
+Cidr Cidr::parse(std::string_view text) {
+  const size_t slash = text.find('/');
+  const std::string_view ip = text.substr(0, slash);
+  const unsigned width = ip.find(':') == std::string_view::npos ? 32 : 128;
+  const auto base = Address::parse_ip(ip);
+  const auto bits = slash == std::string_view::npos ? width : parse_number<unsigned>(text.substr(slash + 1));
+  if (!base || !bits || *bits > width) {
+    throw std::invalid_argument(fmt::format("'{}' is not an address range; write it as 10.0.0.0/8 or fd00::/8", text));
+  }
+  Cidr cidr;
+  cidr.base_ = *base;
+  cidr.bits_ = *bits + 128 - width;
+  return cidr;
+}
+
+bool Cidr::contains(const Address& address) const {
+  if (address.is_v4() != base_.is_v4()) return false;
+  const unsigned whole = bits_ / 8;
+  const unsigned rest = bits_ % 8;
+  if (std::memcmp(address.ip.data(), base_.ip.data(), whole) != 0) return false;
+  return rest == 0 || (address.ip[whole] ^ base_.ip[whole]) >> (8 - rest) == 0;
+}
+
+std::optional<HostPort> split_host_port(std::string_view text) {
+  HostPort result;
+  std::string_view rest;
+  if (text.starts_with('[')) {
+    const size_t close = text.find(']');
+    if (close == std::string_view::npos) return std::nullopt;
+    result.host = text.substr(1, close - 1);
+    if (result.host.find(':') == std::string_view::npos) return std::nullopt;
+    rest = text.substr(close + 1);
+  } else {
+    result.host = text.substr(0, text.find(':'));
+    rest = text.substr(result.host.size());
+  }
+  if (rest.empty() || rest == ":") return result;
+  result.port = parse_number<uint16_t>(rest.substr(1));
+  if (rest[0] != ':' || !result.port) return std::nullopt;
+  return result;
+}
+
+}  // namespace fairlead::net

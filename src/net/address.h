@@ -1,0 +1,51 @@
+#pragma once
+
+#include <sys/socket.h>
+
+#include <array>
+#include <compare>
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+
+namespace fairlead::net {
+
+// An IP address and a port in 18 bytes. IPv4 is held in its IPv6-mapped form, so both spellings compare equal.
+struct Address {
+  std::array<uint8_t, 16> ip{};
+  uint16_t port = 0;
+
+  static std::optional<Address> parse_ip(std::string_view text, uint16_t port = 0);
+  static Address from_v4(const void* four_bytes, uint16_t port);
+  static Address from_v6(const void* sixteen_bytes, uint16_t port);
+  static Address from_sockaddr(const sockaddr_storage& address);
+
+  bool is_v4() const;
+  bool is_wildcard() const;
+  socklen_t to_sockaddr(sockaddr_storage& out) const;
+  std::string ip_text() const;
+  std::string text() const;
+
+  auto operator<=>(const Address&) const = default;
+};
+
+class Cidr {
+ public:
+  // Takes `10.0.0.0/8`, `fd00::/8` or one address. Throws std::invalid_argument.
+  static Cidr parse(std::string_view text);
+  bool contains(const Address& address) const;
+
+ private:
+  Address base_;
+  unsigned bits_ = 0;
+};
+
+struct HostPort {
+  std::string_view host;  // without the brackets of an IPv6 literal
+  std::optional<uint16_t> port;
+};
+
+std::optional<HostPort> split_host_port(std::string_view text);
+
+}  // namespace fairlead::net

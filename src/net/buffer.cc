@@ -1,0 +1,39 @@
+#include "net/buffer.h"
+
+#include <algorithm>
+#include <new>
+
+namespace fairlead::net {
+namespace {
+
+constexpr size_t kSmallBlock = 1024;
+constexpr size_t kBulkThreshold = 16 * 1024;
+constexpr size_t kBulkBlock = 288 * 1024;  // a full batch of writes and the record that tips it over
+
+// Bulk data goes straight to a block that a whole batch fits in, so that growing never copies it.
+size_t block_size(size_t needed) {
+  if (needed <= kSmallBlock) return kSmallBlock;
+  if (needed <= kBulkThreshold) return needed * 2;
+  return needed <= kBulkBlock ? kBulkBlock : needed + needed / 2;
+}
+
+}  // namespace
+
+void Buffer::make_room(size_t count) {
+  const std::string_view held = view();
+  if (block_ && block_->begin >= held.size() && held.size() + count <= block_->capacity) {
+    std::memcpy(block_->bytes(), held.data(), held.size());
+    *block_ = {0, static_cast<uint32_t>(held.size()), block_->capacity};
+    return;
+  }
+  const size_t total = block_size(sizeof(Block) + held.size() + count);
+  auto* grown = new (::operator new(total))
+      Block{0, static_cast<uint32_t>(held.size()), static_cast<uint32_t>(total - sizeof(Block))};
+  std::ranges::copy(held, grown->bytes());
+  clear();
+  block_ = grown;
+}
+
+void Buffer::release() { ::operator delete(std::exchange(block_, nullptr)); }
+
+}  // namespace fairlead::net

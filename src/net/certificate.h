@@ -1,0 +1,33 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "net/openssl.h"
+
+namespace fairlead::net {
+
+// Every certificate in a PEM text, at least one. Throws std::runtime_error.
+std::vector<Owned<X509>> parse_certificates(std::string_view pem);
+
+// A certificate with its chain and its key. Immutable, so that workers share it.
+class Certificate {
+ public:
+  // Throws std::runtime_error unless both parse, belong together and are fit for TLS.
+  Certificate(std::string_view chain_pem, std::string_view key_pem);
+  // For localhost and the loopback addresses.
+  static Certificate self_signed();
+
+  // Lower case; a wildcard keeps its `*.`.
+  std::vector<std::string> dns_names() const;
+  bool present_on(SSL* ssl) const;
+
+ private:
+  Certificate() = default;
+
+  std::vector<Owned<X509>> chain_;
+  Owned<EVP_PKEY> key_;
+};
+
+}  // namespace fairlead::net

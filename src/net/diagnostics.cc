@@ -1,0 +1,26 @@
+#include "net/diagnostics.h"
+
+#include <fmt/format.h>
+#include <unistd.h>
+
+#include <string>
+
+#include "net/log_writer.h"
+
+namespace fairlead::net {
+
+void say(std::string_view message) {
+  static LogWriter writer(STDERR_FILENO);
+  std::string line = "fairlead: ";
+  for (const char c : message) {
+    const auto byte = static_cast<unsigned char>(c);
+    if (byte < ' ' || byte == 0x7f) {
+      line += fmt::format("\\x{:02x}", byte);
+    } else {
+      line += c;
+    }
+  }
+  writer.write(line + '\n');
+}
+
+}  // namespace fairlead::net

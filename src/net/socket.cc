@@ -1,0 +1,329 @@
+#include "net/socket.h"
+
+#include <fcntl.h>
+#include <linux/sockios.h>
+#include <netinet/in.h>
+#include <netinet/tcp.h>
+#include <sys/epoll.h>
+#include <sys/ioctl.h>
+
+#include <algorithm>
+#include <array>
+
+#include "net/pipe.h"
+#include "net/tls_session.h"
+
+namespace fairlead::net {
+namespace {
+
+constexpr size_t kMaxHeld = 80 * 1024;     // above the largest head, so that a partial one can always be completed
+constexpr size_t kBulkSize = 32 * 1024;    // from here a system call costs less than a copy
+constexpr size_t kBatchSize = 256 * 1024;  // gathered output is sent early at this size
+constexpr size_t kTlsRecordSize = 16 * 1024;
+
+struct Scratch {
+  std::array<char, kMaxHeld + Socket::kReadSize + kTlsRecordSize> plain;
+  std::array<char, Socket::kReadSize> records;
+};
+
+Scratch& scratch() {
+  thread_local const auto space = std::make_unique_for_overwrite<Scratch>();
+  return *space;
+}
+
+void set_option(int fd, int level, int name, int value) { setsockopt(fd, level, name, &value, sizeof value); }
+
+size_t queue_length(int fd, unsigned long which) {
+  int length = 0;
+  ioctl(fd, which, &length);
+  return static_cast<size_t>(length);
+}
+
+}  // namespace
+
+void configure_tcp(int fd) {
+  set_option(fd, IPPROTO_TCP, TCP_NODELAY, 1);
+  // The first probe goes out before the 60 s at which load balancers and NATs commonly forget a quiet flow.
+  set_option(fd, IPPROTO_TCP, TCP_KEEPIDLE, 30);
+  set_option(fd, IPPROTO_TCP, TCP_KEEPINTVL, 15);
+  set_option(fd, IPPROTO_TCP, TCP_KEEPCNT, 8);
+  set_option(fd, SOL_SOCKET, SO_KEEPALIVE, 1);
+}
+
+Socket::Socket(Descriptor connected, bool client) : fd_(std::move(connected)), client_(client), writable_(true) {
+  watch();
+}
+
+Socket::Socket(const Address& address) : notify_writable_(true) {
+  sockaddr_storage target;
+  const socklen_t length = address.to_sockaddr(target);
+  fd_ = Descriptor(::socket(target.ss_family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0));
+  if (fd_) configure_tcp(fd_.get());
+  if (!fd_ || (::connect(fd_.get(), reinterpret_cast<sockaddr*>(&target), length) != 0 && errno != EINPROGRESS)) {
+    fail(errno);
+    input_ = Input::failed;
+    return;
+  }
+  watch();
+}
+
+Socket::~Socket() { close(); }
+
+void Socket::watch() {
+  if (Loop::current().watch(fd_.get(), *this, EPOLLIN | EPOLLOUT | EPOLLRDHUP | EPOLLPRI | EPOLLET)) return;
+  fail(errno);
+  input_ = Input::failed;
+}
+
+void Socket::on_events(uint32_t epoll_events) {
+  if (!fd_) return;
+  if (epoll_events & EPOLLERR) {
+    int error = 0;
+    socklen_t size = sizeof error;
+    getsockopt(fd_.get(), SOL_SOCKET, SO_ERROR, &error, &size);
+    if (error != 0) fail(error);
+  }
+  if ((epoll_events & EPOLLOUT) && !writable_) {
+    writable_ = true;
+    request_writable();
+  }
+  if ((epoll_events & ~EPOLLOUT) == 0) return;
+  // A read stops short at the end of input and at urgent data, and no further event follows.
+  if (epoll_events & ~(EPOLLIN | EPOLLOUT)) short_read_is_inconclusive_ = true;
+  readable_ = input_ == Input::open;
+  Link<NextTurn>::unlink();
+  on_next_turn();
+}
+
+void Socket::on_next_turn() {
+  if (handler_) handler_->on_readable();
+}
+
+void Socket::on_end_of_turn() {
+  flush();
+  if (!notify_writable_ || congested() || !handler_) return;
+  notify_writable_ = false;
+  handler_->on_writable();
+  flush();
+}
+
+void Socket::wake() {
+  if (readable_ || !held_.empty() || input_ != Input::open || broken_) Loop::current().call_next_turn(*this);
+}
+
+void Socket::request_writable() {
+  notify_writable_ = true;
+  Loop::current().call_at_end_of_turn(*this);
+}
+
+void Socket::fail(int error) {
+  if (broken_) return;
+  broken_ = true;
+  error_ = static_cast<uint8_t>(error);
+  queued_.clear();
+  short_read_is_inconclusive_ = true;
+  readable_ = fd_ && input_ == Input::open;
+  wake();
+  request_writable();
+}
+
+std::string Socket::error_text() const {
+  if (tls_ && !tls_->error().empty()) return tls_->error();
+  if (error_ != 0) return describe_errno(error_);
+  return input_ == Input::truncated ? "closed without TLS close_notify" : "closed by the peer";
+}
+
+std::string_view Socket::read() {
+  if (!readable_ || held_.size() > kMaxHeld) return held();
+  char* const start = scratch().plain.data() + kMaxHeld;
+  char* const records = scratch().records.data();
+  const size_t count = tls_ ? decrypt({records, receive(records)}, start) : receive(start);
+  if (readable_) Loop::current().call_next_turn(*this);
+  if (count == 0) return held();
+  const std::string_view earlier = held();
+  std::ranges::copy(earlier, start - earlier.size());
+  held_.clear();
+  return {start - earlier.size(), earlier.size() + count};
+}
+
+void Socket::keep(std::string_view rest) {
+  if (held_.empty()) return held_.append(rest);
+  const size_t used = held_.size() - rest.size();
+  held_.consume(used);
+  if (used > 0 && readable_) wake();
+}
+
+size_t Socket::receive(char* into) {
+  const ssize_t result = ::recv(fd_.get(), into, kReadSize, 0);
+  if (result > 0) {
+    const auto count = static_cast<size_t>(result);
+    // A short read has emptied the kernel's queue, so asking again would only say EAGAIN.
+    readable_ = count == kReadSize || short_read_is_inconclusive_;
+    bulk_ = count >= kBulkSize;
+    return count;
+  }
+  if (result == 0 || errno != EAGAIN) {
+    if (result < 0) fail(errno);
+    // EPIPE means that a clean FIN came before the reset.
+    input_ = error_ != 0 && error_ != EPIPE ? Input::failed : tls_ ? Input::truncated : Input::ended;
+  }
+  readable_ = false;
+  return 0;
+}
+
+size_t Socket::decrypt(std::string_view records, char* into) {
+  if (records.empty()) return 0;
+  const auto [count, state] = tls_->decrypt(records, into, kReadSize + kTlsRecordSize);
+  if (state != TlsSession::State::open) {
+    input_ = state == TlsSession::State::closed ? Input::ended : Input::failed;
+    readable_ = false;
+  }
+  if (!queued_.empty()) Loop::current().call_at_end_of_turn(*this);
+  if (state == TlsSession::State::failed) {
+    send({});  // the alert tells the peer why
+    fail(EPROTO);
+  }
+  return count;
+}
+
+void Socket::start_tls(std::unique_ptr<TlsSession> session) {
+  tls_ = std::move(session);
+  tls_->start(queued_);
+  const Buffer records = std::move(held_);
+  char* const plain = scratch().plain.data();
+  held_.append({plain, decrypt(records.view(), plain)});
+  Loop::current().call_at_end_of_turn(*this);
+}
+
+Buffer& Socket::output() {
+  Loop::current().call_at_end_of_turn(*this);
+  return tls_ ? tls_->staged() : queued_;
+}
+
+void Socket::write(std::initializer_list<std::string_view> pieces) {
+  if (broken_ || ending_) return;
+  Buffer& gathered = output();
+  if (tls_) {
+    for (const std::string_view piece : pieces) tls_->write(piece);
+  } else if (std::ranges::any_of(pieces, [](std::string_view piece) { return piece.size() >= kBulkSize; })) {
+    return send(pieces);
+  } else {
+    for (const std::string_view piece : pieces) gathered.append(piece);
+  }
+  if (queued_.size() >= kBatchSize) send({});
+}
+
+void Socket::write_now(std::string_view bytes) {
+  if (broken_ || ending_) return;
+  if (!tls_) return send({bytes});
+  tls_->write(bytes);
+  flush();
+}
+
+void Socket::end_output(bool clean) {
+  if (ending_) return;
+  ending_ = true;
+  if (tls_ && clean && !broken_) tls_->end();
+  Loop::current().call_at_end_of_turn(*this);
+}
+
+bool Socket::flushed() const { return queued_.empty() && ending_ == ended_ && (!tls_ || tls_->staged().empty()); }
+
+void Socket::flush() {
+  if (tls_) tls_->seal();
+  if (!queued_.empty()) send({});
+  if (ending_ && !ended_ && queued_.empty()) {
+    ended_ = true;
+    if (!broken_) ::shutdown(fd_.get(), SHUT_WR);
+  }
+}
+
+void Socket::send(std::initializer_list<std::string_view> after_queued) {
+  std::array<iovec, 4> parts;
+  size_t count = 0;
+  size_t total = 0;
+  const auto add = [&](std::string_view part) {
+    if (part.empty()) return;
+    parts.at(count++) = {const_cast<char*>(part.data()), part.size()};
+    total += part.size();
+  };
+  add(queued_.view());
+  std::ranges::for_each(after_queued, add);
+
+  ssize_t result = 0;
+  if (writable_ && !broken_ && count > 0) {
+    const msghdr message{nullptr, 0, parts.data(), count, nullptr, 0, 0};
+    result = count == 1 ? ::send(fd_.get(), parts[0].iov_base, total, MSG_NOSIGNAL)
+                        : ::sendmsg(fd_.get(), &message, MSG_NOSIGNAL);
+    note_sent(result, total);
+  }
+  if (broken_) return queued_.clear();
+
+  auto sent = static_cast<size_t>(std::max<ssize_t>(result, 0));
+  const size_t from_queue = std::min(sent, queued_.size());
+  queued_.consume(from_queue);
+  sent -= from_queue;
+  for (const std::string_view piece : after_queued) {
+    const size_t skip = std::min(sent, piece.size());
+    queued_.append(piece.substr(skip));
+    sent -= skip;
+  }
+}
+
+void Socket::note_sent(ssize_t result, size_t wanted) {
+  if (result < 0 && errno != EAGAIN) return fail(errno);
+  if (result > 0) bytes_sent_ += static_cast<uint32_t>(result);
+  writable_ = result == static_cast<ssize_t>(wanted);
+}
+
+size_t Socket::splice_from(Socket& source, uint64_t limit) {
+  if (!source.bulk_ || !source.readable_ || source.tls_ || tls_ || !source.held_.empty() || broken_ || ending_)
+    return 0;
+  flush();
+  Pipe* pipe = Pipe::of_this_thread();
+  if (!pipe || !writable_ || broken_) return 0;
+  // A short splice may mean a full pipe, so only the queue's length says when the source is empty.
+  const size_t available = queue_length(source.fd_.get(), SIOCINQ);
+  const size_t wanted = std::min({available, limit, Pipe::fitting_into(fd_.get())});
+  if (wanted < kBulkSize / 2) return 0;
+  const size_t moved = pipe->fill(source.fd_.get(), wanted);
+  if (moved == 0) return 0;
+  source.readable_ = moved < available || source.short_read_is_inconclusive_;
+  source.wake();
+
+  const ssize_t result = pipe->pour(fd_.get(), moved);
+  note_sent(result, moved);
+  // The pipe is the whole thread's, so what the kernel did not take moves to our own queue.
+  if (const size_t left = moved - static_cast<size_t>(std::max<ssize_t>(result, 0))) {
+    pipe->take(queued_.extend(left), left);
+    if (broken_) queued_.clear();
+  }
+  return moved;
+}
+
+size_t Socket::unacknowledged() const { return queue_length(fd_.get(), SIOCOUTQ); }
+
+bool Socket::acknowledged_beyond(uint32_t position) const { return unacknowledged() < bytes_sent_ - position; }
+
+void Socket::limit_unsent(int bytes) {
+  set_option(fd_.get(), IPPROTO_TCP, TCP_NOTSENT_LOWAT, bytes);
+  if (queue_length(fd_.get(), SIOCOUTQNSD) < static_cast<size_t>(bytes)) return request_writable();
+  writable_ = false;
+  watch();  // polls the socket again, which arms the kernel's wake-up
+}
+
+void Socket::close() {
+  if (fd_ && client_) Loop::current().clients().fetch_sub(1, std::memory_order_relaxed);
+  fd_.reset();
+  handler_ = nullptr;
+  readable_ = false;
+  broken_ = true;
+}
+
+void Socket::reset() {
+  const linger at_once{.l_onoff = 1, .l_linger = 0};
+  if (fd_) setsockopt(fd_.get(), SOL_SOCKET, SO_LINGER, &at_once, sizeof at_once);
+  close();
+}
+
+}  // namespace fairlead::net

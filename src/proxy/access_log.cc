@@ -1,0 +1,75 @@
+#include "proxy/access_log.h"
+
+#include <fmt/chrono.h>
+#include <fmt/compile.h>
+
+#include "http/json_text.h"
+
+namespace fairlead::proxy {
+namespace {
+constexpr size_t kBatchSize = 64 * 1024;
+constexpr auto kBatchDelay = std::chrono::milliseconds(50);
+}  // namespace
+
+std::string_view AccessLog::AddressText::of(const net::Address& next) {
+  if (next != address || text.empty()) text = next.port == 0 ? next.ip_text() : next.text();
+  address = next;
+  return text;
+}
+
+void AccessLog::append_time() {
+  const net::Time turn = net::Loop::current().now();
+  if (turn - time_turn_ >= std::chrono::milliseconds(1)) {
+    time_turn_ = turn;
+    const auto now = std::chrono::system_clock::now();
+    const auto milliseconds = std::chrono::floor<std::chrono::milliseconds>(now.time_since_epoch()).count() % 1000;
+    time_text_ = fmt::format("{:%FT%T}.{:03}Z", fmt::gmtime(std::chrono::system_clock::to_time_t(now)), milliseconds);
+  }
+  lines_ += time_text_;
+}
+
+void AccessLog::append(const Record& record, const stream::Ending& ending, stream::Party ended_by) {
+  const auto raw = [this](const auto&... texts) { (lines_.append(std::string_view(texts)), ...); };
+  const auto text = [&](std::string_view key, std::string_view value) {
+    raw(key);
+    http::append_json_string(lines_, value);
+  };
+  const auto number = [&](std::string_view key, auto value) {
+    const fmt::format_int digits(value);
+    raw(key, std::string_view(digits.data(), digits.size()));
+  };
+
+  raw(R"({"time":")");
+  append_time();
+  text(R"(","id":)", record.text(Record::kId));
+  raw(R"(,"client":")", client_.of(record.client), R"(","protocol":")",
+      record.kind == Kind::connection ? "" : name_of(record.version),
+      record.tls ? R"(","tls":true)" : R"(","tls":false)", R"(,"kind":")", name_of(record.kind));
+  text(R"(","method":)", record.text(Record::kMethod));
+  text(R"(,"host":)", record.text(Record::kHost));
+  text(R"(,"path":)", record.text(Record::kPath));
+  number(R"(,"status":)", record.status);
+  if (record.grpc_status >= 0) number(R"(,"grpc_status":)", record.grpc_status);
+  if (record.route) text(R"(,"route":)", record.route->name);
+  const client::Destination& destination = record.destination;
+  if (destination.address.port != 0) raw(R"(,"backend":")", backend_.of(destination.address), "\"");
+  if (destination.version) raw(R"(,"backend_protocol":")", name_of(*destination.version), "\"");
+  number(R"(,"bytes_in":)", record.bytes_in);
+  number(R"(,"bytes_out":)", record.bytes_out);
+  const auto micros = std::chrono::floor<std::chrono::microseconds>(net::Loop::current().now() - record.start).count();
+  number(R"(,"duration_ms":)", micros / 1000);
+  raw(".", std::string_view(fmt::format_int(1000 + micros % 1000).data() + 1, 3));
+  raw(R"(,"ended_by":")", name_of(ended_by), R"(","reason":")", facts_of(ending.reason).name, "\"");
+  if (!ending.detail.empty()) text(R"(,"detail":)", ending.detail);
+  raw("}\n");
+
+  if (lines_.size() >= kBatchSize) return flush();
+  if (!timer_.running()) timer_.start(kBatchDelay);
+}
+
+void AccessLog::flush() {
+  if (!lines_.empty()) writer_->write(lines_);
+  lines_.clear();
+}
+
+}  // namespace fairlead::proxy

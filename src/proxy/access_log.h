@@ -1,0 +1,43 @@
+#pragma once
+
+#include <string>
+
+#include "net/log_writer.h"
+#include "proxy/record.h"
+#include "stream/ending.h"
+
+namespace fairlead::proxy {
+
+// One worker's access lines, as JSON. They reach the shared writer in batches, so requests take no lock.
+class AccessLog {
+ public:
+  // Null for no log.
+  explicit AccessLog(net::LogWriter* writer) : writer_(writer) {}
+  ~AccessLog() { flush(); }
+
+  void write(const Record& record, const stream::Ending& ending, stream::Party ended_by) {
+    if (writer_) append(record, ending, ended_by);
+  }
+
+ private:
+  // Most lines repeat the one before in these.
+  struct AddressText {
+    std::string_view of(const net::Address& next);
+    net::Address address;
+    std::string text;
+  };
+
+  void append(const Record& record, const stream::Ending& ending, stream::Party ended_by);
+  void append_time();
+  void flush();
+
+  net::LogWriter* writer_;
+  std::string lines_;
+  net::Time time_turn_;
+  std::string time_text_;
+  AddressText client_;
+  AddressText backend_;
+  net::Timer timer_{[this] { flush(); }};
+};
+
+}  // namespace fairlead::proxy

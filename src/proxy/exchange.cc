@@ -1,0 +1,169 @@
+#include "proxy/exchange.h"
+
+#include "net/number.h"
+#include "proxy/forwarding.h"
+#include "proxy/tunnel.h"
+
+namespace fairlead::proxy {
+namespace {
+
+using stream::Dialect;
+using stream::Ending;
+using stream::Party;
+using stream::Reason;
+using Transport = server::Caller::Transport;
+
+// A client that only half-closes does so right after its request.
+constexpr auto kHalfCloseWindow = std::chrono::seconds(1);
+
+}  // namespace
+
+void Exchange::take_note(http::Head& request) {
+  const Origin origin = set_forwarding_fields(request, caller_, gateway_.settings);
+  record_.describe(request, origin.request_id);
+  record_.client = origin.client;
+  record_.tls = caller_.transport == Transport::tls;
+}
+
+void Exchange::on_request_head(http::Head& head, bool last) {
+  dialect_ = stream::dialect_of(head);
+  take_note(head);
+  // gRPC dials 443 when it is given no port, even in plaintext.
+  if (caller_.transport == Transport::stray ||
+      (caller_.transport == Transport::stray_beside_plain_port && !head.grpc)) {
+    return fail(
+        {Reason::tls_required, "this port speaks TLS, and the request came in plaintext; use https:// or wss://"},
+        Party::gateway);
+  }
+
+  RouteTable::Match match = gateway_.routes->route(head);
+  if (match.fault) return fail(Ending::of_bad_request(match.fault), Party::gateway);
+  if (!match.route) return fail({Reason::no_route}, Party::gateway);
+  record_.route = std::move(match.route);
+  const Route& route = *record_.route;
+  if (route.replacement && !route.prefix.empty()) add_forwarded_prefix(head, route.prefix);
+
+  stream::Stream::link(back_, gateway_.client.open(*route.backend, record_.destination));
+  backend().write_head(head, last);
+}
+
+void Exchange::on_bad_request(const Ending& ending, const http::Head* head) {
+  if (head) {
+    dialect_ = stream::dialect_of(*head);
+    http::Head seen;
+    seen.method = head->method;
+    seen.target = head->target;
+    seen.authority = head->authority.empty() ? head->find("host").value_or("") : head->authority;
+    seen.version = head->version;
+    seen.grpc = head->grpc;
+    take_note(seen);
+  }
+  fail(ending, Party::gateway);
+}
+
+void Exchange::on_request_data(std::string_view data) {
+  record_.bytes_in += data.size();
+  backend().write_data(data);
+}
+
+void Exchange::on_request_end(http::Head* trailers) {
+  client_ended_first_ = record_.status == 101 && response_ != Response::ended;
+  backend().write_end(trailers);
+}
+
+size_t Exchange::splice_request(net::Socket& source, uint64_t limit) {
+  const size_t moved = backend().splice_from(source, limit);
+  record_.bytes_in += moved;
+  return moved;
+}
+
+bool Exchange::on_hang_up() {
+  hung_up_ = true;
+  if (backend().pass_hang_up()) return true;
+  if (response_ == Response::begun || net::Loop::current().now() - record_.start > kHalfCloseWindow) {
+    finish({Reason::cancelled, "the client closed its connection"}, Party::client);
+  }
+  return false;
+}
+
+void Exchange::on_response_head(http::Head& head, bool last) {
+  if (head.is_interim()) return client().write_head(head, false);
+  const bool switching = head.status == 101;
+  response_ = last ? Response::ended : Response::begun;
+  record_.status = static_cast<uint16_t>(head.status);
+  grpc_response_ = head.grpc && dialect_ == Dialect::grpc;
+  if (last) note_grpc_status(head);
+  client().write_head(head, last);
+  if (switching) become_tunnel_if_possible();
+}
+
+// Two sockets with nothing left to translate need no HTTP state at all.
+void Exchange::become_tunnel_if_possible() {
+  std::unique_ptr<net::Socket>* front = client().tunnel_socket();
+  std::unique_ptr<net::Socket>* back = backend().tunnel_socket();
+  if (!front || !back) return;
+  start_tunnel(std::move(*front), std::move(*back), std::move(record_), gateway_.log);
+  close_both({});
+}
+
+void Exchange::on_response_data(std::string_view data) {
+  record_.bytes_out += data.size();
+  client().write_data(data);
+}
+
+size_t Exchange::splice_response(net::Socket& source, uint64_t limit) {
+  const size_t moved = client().splice_from(source, limit);
+  record_.bytes_out += moved;
+  return moved;
+}
+
+void Exchange::on_response_end(http::Head* trailers) {
+  response_ = Response::ended;
+  if (trailers) note_grpc_status(*trailers);
+  client().write_end(trailers);
+}
+
+void Exchange::note_grpc_status(const http::Head& head) {
+  if (dialect_ != Dialect::grpc) return;
+  record_.grpc_status = net::parse_number<int8_t>(head.find("grpc-status").value_or("")).value_or(-1);
+}
+
+void Exchange::on_backend_closed(const Ending& ending) {
+  if (response_ == Response::ended) return finish({}, client_ended_first_ ? Party::client : Party::backend);
+  if (hung_up_ && ending.reason == Reason::connection_lost) {
+    return fail({Reason::cancelled, "the client closed its connection"}, Party::client);
+  }
+  fail(ending, Party::backend);
+}
+
+// Tells the client, in its own form, as much as the state of the response still allows.
+void Exchange::fail(const Ending& ending, Party by) {
+  const stream::ReasonFacts& facts = facts_of(ending.reason);
+  const bool grpc = dialect_ == Dialect::grpc;
+  // gRPC maps each reset code to a status, so a backend's own reset is passed on as it is.
+  const bool pass_reset =
+      grpc && record_.version == http::Version::http2 && ending.http2_code != 0 && ending.retry == stream::Retry::never;
+  if (!pass_reset && response_ == Response::awaited) {
+    record_.status = static_cast<uint16_t>(grpc ? 200 : facts.status);
+    if (grpc) record_.grpc_status = static_cast<int8_t>(facts.grpc_status);
+    stream::reply_with_failure(client(), dialect_, ending, record_.text(Record::kId));
+  } else if (!pass_reset && response_ == Response::begun && grpc_response_) {
+    record_.grpc_status = static_cast<int8_t>(facts.grpc_status);
+    stream::end_grpc_with_failure(client(), ending, record_.text(Record::kId));
+  }
+  finish(ending, by);
+}
+
+void Exchange::finish(const Ending& ending, Party by) {
+  if (retired()) return;
+  // A client that leaves as soon as it has the whole response has not failed.
+  const bool delivered = response_ == Response::ended && by == Party::client && record_.status != 101;
+  if (delivered) {
+    gateway_.log.write(record_, {}, Party::backend);
+  } else {
+    gateway_.log.write(record_, ending, facts_of(ending.reason).ours ? Party::gateway : by);
+  }
+  close_both(ending);
+}
+
+}  // namespace fairlead::proxy

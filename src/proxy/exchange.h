@@ -1,0 +1,51 @@
+#pragma once
+
+#include "proxy/gateway.h"
+#include "proxy/record.h"
+#include "stream/relay.h"
+#include "stream/reply.h"
+
+namespace fairlead::proxy {
+
+// One request through the gateway, in any pairing of protocols: it routes, relays, explains failures, and always
+// ends in one access line.
+class Exchange final : public stream::Relay<Exchange> {
+ public:
+  Exchange(Gateway& gateway, const server::Caller& caller) : gateway_(gateway), caller_(caller) {}
+
+ private:
+  friend Relay;
+  enum class Response : uint8_t { awaited, begun, ended };
+
+  void on_request_head(http::Head& head, bool last);
+  void on_request_data(std::string_view data);
+  void on_request_end(http::Head* trailers);
+  size_t splice_request(net::Socket& source, uint64_t limit);
+  void on_bad_request(const stream::Ending& ending, const http::Head* head);
+  bool on_hang_up();
+  void on_client_closed(const stream::Ending& ending) { finish(ending, stream::Party::client); }
+
+  void on_response_head(http::Head& head, bool last);
+  void on_response_data(std::string_view data);
+  void on_response_end(http::Head* trailers);
+  size_t splice_response(net::Socket& source, uint64_t limit);
+  void on_backend_closed(const stream::Ending& ending);
+  void on_drain_deadline() override { fail({stream::Reason::drained}, stream::Party::gateway); }
+
+  void take_note(http::Head& request);
+  void note_grpc_status(const http::Head& head);
+  void become_tunnel_if_possible();
+  void fail(const stream::Ending& ending, stream::Party by);
+  void finish(const stream::Ending& ending, stream::Party by);
+
+  Gateway& gateway_;
+  const server::Caller& caller_;
+  Record record_;
+  stream::Dialect dialect_ = stream::Dialect::plain;
+  Response response_ = Response::awaited;
+  bool grpc_response_ = false;
+  bool hung_up_ = false;
+  bool client_ended_first_ = false;
+};
+
+}  // namespace fairlead::proxy

@@ -1,0 +1,135 @@
+#include "proxy/flag_routes.h"
+
+#include <fmt/format.h>
+
+#include <map>
+#include <stdexcept>
+
+#include "http/path.h"
+
+namespace fairlead::proxy {
+namespace {
+
+using Routes = std::vector<std::shared_ptr<const Route>>;
+
+[[noreturn]] void refuse(const std::string& why) { throw std::invalid_argument(why); }
+
+bool is_host_name(std::string_view name) {
+  constexpr size_t kLongest = 253;
+  const auto allowed = [](char c) { return net::is_alphanumeric(c) || c == '-' || c == '.' || c == '_'; };
+  return !name.empty() && name.size() <= kLongest && name[0] != '.' && !net::contains(name, "..") &&
+         std::ranges::all_of(name, allowed);
+}
+
+void check_path(std::string_view path) {
+  if (std::ranges::any_of(path, [](uint8_t c) { return c <= ' ' || c == 0x7f || c == '?' || c == '#'; })) {
+    refuse("a path cannot have a query, a fragment or a space");
+  }
+  if (http::resolve_dot_segments(path) != path) refuse("a path cannot have . or .. segments");
+}
+
+std::string parse_host(std::string_view text) {
+  if (text.empty()) return {};
+  const auto parts = net::split_host_port(text);
+  if (parts && parts->port) refuse("the host before = takes no port; a route applies on every listener");
+  std::string host = net::to_lower(parts ? parts->host : "");
+  if (host.ends_with('.')) host.pop_back();
+  if (!is_host_name(host.starts_with("*.") ? host.substr(2) : host) && !net::Address::parse_ip(host)) {
+    refuse("what comes before = must be HOST, /PREFIX or HOST/PREFIX");
+  }
+  return host;
+}
+
+std::string parse_prefix(std::string_view text) {
+  if (text.empty()) return {};
+  check_path(text);
+  if (text.ends_with('*')) refuse("a prefix needs no *: /api also takes everything under /api/");
+  const std::vector<http::Reading> readings = http::readings_of(text);
+  if (readings.size() > 1) refuse("a prefix cannot have %2F, \\ or ;");
+  std::string prefix = readings[0].path;
+  if (prefix.ends_with('/')) prefix.pop_back();
+  return prefix;
+}
+
+// Returns the URL's path.
+std::string_view parse_url(std::string_view url, const TrustSource& trust, client::Backend& backend) {
+  const size_t separator = url.find("://");
+  const std::string scheme = net::to_lower(url.substr(0, separator));
+  if (separator == std::string_view::npos || (scheme != "http" && scheme != "https" && scheme != "h2c")) {
+    refuse("the URL must start with http://, https:// or h2c://");
+  }
+  url.remove_prefix(separator + 3);
+  const std::string_view authority = url.substr(0, url.find_first_of("/?#"));
+  const auto parts = net::split_host_port(authority);
+  if (!parts || parts->port == 0) refuse("the URL's port must be from 1 to 65535, and an IPv6 address in brackets");
+  backend.port = parts->port.value_or(scheme == "https" ? 443 : 80);
+  std::string_view host = parts->host;
+  if (const auto address = net::Address::parse_ip(host, backend.port)) {
+    backend.addresses = {*address};
+  } else if (is_host_name(host)) {
+    backend.dns_name = host;
+  } else {
+    refuse("the URL's host is not a name or an address");
+  }
+  if (host.ends_with('.')) host.remove_suffix(1);
+  if (scheme == "https") backend.tls = std::make_shared<net::TlsClient>(net::TlsClient{trust(), std::string(host)});
+  if (scheme == "h2c") backend.hint = client::Protocol::http2;
+  const std::string_view path = url.substr(authority.size());
+  check_path(path);
+  return path;
+}
+
+void add_rule(std::string_view rule, const TrustSource& trust, std::map<std::string, Routes>& by_host) {
+  const size_t equals = rule.substr(0, rule.find("://")).rfind('=');
+  const std::string_view pattern = equals == std::string_view::npos ? "" : rule.substr(0, equals);
+  const std::string_view host_text = pattern.substr(0, pattern.find('/'));
+  const std::string host = parse_host(host_text);
+
+  auto route = std::make_shared<Route>();
+  auto backend = std::make_shared<client::Backend>();
+  route->prefix = parse_prefix(pattern.substr(host_text.size()));
+  route->name = host + (route->prefix.empty() ? "/" : route->prefix);
+  const std::string_view path = parse_url(rule.substr(equals + 1), trust, *backend);
+  if (path != route->prefix && (path != "/" || !route->prefix.empty())) route->replacement = path;
+  route->backend = std::move(backend);
+
+  Routes& routes = by_host[host];
+  if (std::ranges::any_of(routes, [&](const auto& other) { return other->prefix == route->prefix; })) {
+    refuse("an earlier --to has the same host and prefix");
+  }
+  routes.push_back(std::move(route));
+  std::ranges::sort(routes, std::greater(), [](const auto& each) { return each->prefix.size(); });
+}
+
+}  // namespace
+
+RouteTable routes_from_flags(const std::vector<std::string>& rules, const TrustSource& trust) {
+  std::map<std::string, Routes> by_host;
+  for (const std::string& rule : rules) {
+    // Checked first, so that no message below repeats a password.
+    const std::string_view after_scheme = std::string_view(rule).substr(std::min(rule.find("://"), rule.size()));
+    if (net::contains(after_scheme.substr(0, after_scheme.find('/', 3)), "@")) {
+      refuse("--to: a URL cannot hold a user or a password; callers send their own credentials");
+    }
+    try {
+      add_rule(rule, trust, by_host);
+    } catch (const std::invalid_argument& error) {
+      refuse(fmt::format("--to {}: {}", rule, error.what()));
+    }
+  }
+
+  RouteTable table;
+  for (const auto& [name, own] : by_host) {
+    VirtualHost host{own};
+    const size_t dot = name.find('.');
+    for (const std::string& wider : {dot == std::string::npos ? name : "*" + name.substr(dot), std::string()}) {
+      const auto found = by_host.find(wider);
+      if (wider == name || found == by_host.end()) continue;
+      host.routes.insert(host.routes.end(), found->second.begin(), found->second.end());
+    }
+    table.hosts[name] = std::make_shared<VirtualHost>(std::move(host));
+  }
+  return table;
+}
+
+}  // namespace fairlead::proxy

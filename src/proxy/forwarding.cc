@@ -1,0 +1,106 @@
+#include "proxy/forwarding.h"
+
+#include <fmt/format.h>
+
+#include <random>
+
+#include "http/path.h"
+#include "net/ascii.h"
+
+namespace fairlead::proxy {
+namespace {
+
+using http::Field;
+using http::Known;
+
+constexpr size_t kLongestRequestId = 128;
+
+std::string_view make_request_id(http::Arena& arena) {
+  thread_local std::mt19937_64 random = [] {
+    std::random_device device;
+    std::seed_seq seed{device(), device(), device(), device()};
+    return std::mt19937_64(seed);
+  }();
+  constexpr size_t kDigits = 32;
+  char* id = arena.allocate(kDigits);
+  for (size_t half = 0; half < 2; ++half) {
+    uint64_t bits = random();
+    for (size_t i = 0; i < kDigits / 2; ++i, bits >>= 4) id[half * kDigits / 2 + i] = "0123456789abcdef"[bits & 15];
+  }
+  return {id, kDigits};
+}
+
+bool is_usual_spelling(std::string_view name) {
+  return std::ranges::all_of(name, [](char c) { return net::is_alphanumeric(c) || c == '-'; });
+}
+
+// Removes every field of that name, and returns their values joined.
+std::string take_all(http::Head& request, std::string_view name) {
+  std::string values;
+  std::erase_if(request.fields, [&](const Field& field) {
+    if (field.known != Known::forwarding || !net::equals_nocase(field.name, name)) return false;
+    values.append(values.empty() || field.value.empty() ? "" : ", ").append(field.value);
+    return true;
+  });
+  return values;
+}
+
+std::optional<net::Address> parse_hop(std::string_view text) {
+  if (const auto bare = net::Address::parse_ip(text)) return bare;
+  const auto parts = net::split_host_port(text);  // some balancers add the port
+  return parts ? net::Address::parse_ip(parts->host) : std::nullopt;
+}
+
+// Each trusted hop vouches for the one to its left, so the client is the rightmost that is not trusted.
+net::Address find_client(std::string_view chain, net::Address nearest, const server::Settings& settings) {
+  while (!chain.empty() && settings.trusts(nearest)) {
+    const size_t comma = chain.rfind(',');
+    const auto hop = parse_hop(net::trim(chain.substr(comma + 1)));
+    if (!hop) break;
+    nearest = *hop;
+    chain = chain.substr(0, comma == std::string_view::npos ? 0 : comma);
+  }
+  return nearest;
+}
+
+}  // namespace
+
+Origin set_forwarding_fields(http::Head& request, const server::Caller& caller, const server::Settings& settings) {
+  std::erase_if(request.fields, [&](const Field& field) {
+    return field.known == Known::forwarding && !(caller.trusted && is_usual_spelling(field.name));
+  });
+  const auto add = [&](std::string_view name, std::string_view kept_value) {
+    if (!caller.trusted || !request.find(name)) request.fields.push_back({name, kept_value, Known::forwarding});
+  };
+
+  Origin origin{caller.address, {}};
+  std::string_view client_ip = request.arena.keep(caller.ip);
+  std::string_view chain = client_ip;
+  if (caller.trusted) {
+    std::string earlier = take_all(request, "X-Forwarded-For");
+    const std::string real_ip = take_all(request, "X-Real-IP");
+    origin.client = find_client(earlier.empty() ? real_ip : earlier, caller.address, settings);
+    client_ip = request.arena.keep(origin.client.ip_text());
+    if (!earlier.empty()) chain = request.arena.keep(earlier.append(", ").append(caller.ip));
+    const std::string id = take_all(request, "X-Request-ID");
+    if (id.size() <= kLongestRequestId) origin.request_id = request.arena.keep(id);
+  }
+  if (origin.request_id.empty()) origin.request_id = make_request_id(request.arena);
+
+  const fmt::format_int port(caller.dialled_port);
+  add("X-Forwarded-For", chain);
+  add("X-Forwarded-Proto", caller.transport == server::Caller::Transport::tls ? "https" : "http");
+  add("X-Forwarded-Host", request.authority);
+  add("X-Forwarded-Port", request.arena.keep({port.data(), port.size()}));
+  add("X-Real-IP", client_ip);
+  request.fields.push_back({"X-Request-ID", origin.request_id, Known::request_id});
+  return origin;
+}
+
+void add_forwarded_prefix(http::Head& request, std::string_view prefix) {
+  std::string whole = take_all(request, "X-Forwarded-Prefix");
+  if (whole.ends_with('/')) whole.pop_back();
+  request.add("X-Forwarded-Prefix", whole + http::percent_encode(prefix), Known::forwarding);
+}
+
+}  // namespace fairlead::proxy

@@ -1,0 +1,33 @@
+#include "proxy/record.h"
+
+#include <algorithm>
+
+namespace fairlead::proxy {
+
+Kind kind_of(const http::Head& request) {
+  if (request.upgrade.empty()) return request.grpc ? Kind::grpc : Kind::http;
+  if (net::starts_with_nocase(request.upgrade, "websocket")) return Kind::websocket;
+  return net::starts_with_nocase(request.upgrade, "spdy/") ? Kind::spdy : Kind::upgrade;
+}
+
+std::string_view name_of(Kind kind) {
+  constexpr auto kNames =
+      std::to_array<std::string_view>({"connection", "http", "grpc", "websocket", "spdy", "upgrade"});
+  return kNames[static_cast<size_t>(kind)];
+}
+
+void Record::describe(const http::Head& request, std::string_view id) {
+  kind = kind_of(request);
+  version = request.version;
+  // A request that was refused may have a password in either.
+  const std::string_view host = request.authority.substr(request.authority.rfind('@') + 1);
+  const std::string_view path = request.target.starts_with('/') || request.target == "*" ? request.path() : "";
+  const std::array parts = {id, request.method.substr(0, 32), host.substr(0, 260), path.substr(0, 1024)};
+  size_t size = 0;
+  for (size_t i = 0; i < parts.size(); ++i) ends_[i] = static_cast<uint16_t>(size += parts[i].size());
+  texts_ = std::make_unique_for_overwrite<char[]>(size);
+  char* at = texts_.get();
+  for (const std::string_view part : parts) at = std::ranges::copy(part, at).out;
+}
+
+}  // namespace fairlead::proxy

@@ -1,0 +1,113 @@
+#include "server/server.h"
+
+#include <sys/resource.h>
+
+#include <algorithm>
+
+#include "server/admission.h"
+
+namespace fairlead::server {
+namespace {
+
+constexpr auto kTimeForLastWords = std::chrono::seconds(1);
+constexpr int kMaxClientsHere = 256;
+
+// Half of the descriptors are kept for backends, so that the clients that were admitted can be served.
+int raise_descriptor_limit(unsigned worker_count) {
+  rlimit limit{};
+  getrlimit(RLIMIT_NOFILE, &limit);
+  limit.rlim_cur = limit.rlim_max;
+  setrlimit(RLIMIT_NOFILE, &limit);
+  const auto available = static_cast<int64_t>(std::min<rlim_t>(limit.rlim_cur, 1 << 30));
+  const int64_t own = 24 + 8 * int64_t{worker_count};
+  return static_cast<int>(std::max<int64_t>((available - own) / 2, 1));
+}
+
+Caller::Transport plaintext_means(const Port& port, const std::vector<Port>& ports) {
+  if (!port.tls) return Caller::Transport::plain;
+  const bool beside_plain = std::ranges::any_of(ports, [&](const Port& other) {
+    const net::Address& plain = other.socket.address;
+    const bool covers = plain.is_wildcard() && (!plain.is_v4() || port.socket.address.is_v4());
+    return !other.tls && (covers || plain.ip == port.socket.address.ip);
+  });
+  return beside_plain ? Caller::Transport::stray_beside_plain_port : Caller::Transport::stray;
+}
+
+}  // namespace
+
+Server::Server(Settings settings, unsigned worker_count, const ServiceFactory& make_service)
+    : settings_(std::move(settings)), max_clients_(raise_descriptor_limit(worker_count)) {
+  const auto on_worker_drained = [this, &control = net::Loop::current()] {
+    control.post([this] {
+      if (++drained_workers_ == workers_.size()) on_drained_();
+    });
+  };
+  for (unsigned i = 0; i < worker_count; ++i) {
+    workers_.push_back(std::make_unique<Worker>(settings_, make_service, on_worker_drained));
+  }
+}
+
+Server::~Server() {
+  for (auto& worker : workers_) worker.reset();  // the first one first, since it hands connections to the others
+}
+
+void Server::use_tls(const std::shared_ptr<const net::TlsServer>& tls) {
+  for (auto& worker : workers_) worker->use_tls(tls);
+}
+
+void Server::serve(std::vector<Port> ports) {
+  for (Port& port : ports) {
+    const Caller unknown{
+        .address = {}, .dialled_port = port.socket.address.port, .transport = plaintext_means(port, ports)};
+    workers_[0]->post([this, fd = port.socket.fd.release(), unknown, tls = port.tls] {
+      net::spawn<net::Listener>(net::Descriptor(fd), [=, this](net::Descriptor connection, const net::Address& peer) {
+        Caller caller = unknown;
+        caller.address = peer;
+        assign(std::move(connection), caller, tls);
+      });
+    });
+  }
+}
+
+// To the worker with the fewest connections: the kernel's hashing spreads a few long streams badly.
+void Server::assign(net::Descriptor connection, const Caller& caller, bool tls_port) {
+  next_worker_ = (next_worker_ + 1) % workers_.size();
+  Worker* chosen = workers_[next_worker_].get();
+  int total = 0;
+  for (const auto& worker : workers_) {
+    total += worker->clients();
+    if (worker->clients() < chosen->clients()) chosen = worker.get();
+  }
+  if (total >= max_clients_) return net::report_shedding();
+  chosen->adopt(std::move(connection), caller, tls_port);
+}
+
+void Server::drain(std::function<void()> on_drained) {
+  if (std::exchange(draining_, true)) return end_drain();
+  on_drained_ = std::move(on_drained);
+  deadline_.start(settings_.drain_timeout);
+  // By way of the accepting thread, so that each worker has its last connections before it hears of the drain.
+  workers_[0]->post([this] {
+    workers_[0]->drain();
+    for (size_t i = 1; i < workers_.size(); ++i) workers_[i]->post([this, i] { workers_[i]->drain(); });
+  });
+}
+
+void Server::end_drain() {
+  if (last_words_.running()) return;
+  deadline_.stop();
+  for (auto& worker : workers_) worker->post([] { net::Loop::current().end_drain(); });
+  last_words_.start(kTimeForLastWords);
+}
+
+void serve_here(net::BoundSocket socket, Service& service) {
+  static const Settings settings;
+  net::spawn<net::Listener>(std::move(socket.fd), [&service](net::Descriptor connection, const net::Address& peer) {
+    std::atomic<int>& clients = net::Loop::current().clients();
+    if (clients >= kMaxClientsHere) return;
+    ++clients;
+    admit(std::move(connection), {service, settings, {peer}}, nullptr);
+  });
+}
+
+}  // namespace fairlead::server

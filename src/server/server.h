@@ -1,0 +1,49 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <vector>
+
+#include "net/listener.h"
+#include "server/worker.h"
+
+namespace fairlead::server {
+
+struct Port {
+  net::BoundSocket socket;
+  bool tls = false;
+};
+
+// Workers behind a set of ports. It lives on the control thread, whose loop must be running for it to drain.
+class Server {
+ public:
+  Server(Settings settings, unsigned worker_count, const ServiceFactory& make_service);
+  ~Server();
+
+  // For new connections. Needed before any TLS port is served.
+  void use_tls(const std::shared_ptr<const net::TlsServer>& tls);
+  void serve(std::vector<Port> ports);
+
+  // Stops accepting, and lets streams finish until the drain timeout. Called again, it ends them now.
+  void drain(std::function<void()> on_drained);
+  bool draining() const { return draining_; }
+
+ private:
+  void assign(net::Descriptor connection, const Caller& caller, bool tls_port);
+  void end_drain();
+
+  const Settings settings_;
+  const int max_clients_;
+  std::vector<std::unique_ptr<Worker>> workers_;
+  size_t next_worker_ = 0;  // the accepting thread's
+  size_t drained_workers_ = 0;
+  bool draining_ = false;
+  std::function<void()> on_drained_;
+  net::Timer deadline_{[this] { end_drain(); }};
+  net::Timer last_words_{[this] { on_drained_(); }};
+};
+
+// Serves a port on the current loop, outside the workers and their drain. `service` must outlive the loop's residents.
+void serve_here(net::BoundSocket socket, Service& service);
+
+}  // namespace fairlead::server

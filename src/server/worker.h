@@ -1,0 +1,42 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <thread>
+
+#include "net/tls_context.h"
+#include "server/service.h"
+
+namespace fairlead::server {
+
+using ServiceFactory = std::function<std::unique_ptr<Service>()>;
+
+// A thread with its own loop, connections and service. Its methods may be called from any thread.
+class Worker {
+ public:
+  // `make_service` runs on the new thread, and so does `on_drained`, once.
+  Worker(const Settings& settings, const ServiceFactory& make_service, std::function<void()> on_drained);
+  // Stops the thread, dropping whatever is still open.
+  ~Worker();
+
+  void post(std::function<void()> task) { loop_->post(std::move(task)); }
+  int clients() const { return loop_->clients().load(std::memory_order_relaxed); }
+  void adopt(net::Descriptor connection, const Caller& caller, bool tls_port);
+  void use_tls(std::shared_ptr<const net::TlsServer> tls);
+  // Only on the worker's own thread.
+  void drain();
+
+ private:
+  void check_drained();
+
+  const Settings& settings_;
+  std::function<void()> on_drained_;
+  net::Loop* loop_ = nullptr;
+  // Used by the worker's thread alone.
+  Service* service_ = nullptr;
+  net::Timer* drain_poll_ = nullptr;
+  std::shared_ptr<const net::TlsServer> tls_;
+  std::thread thread_;
+};
+
+}  // namespace fairlead::server
