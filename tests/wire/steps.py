@@ -11,6 +11,8 @@ from wire.peers.wire import AbortedError
 
 KIB = 1 << 10
 MIB = 1 << 20
+# More than every kernel buffer and flow-control window on the way can hold together.
+ENDLESS = 128 * MIB
 WEBSOCKET_KEY = "dGhlIHNhbXBsZSBub25jZQ=="
 _WEBSOCKET_GUID = "258EAFA5-E914-47DA-95CA-C5AB0DC85B11"
 

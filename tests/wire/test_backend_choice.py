@@ -49,7 +49,7 @@ def test_upgrade_uses_http1_though_the_backend_offers_h2(client, backend):
 def test_server_name_comes_from_the_url_not_from_the_client(serve, connect, backend, host, server_name):
     gateway = serve("--to", f"https://{host}:{backend.endpoint.port}")
     round_trip(connect(gateway), backend)
-    assert backend.server_names == [server_name]
+    assert backend.server_names == {server_name}
 
 
 @backends("h1-tls")

@@ -106,14 +106,15 @@ def test_bytes_after_a_response_never_answer_the_next_request(client, backend, m
 
 
 @both_versions
-def test_endless_interim_responses_do_not_pile_up(client, backend):
-    client.request()
-    wire = backend.next_request().wire
-    wire.socket.settimeout(0.5)
-    interim = b"HTTP/1.1 103 Early Hints\r\nLink: " + b"a" * 16 * KIB + b"\r\n\r\n"
-    with pytest.raises((TimeoutError, ConnectionError)):
-        for _ in range(6000):
-            wire.send(interim)
+def test_endless_interim_responses_do_not_pile_up_and_end_in_502(client, backend):
+    call = client.request()
+    served = backend.next_request()
+    with pytest.raises(ConnectionError):
+        for _ in range(8000):
+            served.inform(103, [("Link", "a" * 16 * KIB)])
+    statuses = list(iter(lambda: call.read_head().status, 502))
+    assert set(statuses) == {103}
+    assert len(statuses) < 1000
 
 
 @backends("h2")

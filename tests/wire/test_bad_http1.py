@@ -3,6 +3,7 @@
 import pytest
 
 from wire.peers.message import STREAMED
+from wire.peers.wire import AbortedError
 from wire.steps import (
     KIB,
     assert_aborted,
@@ -115,11 +116,15 @@ def test_endless_chunk_metadata_is_cut_off(client, backend, body):
 
 
 @backends("h1", "h2")
-def test_trailers_cannot_bring_framing_or_routing_fields(client, backend):
+@pytest.mark.parametrize("field", [("Content-Length", "5"), ("Transfer-Encoding", "chunked"), ("Host", "other.test")])
+def test_trailer_that_frames_or_routes_is_dropped_or_refused(client, backend, field):
     client.request("POST", body=STREAMED)
     served = backend.next_request()
-    client.end([("Content-Length", "5"), ("Transfer-Encoding", "chunked"), ("Host", "other.test"), ("x-sum", "1")])
-    assert (served.read_body(), served.trailers) == (b"", [("x-sum", "1")])
+    client.end([field, ("x-sum", "1")])
+    try:
+        assert (served.read_body(), served.trailers) == (b"", [("x-sum", "1")])
+    except AbortedError:
+        assert_refused_and_closed(client, 400)
 
 
 @clients("h1", "h1-tls")

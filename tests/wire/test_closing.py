@@ -4,8 +4,11 @@ import socket
 
 import pytest
 
+from support.waiting import PATIENCE
 from wire.peers.message import STREAMED
+from wire.peers.wire import readable
 from wire.steps import (
+    ENDLESS,
     assert_aborted,
     assert_gateway_error,
     backends,
@@ -137,10 +140,9 @@ def test_client_that_gives_up_frees_the_backend(gateway, client, backend):
 
 
 @backends("h1-tls")
-def test_client_may_leave_while_the_backend_is_being_dialled(gateway, client, connect, backend):
+def test_client_may_leave_while_the_backend_is_being_dialled(gateway, client, backend):
     client.upgrade()
-    gateway_has_read_it = connect(gateway, "h2")
-    gateway_has_read_it.ping()
+    assert readable([backend.listener], PATIENCE)
     client.abort()
     assert gateway.access_line(kind="websocket")["ended_by"] == "client"
 
@@ -159,3 +161,17 @@ def test_lost_backend_ends_grpc_with_unavailable(gateway, client, backend):
     served.wire.reset()
     assert call.read_grpc_status() == "14"
     assert gateway.access_line(kind="grpc", grpc_status=14)["reason"] == "connection_lost"
+
+
+@pairings(("h1", "h1"), ("h2", "h1"))
+@either_side
+@pytest.mark.parametrize("state", ["held back", "half-closed"])
+def test_reset_is_noticed_on_a_side_that_is_not_being_read(gateway, client, backend, side, state):
+    first, second = led_by(side, open_tunnel(client, backend))
+    if state == "held back":
+        first.send_until_stalled(ENDLESS)
+    else:
+        first.end()
+        assert second.read_body() == b""
+    first.abort()
+    assert gateway.access_line(status=101)["ended_by"] == side

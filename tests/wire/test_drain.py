@@ -8,6 +8,7 @@ import pytest
 from support.waiting import wait_until
 from wire.peers.http1 import Http1
 from wire.steps import (
+    ENDLESS,
     MIB,
     assert_aborted,
     assert_flows,
@@ -128,6 +129,6 @@ def test_end_of_the_drain_is_visible_to_each_kind_of_stream(gateway, connect, ba
 @clients("h1-tls", "h2")
 def test_client_that_never_reads_cannot_prevent_the_exit(gateway, client, backend):
     _, served = open_tunnel(client, backend)
-    served.send_until_stalled(128 * MIB)
+    served.send_until_stalled(ENDLESS)
     gateway.send_signal(signal.SIGTERM)
     assert gateway.wait() == 0

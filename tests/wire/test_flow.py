@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 
 from wire.steps import (
+    ENDLESS,
     KIB,
     MIB,
     assert_flows,
@@ -24,8 +25,6 @@ from wire.steps import (
     tunnel_pairings,
 )
 
-# More than every kernel buffer and flow-control window on the way can hold together.
-ENDLESS = 128 * MIB
 ENDLESS_LENGTH = [("content-length", str(ENDLESS))]
 both_directions = pytest.mark.parametrize("upload", [True, False], ids=["upload", "download"])
 
@@ -139,3 +138,15 @@ def test_stalled_streams_do_not_block_their_neighbour(client, backend, backgroun
     call, served = open_stream(client, backend)
     assert_carries(call, served, MIB, background)
     assert_carries(served, call, MIB, background)
+
+
+@pairings(("h2", "h1"), ("h2", "h2"), ("h2-tls", "h2-tls"))
+def test_interleaved_streams_keep_their_own_bytes(client, backend):
+    streams = [open_stream(client, backend) for _ in range(20)]
+    noise = random.Random(0)
+    for turn in range(6):
+        pieces = [(ends[turn % 2], ends[1 - turn % 2], noise.randbytes(noise.randint(1, 40 * KIB))) for ends in streams]
+        for sender, _, piece in pieces:
+            sender.send(piece)
+        for _, receiver, piece in reversed(pieces):
+            assert receiver.read(len(piece)) == piece

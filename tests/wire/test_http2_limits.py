@@ -13,7 +13,7 @@ from wire.steps import answer, assert_aborted, backends, cases, clients, finish_
 pytestmark = clients("h2")
 
 FLOOD = 20000
-BLOCK = hpack.Encoder().encode([(":method", "POST"), (":scheme", "http"), (":path", "/"), (":authority", "other.test")])
+BLOCK = hpack.Encoder().encode([(":method", "POST"), (":scheme", "http"), (":path", "/"), (":authority", "flood.test")])
 MALFORMED_BLOCK = BLOCK + hpack.Encoder().encode([("connection", "close")])
 
 
@@ -26,7 +26,7 @@ def repeated(frame):
 
 
 def on_new_streams(make):
-    return b"".join(make(stream_id) for stream_id in range(1, FLOOD // 2, 2))
+    return b"".join(make(stream_id) for stream_id in range(1, 2 * FLOOD, 2))
 
 
 @cases(
@@ -42,8 +42,9 @@ def on_new_streams(make):
         "unknown type": lambda: b"\0\0\0\xf0\0\0\0\0\0" * FLOOD,
     },
 )
-def test_flood_gets_goaway_and_spares_other_connections(serve, connect, dial, backend, flood):
-    gateway = serve("--workers", 1, "--access-log", "off", "--to", f"app.test={backend.url}")
+def test_flood_gets_goaway_and_spares_other_connections(serve, connect, dial, backend, start_backend, flood):
+    silent = start_backend("h2")
+    gateway = serve("--workers", 1, "--access-log", "off", "--to", backend.url, "--to", f"flood.test={silent.url}")
     bystander = open_stream(connect(gateway), backend)
     wire = dial(gateway.plain)
     with contextlib.suppress(ConnectionError):

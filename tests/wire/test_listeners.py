@@ -1,5 +1,7 @@
 """One port takes everything."""
 
+import ssl
+
 import pytest
 
 from wire.peers.http1 import Http1
@@ -20,6 +22,14 @@ def test_tls_without_h2_is_http1(gateway, backend, dial, ca, offer, chosen):
     wire.start_tls(ca.client_context(offer), server_hostname="localhost")
     assert wire.tls.selected_alpn_protocol() == chosen
     round_trip(Http1(wire), backend)
+
+
+def test_tls_1_2(gateway, backend, dial, ca):
+    context = ca.client_context(["h2"])
+    context.maximum_version = ssl.TLSVersion.TLSv1_2
+    wire = dial(gateway.tls)
+    wire.start_tls(context, server_hostname="localhost")
+    round_trip(Http2(wire, True), backend)
 
 
 @pytest.mark.parametrize("method", ["PUT", "PROPFIND", "PRINT"])

@@ -6,7 +6,7 @@ import resource
 
 import pytest
 
-from support.waiting import wait_until
+from support.waiting import PATIENCE, wait_until
 from wire.peers.wire import readable
 from wire.steps import (
     assert_flows,
@@ -73,7 +73,7 @@ def test_running_out_of_descriptors_sheds_new_connections_only(gateway, client, 
     resource.prlimit(gateway.pid, resource.RLIMIT_NOFILE, (limit, limit))
 
     crowd = [dial(gateway.plain) for _ in range(limit)]
-    assert readable(crowd[-1:], 10), "a connection beyond the limit is left waiting"
+    assert readable(crowd[-1:], PATIENCE), "a connection beyond the limit is left waiting"
     assert crowd[-1].read_to_end() == b""
     assert_gateway_error(needing_a_backend.request(), 502)
     for call, served in streams:

@@ -12,7 +12,7 @@ from wire.peers.http2 import PREFACE
 from wire.peers.message import GRPC, STREAMED
 from wire.peers.wire import readable
 from wire.steps import (
-    MIB,
+    ENDLESS,
     answer,
     assert_flows,
     assert_gateway_error,
@@ -100,7 +100,7 @@ def test_quiet_and_stalled_streams_outlive_every_deadline(gateway, connect, back
     unanswered = connect(gateway).request()
     thinking = backend.next_request()
     stalled, flooding = open_tunnel(connect(gateway, "h2"), backend)
-    sent = flooding.send_until_stalled(128 * MIB)
+    sent = flooding.send_until_stalled(ENDLESS)
     for _ in range(2):  # Each of these lasts for one deadline.
         connect(gateway).wire.read_to_end()
     for ends in quiet:

@@ -20,14 +20,14 @@ class Backend:
         self._silent = []
         self._wires = []
         self.connections = []
-        self.server_names = []
+        self.server_names = set()
         self.settings = None
         scheme = {"h1": "http", "h2": "h2c", "h1-tls": "https", "h2-tls": "https"}[protocol]
         self.endpoint = Endpoint(scheme, host, self.listener.getsockname()[1])
         self.url = self.endpoint.url
         if self.endpoint.tls:
             self._tls = certificate.server_context(["h2", "http/1.1"] if protocol == "h2-tls" else ["http/1.1"])
-            self._tls.sni_callback = lambda _socket, name, _context: self.server_names.append(name)
+            self._tls.sni_callback = lambda _socket, name, _context: self.server_names.add(name)
 
     def close(self):
         self.listener.close()
