@@ -18,7 +18,7 @@ function(add_layer name)
 endfunction()
 
 add_layer(net Boost::headers fmt::fmt OpenSSL::SSL PkgConfig::libuv Threads::Threads)
-add_layer(http net PkgConfig::nghttp2 ${WSLAY_LIBRARY})
+add_layer(http net nlohmann_json::nlohmann_json PkgConfig::nghttp2 ${WSLAY_LIBRARY})
 add_layer(stream http)
 add_layer(server stream)
 add_layer(client stream)

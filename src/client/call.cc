@@ -11,7 +11,9 @@ using stream::Retry;
 constexpr size_t kReplayLimit = 32 * 1024;
 constexpr int kMostAttempts = 5;
 constexpr size_t kMostAddresses = 4;
-constexpr int kMostInterimResponses = 64;  // they are not flow-controlled, so any more are dropped
+// Interim responses have no flow control, so a client that does not read would let them pile up.
+constexpr int kMostInterimRelayed = 64;
+constexpr int kMostInterimResponses = 1024;
 
 bool is_idempotent(std::string_view method) {
   return method == "GET" || method == "HEAD" || method == "OPTIONS" || method == "PUT" || method == "DELETE" ||
@@ -116,10 +118,10 @@ void Call::on_response_head(http::Head& head, bool last) {
   give_up_replay();
   if (!head.is_interim()) {
     request_ = {};
-  } else if (interim_responses_ == kMostInterimResponses) {
+  } else if (++interim_responses_ > kMostInterimResponses) {
+    return close_both({stream::Reason::bad_response, "more than 1024 interim responses"});
+  } else if (interim_responses_ > kMostInterimRelayed) {
     return;
-  } else {
-    ++interim_responses_;
   }
   client().write_head(head, last);
 }

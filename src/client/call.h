@@ -49,7 +49,7 @@ class Call final : public stream::Relay<Call>, Pool::Waiter, net::Resolver::Wait
   bool hung_up_ = false;
   bool replayable_ = true;
   uint8_t attempts_ = 0;
-  uint8_t interim_responses_ = 0;
+  uint16_t interim_responses_ = 0;
 
   std::vector<net::Address> unreachable_;
   std::unique_ptr<stream::Ending> last_failure_;

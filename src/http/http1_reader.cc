@@ -155,9 +155,11 @@ HeadReader::Result HeadReader::read(std::string_view& input, Part part, Head& he
 
 class ChunkReader::Parser {
  public:
+  // Beast reaches its chunk states only by way of a head.
   Parser() {
     ErrorCode error;
     events.parse("HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n", error);
+    trailers = {};
   }
 
   struct ChunkEvents final : Events<false> {

@@ -5,7 +5,7 @@
 
 namespace fairlead::http {
 
-// Appends `bytes` as a JSON string in ASCII. HTTP text need not be UTF-8, so each high byte stands for itself.
+// Appends `bytes` as a JSON string in ASCII. What is not UTF-8 becomes U+FFFD.
 void append_json_string(std::string& out, std::string_view bytes);
 
 inline std::string json_string(std::string_view bytes) {

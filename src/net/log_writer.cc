@@ -46,8 +46,8 @@ struct LogWriter::State {
     std::string batch;
     std::unique_lock lock(mutex);
     while (true) {
-      changed.wait(lock, [this] { return !backlog.empty() || stopping; });
-      if (backlog.empty()) break;
+      changed.wait(lock, [this] { return !backlog.empty() || reopen || stopping; });
+      if (backlog.empty() && stopping) break;
       batch.clear();
       batch.swap(backlog);
       const bool rotate = std::exchange(reopen, false);
@@ -124,6 +124,7 @@ void LogWriter::write(std::string_view lines) {
 void LogWriter::reopen() {
   const std::lock_guard lock(state_->mutex);
   state_->reopen = !state_->path.empty();
+  state_->changed.notify_all();
 }
 
 }  // namespace fairlead::net

@@ -94,7 +94,7 @@ void Loop::run_timers() {
   while (!timers_.empty() && timers_.begin()->filed_under_ < now_) {
     Timer& timer = *timers_.begin();
     timer.unlink();
-    if (timer.due_ < now_) {
+    if (timer.due_ == timer.filed_under_) {
       timer.stop();
       timer.callback_();
     } else if (timer.running()) {

@@ -21,7 +21,8 @@ void Record::describe(const http::Head& request, std::string_view id) {
   version = request.version;
   // A request that was refused may have a password in either.
   const std::string_view host = request.authority.substr(request.authority.rfind('@') + 1);
-  const std::string_view path = request.target.starts_with('/') || request.target == "*" ? request.path() : "";
+  const std::string_view target = request.target.starts_with('/') || request.target == "*" ? request.path() : "";
+  const std::string_view path = target.substr(0, target.find('#'));
   const std::array parts = {id, request.method.substr(0, 32), host.substr(0, 260), path.substr(0, 1024)};
   size_t size = 0;
   for (size_t i = 0; i < parts.size(); ++i) ends_[i] = static_cast<uint16_t>(size += parts[i].size());

@@ -27,7 +27,7 @@ class ServerStream final : public stream::Http2Stream {
   }
 
   // It made us start work, and ended before there was an answer, or was malformed.
-  bool was_wasteful() const { return !output_begun_ || malformed_; }
+  bool was_wasteful() const { return !head_sent() || malformed_; }
 
  private:
   enum class Tunnel : uint8_t { none, offered, open, refused };

@@ -21,7 +21,7 @@ constexpr auto kFacts = std::to_array<ReasonFacts>({
     {"method_not_allowed", 405, kUnimplemented, "", true},
     {"not_implemented", 501, kUnimplemented, "", true},
     {"tls_required", 400, kFailedPrecondition, "", true},
-    {"flood", 503, kUnavailable, "the peer sent too many frames that carry nothing", true},
+    {"flood", 502, kUnavailable, "the backend sent too many frames that carry nothing", true},
     {"no_route", 404, kUnimplemented, "no route matches this host and path", true},
     {"dns_failed", 502, kUnavailable, "the backend's name could not be resolved", false},
     {"connect_failed", 502, kUnavailable, "the backend could not be reached", false},

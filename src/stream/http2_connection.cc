@@ -112,6 +112,8 @@ struct Http2Connection::Callbacks {
       nghttp2_session_callbacks_set_on_frame_send_callback(made, on_frame_sent);
       nghttp2_session_callbacks_set_on_stream_close_callback(made, on_stream_close);
       nghttp2_session_callbacks_set_send_data_callback(made, send_data);
+      nghttp2_session_callbacks_set_unpack_extension_callback(
+          made, [](nghttp2_session*, void**, const nghttp2_frame_hd*, void*) -> int { return NGHTTP2_ERR_CANCEL; });
       return made;
     }();
     return instance;
@@ -124,6 +126,10 @@ struct Http2Connection::Callbacks {
       nghttp2_option_set_no_auto_window_update(made, 1);
       nghttp2_option_set_no_http_messaging(made, 1);  // http::Validator judges every version alike
       nghttp2_option_set_no_closed_streams(made, 1);
+      // Frames of unknown types are ignored, but must be seen to be paid for.
+      for (int type = NGHTTP2_CONTINUATION + 1; type <= UINT8_MAX; ++type) {
+        nghttp2_option_set_user_recv_extension_type(made, static_cast<uint8_t>(type));
+      }
       nghttp2_option_set_max_send_header_block_length(made, 4 * http::kMaxHeadBytes);
       // The default also punishes clients that cancel many real streams; the server side has a fairer budget.
       nghttp2_option_set_stream_reset_rate_limit(made, 1'000'000, 100'000);

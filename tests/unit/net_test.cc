@@ -1,0 +1,119 @@
+#include <gtest/gtest.h>
+#include <rapidcheck.h>
+
+#include "net/address.h"
+#include "net/buffer.h"
+#include "net/host_map.h"
+#include "net/loop.h"
+#include "net/proxy_protocol.h"
+
+namespace fairlead::net {
+namespace {
+
+using namespace std::chrono_literals;
+using namespace std::string_literals;
+
+Address ip(std::string_view text) { return Address::parse_ip(text).value_or(Address{}); }
+
+TEST(Address, MappedIpv4IsIpv4) {
+  EXPECT_EQ(ip("::ffff:10.1.2.3"), ip("10.1.2.3"));
+  EXPECT_EQ(ip("::ffff:10.1.2.3").text(), "10.1.2.3:0");
+  EXPECT_EQ(ip("FD00:0::1").text(), "[fd00::1]:0");
+  EXPECT_FALSE(Address::parse_ip("10.1.2.3\0x"s));
+}
+
+TEST(Address, RefusesBadHostsAndPorts) {
+  for (const char* text : {"a:65536", "a:-1", "a:+1", "a:1:2", "::1", "[::1", "[::1]x", "[a]"}) {
+    EXPECT_FALSE(split_host_port(text)) << text;
+  }
+}
+
+TEST(Cidr, EndsAtItsLastBit) {
+  EXPECT_TRUE(Cidr::parse("10.0.0.0/9").contains(ip("10.127.255.255")));
+  EXPECT_FALSE(Cidr::parse("10.0.0.0/9").contains(ip("10.128.0.0")));
+  EXPECT_TRUE(Cidr::parse("fd00::1").contains(ip("fd00::1")));
+  EXPECT_FALSE(Cidr::parse("fd00::1").contains(ip("fd00::3")));
+  EXPECT_FALSE(Cidr::parse("::/0").contains(ip("10.0.0.1")));
+  EXPECT_THROW(Cidr::parse("10.0.0.0/33"), std::invalid_argument);
+}
+
+TEST(HostMap, PrefersExactThenOneLabelThenAny) {
+  HostMap<int> hosts;
+  hosts["a.example.com"] = 1;
+  hosts["*.example.com"] = 2;
+  EXPECT_EQ(hosts.find("example.com"), nullptr);
+  hosts[""] = 3;
+  EXPECT_EQ(*hosts.find("A.Example.com."), 1);
+  EXPECT_EQ(*hosts.find("b.example.com"), 2);
+  EXPECT_EQ(*hosts.find("a.b.example.com"), 3);
+  EXPECT_EQ(*hosts.find(".example.com"), 3);
+}
+
+TEST(Buffer, BehavesAsAQueueOfBytes) {
+  EXPECT_TRUE(rc::check([](const std::vector<std::pair<uint16_t, uint16_t>>& steps) {
+    Buffer buffer;
+    std::string model;
+    char next = 'a';
+    for (const auto& [added, consumed] : steps) {
+      const std::string bytes(added, next++);
+      buffer.append(bytes);
+      buffer.consume(consumed);
+      model.append(bytes).erase(0, consumed);
+      RC_ASSERT(buffer.view() == model);
+      RC_ASSERT(buffer.empty() == model.empty());
+    }
+  }));
+}
+
+TEST(ProxyHeader, WaitsAtEverySplitAndLeavesWhatFollows) {
+  const std::string binary = "\r\n\r\n\0\r\nQUIT\n\x21\x11\0\x0c\x0a\0\0\x01\x0a\0\0\x02\x30\x39\x01\xbb"s;
+  for (const std::string& header : {"PROXY TCP4 10.0.0.1 10.0.0.2 12345 443\r\n"s, binary}) {
+    for (size_t size = 0; size < header.size(); ++size) {
+      EXPECT_EQ(ProxyHeader::parse(header.substr(0, size)).status, ProxyHeader::Status::incomplete) << size;
+    }
+    const ProxyHeader parsed = ProxyHeader::parse(header + "GET /");
+    EXPECT_EQ(parsed.size, header.size());
+    EXPECT_EQ(parsed.source.value_or(Address{}).text(), "10.0.0.1:12345");
+    EXPECT_EQ(parsed.destination_port, 443);
+  }
+}
+
+TEST(Timer, FiresInTheOrderOfItsLastStart) {
+  Loop loop;
+  std::string fired;
+  Timer postponed([&] { fired += "postponed "; });
+  Timer advanced([&] { fired += "advanced "; });
+  Timer stopped([&] { fired += "stopped "; });
+  Timer last([&] { loop.stop(); });
+  postponed.start(1ms);
+  postponed.start(20ms);
+  advanced.start(1h);
+  advanced.start(10ms);
+  stopped.start(5ms);
+  stopped.stop();
+  last.start(21ms);
+  loop.run();
+  EXPECT_EQ(fired, "advanced postponed ");
+}
+
+TEST(Resident, OutlivesTheCallThatRetiresIt) {
+  struct Probe final : Resident {
+    explicit Probe(bool& flag) : freed(flag) {}
+    ~Probe() override { freed = true; }
+    using Resident::retire;
+    bool& freed;
+  };
+  Loop loop;
+  bool freed = false;
+  Timer turn([&] {
+    spawn<Probe>(freed).retire();
+    EXPECT_FALSE(freed);
+    loop.stop();
+  });
+  turn.start({});
+  loop.run();
+  EXPECT_TRUE(freed);
+}
+
+}  // namespace
+}  // namespace fairlead::net
