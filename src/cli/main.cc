@@ -3,6 +3,7 @@
 
 #include <CLI/CLI.hpp>
 #include <csignal>
+#include <cstdlib>
 #include <stdexcept>
 
 #include "cli/options.h"
@@ -129,7 +130,8 @@ int run(int argc, char** argv) {
 }  // namespace fairlead::cli
 
 int main(int argc, char** argv) {
-  std::signal(SIGPIPE, SIG_IGN);  // splice and the log have no MSG_NOSIGNAL
+  std::signal(SIGPIPE, SIG_IGN);          // splice and the log have no MSG_NOSIGNAL
+  setenv("UV_THREADPOOL_SIZE", "16", 0);  // by default, two slow DNS look-ups would hold up all others
   try {
     return fairlead::cli::run(argc, argv);
   } catch (const std::invalid_argument& error) {

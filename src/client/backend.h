@@ -14,15 +14,27 @@ namespace fairlead::client {
 // What a connection is to speak. `negotiated` is ALPN's choice over TLS, and HTTP/1.1 without.
 enum class Protocol : uint8_t { http1, http2, negotiated };
 
+// The kind of connection that a request needs. Each kind has its own pool.
+struct Lane {
+  Protocol protocol;
+  bool exclusive = false;
+  auto operator<=>(const Lane&) const = default;
+};
+
 // Where requests may be sent. Workers share it, and it does not change once it is in use.
 struct Backend {
-  // gRPC needs HTTP/2 and an upgrade HTTP/1.1, whatever the hint.
-  Protocol protocol_for(const http::Head& request) const {
-    if (!request.upgrade.empty()) return Protocol::http1;
-    if (request.grpc) return Protocol::http2;
-    return hint == Protocol::negotiated && !tls ? Protocol::http1 : hint;
+  Lane lane_for(const http::Head& request, bool bodiless) const {
+    // An upgrade uses its connection up, and must not race with the closing of an idle one: it cannot be retried.
+    if (!request.upgrade.empty()) return {Protocol::http1, true};
+    if (request.grpc) return {Protocol::http2};
+    if (hint == Protocol::http1 || (hint == Protocol::negotiated && !tls)) return {Protocol::http1};
+    // Many HTTP/2 servers return connection credit only as a handler reads, so an upload that is not being read
+    // would stop everybody else's. gRPC's servers return it on receipt.
+    constexpr uint64_t kSmallBody = 32 * 1024;
+    return {hint, !bodiless && request.content_length.value_or(UINT64_MAX) > kSmallBody};
   }
 
+  std::string authority;  // for an HTTP/1.0 request that names no host
   // Either fixed addresses, or a name and a port.
   std::vector<net::Address> addresses;
   std::string dns_name;

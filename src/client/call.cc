@@ -10,7 +10,8 @@ using stream::Retry;
 
 constexpr size_t kReplayLimit = 32 * 1024;
 constexpr int kMostAttempts = 5;
-constexpr size_t kMostAddresses = 4;
+constexpr size_t kMostAddresses = 32;
+constexpr int kMostConnectTimeouts = 3;
 // Interim responses have no flow control, so a client that does not read would let them pile up.
 constexpr int kMostInterimRelayed = 64;
 constexpr int kMostInterimResponses = 1024;
@@ -24,6 +25,7 @@ bool is_idempotent(std::string_view method) {
 
 void Call::on_request_head(http::Head& head, bool last) {
   request_ = std::move(head);
+  if (request_.authority.empty()) request_.authority = target_.authority;
   bodiless_ = last;
   dispatch();
 }
@@ -60,25 +62,26 @@ void Call::give_up_replay() {
 }
 
 void Call::dispatch() {
-  if (target_.dns_name.empty()) return choose_among(target_.addresses);
+  if (target_.dns_name.empty()) return choose_among(target_.addresses, target_.addresses.size());
   owner_.resolver().resolve(target_.dns_name, *this);
 }
 
 void Call::on_resolved(const net::Resolution& resolution) {
-  if (!resolution.addresses.empty()) return choose_among(resolution.addresses);
+  if (!resolution.addresses.empty()) return choose_among(resolution.addresses, resolution.preferred);
   close_both({stream::Reason::dns_failed, target_.dns_name + ": " + resolution.error});
 }
 
-// Round robin, passing over addresses that failed for this request and, if there is a choice, lately for others.
-void Call::choose_among(std::span<const net::Address> addresses) {
-  const size_t count = addresses.size();
-  const size_t start = count > 1 ? target_.next_address.fetch_add(1, std::memory_order_relaxed) : 0;
+// Round robin among the preferred, passing over addresses that failed for this request and, if there is a choice,
+// lately for others.
+void Call::choose_among(std::span<const net::Address> addresses, size_t preferred) {
+  const size_t count = connect_timeouts_ < kMostConnectTimeouts ? addresses.size() : 0;
+  const size_t start = preferred > 1 ? target_.next_address.fetch_add(1, std::memory_order_relaxed) : 0;
   Pool* chosen = nullptr;
   for (size_t i = 0; i < count && unreachable_.size() < kMostAddresses; ++i) {
-    net::Address address = addresses[count > 1 ? (start + i) % count : 0];
+    net::Address address = addresses[i < preferred && preferred > 1 ? (start + i) % preferred : i];
     if (address.port == 0) address.port = target_.port;
     if (std::ranges::find(unreachable_, address) != unreachable_.end()) continue;
-    Pool& pool = owner_.pool_for(address, target_.protocol_for(request_), target_.tls);
+    Pool& pool = owner_.pool_for(address, target_.lane_for(request_, bodiless_), target_.tls);
     if (!chosen || !pool.failed_lately()) chosen = &pool;
     if (!pool.failed_lately()) break;
   }
@@ -92,6 +95,7 @@ void Call::choose_among(std::span<const net::Address> addresses) {
 
 void Call::on_no_connection(const Ending& ending) {
   awaited_pool_ = nullptr;
+  if (ending.reason == stream::Reason::connect_timeout) ++connect_timeouts_;
   unreachable_.push_back(destination_.address);
   last_failure_ = std::make_unique<Ending>(ending);
   if (!target_.dns_name.empty()) owner_.resolver().doubt(target_.dns_name);

@@ -30,7 +30,7 @@ class Call final : public stream::Relay<Call>, Pool::Waiter, net::Resolver::Wait
 
   void dispatch();
   void on_resolved(const net::Resolution& resolution) override;
-  void choose_among(std::span<const net::Address> addresses);
+  void choose_among(std::span<const net::Address> addresses, size_t preferred);
   void on_connection(PooledConnection& connection) override;
   void on_no_connection(const stream::Ending& ending) override;
   bool may_retry(stream::Retry retry) const;
@@ -49,6 +49,7 @@ class Call final : public stream::Relay<Call>, Pool::Waiter, net::Resolver::Wait
   bool hung_up_ = false;
   bool replayable_ = true;
   uint8_t attempts_ = 0;
+  uint8_t connect_timeouts_ = 0;
   uint16_t interim_responses_ = 0;
 
   std::vector<net::Address> unreachable_;

@@ -11,11 +11,10 @@ stream::Stream& Client::open(const Backend& backend, Destination& destination) {
   return net::spawn<Call>(*this, backend, destination).front();
 }
 
-Pool& Client::pool_for(const net::Address& address, Protocol protocol,
-                       const std::shared_ptr<const net::TlsClient>& tls) {
-  std::shared_ptr<Pool>& pool = pools_[{address, protocol, tls.get()}];
+Pool& Client::pool_for(const net::Address& address, Lane lane, const std::shared_ptr<const net::TlsClient>& tls) {
+  std::shared_ptr<Pool>& pool = pools_[{address, lane, tls.get()}];
   if (!pool) {
-    pool = std::make_shared<Pool>(Pool::Key{address, protocol, tls}, connect_timeout_);
+    pool = std::make_shared<Pool>(Pool::Key{address, lane, tls}, connect_timeout_);
     if (!sweep_.running()) sweep_.start(kSweepInterval);
   }
   return *pool;

@@ -25,7 +25,7 @@ class Client {
   // Both arguments must live until it is closed.
   stream::Stream& open(const Backend& backend, Destination& destination);
 
-  Pool& pool_for(const net::Address& address, Protocol protocol, const std::shared_ptr<const net::TlsClient>& tls);
+  Pool& pool_for(const net::Address& address, Lane lane, const std::shared_ptr<const net::TlsClient>& tls);
   net::Resolver& resolver() { return resolver_; }
 
  private:
@@ -33,7 +33,7 @@ class Client {
 
   net::Duration connect_timeout_;
   net::Resolver resolver_;
-  std::map<std::tuple<net::Address, Protocol, const net::TlsClient*>, std::shared_ptr<Pool>> pools_;
+  std::map<std::tuple<net::Address, Lane, const net::TlsClient*>, std::shared_ptr<Pool>> pools_;
   net::Timer sweep_{[this] { forget_unused_pools(); }};
 };
 

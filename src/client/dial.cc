@@ -22,10 +22,10 @@ class Dial final : public net::Resident, net::Socket::Handler {
     if (socket_->tls()) return;
     if (socket_->broken()) return fail({Reason::connect_failed, socket_->error_text()});
     const Pool::Key& key = pool_->key();
-    if (!key.tls) return hand_over(key.protocol == Protocol::http2);
-    socket_->start_tls(key.tls->connect(key.protocol == Protocol::http1   ? Offer::http1
-                                        : key.protocol == Protocol::http2 ? Offer::http2
-                                                                          : Offer::both));
+    if (!key.tls) return hand_over(key.lane.protocol == Protocol::http2);
+    socket_->start_tls(key.tls->connect(key.lane.protocol == Protocol::http1   ? Offer::http1
+                                        : key.lane.protocol == Protocol::http2 ? Offer::http2
+                                                                               : Offer::both));
     socket_->wake();
   }
 
@@ -36,7 +36,7 @@ class Dial final : public net::Resident, net::Socket::Handler {
     if (!socket_->tls()->established()) return;
     const std::string_view chosen = socket_->tls()->protocol();
     // A server that knows no ALPN may still speak HTTP/2, and its first frame will tell.
-    hand_over(chosen == "h2" || (chosen.empty() && pool_->key().protocol == Protocol::http2));
+    hand_over(chosen == "h2" || (chosen.empty() && pool_->key().lane.protocol == Protocol::http2));
   }
 
   void hand_over(bool http2) {

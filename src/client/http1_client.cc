@@ -13,10 +13,6 @@ using stream::Ending;
 using stream::Reason;
 using stream::Retry;
 
-void erase_field(http::Head& head, std::string_view name) {
-  std::erase_if(head.fields, [name](const http::Field& field) { return net::equals_nocase(field.name, name); });
-}
-
 class Http1Client final : public stream::Http1Connection, public PooledConnection {
  public:
   Http1Client(std::unique_ptr<net::Socket> socket, std::shared_ptr<Pool> pool)
@@ -67,7 +63,7 @@ class Http1Client final : public stream::Http1Connection, public PooledConnectio
     if (!offer_->from_http2 || !net::equals_nocase(head.upgrade, "websocket")) return;
     const std::string key = http::make_websocket_key();
     offer_->websocket_accept = http::websocket_accept_for(key);
-    erase_field(head, "sec-websocket-key");
+    head.erase("sec-websocket-key");
     head.add("Sec-WebSocket-Key", key);
   }
 
@@ -81,7 +77,7 @@ class Http1Client final : public stream::Http1Connection, public PooledConnectio
       return {"101 names no protocol that was offered"};
     if (offer_->websocket_accept.empty()) return {};
     if (head.find("sec-websocket-accept") != offer_->websocket_accept) return {"Sec-WebSocket-Accept is wrong"};
-    erase_field(head, "sec-websocket-accept");
+    head.erase("sec-websocket-accept");
     return {};
   }
 
@@ -98,15 +94,11 @@ class Http1Client final : public stream::Http1Connection, public PooledConnectio
       input_ = Phase::done;
       switch_protocols();
     } else if (!head.is_interim()) {
-      const Framing framing = http::is_bodiless(head.status, head_request_) ? Framing::none
-                              : head.chunked                                ? Framing::chunked
-                              : !head.content_length                        ? Framing::until_close
-                              : *head.content_length > 0                    ? Framing::length
-                                                                            : Framing::none;
+      const Framing framing = http::is_bodiless(head.status, head_request_) ? Framing::none : head.framing();
       begin_input_body(framing, head.content_length.value_or(0));
       // A backend that refuses a request early may take the rest of its body for the next one.
-      const bool refused_early = output_ != Phase::done && head.status >= 300;
-      reusable_ &= !head.close && framing != Framing::until_close && !refused_early;
+      refused_ = output_ != Phase::done && head.status >= 300;
+      reusable_ &= !head.close && framing != Framing::until_close && !refused_;
     }
     peer().write_head(head, input_ == Phase::done);
     return true;
@@ -119,7 +111,7 @@ class Http1Client final : public stream::Http1Connection, public PooledConnectio
     reusable_ = false;
     if (!busy_) return shut(Farewell::prompt);
     if (input_ != Phase::done) return fail({Reason::connection_lost, socket_->error_text(), retry_after_loss()});
-    if (switched_ && still_sending) return;
+    if (still_sending && !refused_) return;  // only its own direction has ended
     shut(Farewell::prompt);
     close({});
   }
@@ -188,6 +180,7 @@ class Http1Client final : public stream::Http1Connection, public PooledConnectio
   bool heard_ = false;
   bool pooled_ = false;  // has been idle, so the backend may close it at any moment
   bool reusable_ = true;
+  bool refused_ = false;
   bool head_request_ = false;
   net::Timer idle_timer_{[this] { shut(Farewell::prompt); }};
 };

@@ -13,6 +13,7 @@ using Part = http::Validator::Part;
 
 constexpr auto kSettings = std::to_array<nghttp2_settings_entry>({{NGHTTP2_SETTINGS_ENABLE_PUSH, 0}});
 constexpr size_t kMostStreams = 1024;
+constexpr auto kSuspectSilence = std::chrono::seconds(2);
 
 class ClientStream final : public stream::Http2Stream {
  public:
@@ -81,14 +82,15 @@ class Http2Client final : public stream::Http2Connection, public PooledConnectio
     return stream_count() < std::min(allowed, kMostStreams) && nghttp2_session_check_request_allowed(session());
   }
 
-  // Somebody's unread upload can use up the backend's connection window; others then get another connection.
+  // When a connection is backed up, new requests get another.
   bool has_room() const override {
     const bool flowing = !socket_->congested() && nghttp2_session_get_remote_window_size(session()) > 0;
-    return takes_another_stream() && (flowing || stream_count() == 0);
+    return takes_another_stream() && (stream_count() == 0 || (flowing && !pool_->key().lane.exclusive));
   }
 
   stream::Stream& open_stream() override {
     timer_.stop();
+    if (!pulse_.running()) pulse_.start(kSuspectSilence);
     return net::spawn<ClientStream>(*this, socket_->tls() != nullptr);
   }
 
@@ -117,6 +119,14 @@ class Http2Client final : public stream::Http2Connection, public PooledConnectio
     dialling_ ? abandon({Reason::connect_timeout, "the backend sent no HTTP/2 SETTINGS"}) : leave();
   }
 
+  // TCP sends no keep-alives while it retransmits, which it does for a quarter of an hour. The streams that are here
+  // may wait for that, as they would directly, but new requests must not join them.
+  void check_pulse() {
+    if (retired()) return;
+    if (socket_->silence() >= kSuspectSilence) return leave();
+    if (socket_->unacknowledged() > 0) pulse_.start(kSuspectSilence);
+  }
+
   void leave() {
     PooledConnection::unlink();
     go_away();
@@ -132,6 +142,7 @@ class Http2Client final : public stream::Http2Connection, public PooledConnectio
   std::shared_ptr<Pool> pool_;
   bool greeted_ = false;
   bool dialling_ = true;
+  net::Timer pulse_{[this] { check_pulse(); }};
   net::Timer timer_{[this] { on_timeout(); }};
 };
 

@@ -8,7 +8,9 @@ constexpr auto kAvoidAfterFailure = std::chrono::seconds(10);
 }
 
 Pool::Pool(Key key, net::Duration connect_timeout)
-    : key_(std::move(key)), connect_timeout_(connect_timeout), multiplexed_(key_.protocol != Protocol::http1) {}
+    : key_(std::move(key)),
+      connect_timeout_(connect_timeout),
+      multiplexed_(key_.lane.protocol != Protocol::http1 && !key_.lane.exclusive) {}
 
 PooledConnection* Pool::find_room() {
   for (PooledConnection& connection : connections_) {
@@ -34,12 +36,16 @@ Pool::Waiter& Pool::next_waiter() {
   return waiter;
 }
 
-void Pool::serve_waiters() {
+void Pool::hand_out_connections() {
   while (waiter_count_ > 0) {
     PooledConnection* connection = find_room();
     if (!connection) break;
     next_waiter().on_connection(*connection);
   }
+}
+
+void Pool::serve_waiters() {
+  hand_out_connections();
   for (; dials_ < (multiplexed_ ? std::min<size_t>(waiter_count_, 1) : waiter_count_); ++dials_) {
     dial(shared_from_this());
   }
@@ -48,7 +54,7 @@ void Pool::serve_waiters() {
 void Pool::on_connected(PooledConnection& connection) {
   --dials_;
   avoid_until_ = {};
-  multiplexed_ = connection.version() == http::Version::http2;
+  multiplexed_ = connection.version() == http::Version::http2 && !key_.lane.exclusive;
   offer(connection);
 }
 
@@ -60,6 +66,7 @@ void Pool::offer(PooledConnection& connection) {
 void Pool::on_dial_failed(const stream::Ending& ending) {
   --dials_;
   avoid_until_ = net::Loop::current().now() + kAvoidAfterFailure;
+  hand_out_connections();
   const size_t stranded = multiplexed_ ? waiter_count_ : waiter_count_ - std::min(waiter_count_, dials_);
   for (size_t left = stranded; left > 0 && waiter_count_ > 0; --left) next_waiter().on_no_connection(ending);
 }

@@ -34,7 +34,7 @@ class Pool : public std::enable_shared_from_this<Pool> {
 
   struct Key {
     net::Address address;
-    Protocol protocol;
+    Lane lane;
     std::shared_ptr<const net::TlsClient> tls;
   };
 
@@ -57,6 +57,7 @@ class Pool : public std::enable_shared_from_this<Pool> {
  private:
   PooledConnection* find_room();
   Waiter& next_waiter();
+  void hand_out_connections();
   void serve_waiters();
 
   Key key_;

@@ -27,27 +27,28 @@ std::string_view name_of(Version version) {
 }
 
 Known recognise(std::string_view name) {
-  const auto is = [name](std::string_view known) { return net::equals_nocase(name, known); };
+  using net::equals_nocase;
   switch (net::lower(name[0])) {
     case 'c':
-      if (is("content-length")) return Known::content_length;
-      if (is("content-type")) return Known::content_type;
-      if (is("connection")) return Known::connection;
-      return is("cookie") ? Known::cookie : Known::other;
+      if (equals_nocase(name, "content-length")) return Known::content_length;
+      if (equals_nocase(name, "content-type")) return Known::content_type;
+      if (equals_nocase(name, "connection")) return Known::connection;
+      return equals_nocase(name, "cookie") ? Known::cookie : Known::other;
     case 'f':
-      return is("forwarded") ? Known::forwarding : Known::other;
+      return equals_nocase(name, "forwarded") ? Known::forwarding : Known::other;
     case 'h':
-      if (is("host")) return Known::host;
-      return is("http2-settings") ? Known::hop_only : Known::other;
+      if (equals_nocase(name, "host")) return Known::host;
+      return equals_nocase(name, "http2-settings") ? Known::hop_only : Known::other;
     case 'k':
     case 'p':
-      return is("keep-alive") || is("proxy-connection") ? Known::hop_only : Known::other;
+      return equals_nocase(name, "keep-alive") || equals_nocase(name, "proxy-connection") ? Known::hop_only
+                                                                                          : Known::other;
     case 't':
-      if (is("te")) return Known::te;
-      if (is("transfer-encoding")) return Known::transfer_encoding;
-      return is("trailer") ? Known::trailer : Known::other;
+      if (equals_nocase(name, "te")) return Known::te;
+      if (equals_nocase(name, "transfer-encoding")) return Known::transfer_encoding;
+      return equals_nocase(name, "trailer") ? Known::trailer : Known::other;
     case 'u':
-      return is("upgrade") ? Known::upgrade : Known::other;
+      return equals_nocase(name, "upgrade") ? Known::upgrade : Known::other;
     case 'x':
       return is_forwarding(name) ? Known::forwarding : Known::other;
     default:
@@ -57,7 +58,6 @@ Known recognise(std::string_view name) {
 
 struct Arena::Block {
   std::unique_ptr<Block, Free> older;
-  size_t used;
   size_t capacity;
 };
 
@@ -66,22 +66,13 @@ void Arena::Free::operator()(Block* block) const {
   ::operator delete(block);
 }
 
-char* Arena::allocate(size_t size) {
-  constexpr size_t kFirstBlock = 768 - sizeof(Block);
-  if (!newest_ || newest_->capacity - newest_->used < size) {
-    const size_t capacity = std::max(size + 256, newest_ ? newest_->capacity * 2 : kFirstBlock);
-    void* memory = ::operator new(sizeof(Block) + capacity);
-    newest_.reset(new (memory) Block{std::move(newest_), 0, capacity});
-  }
-  char* start = reinterpret_cast<char*>(newest_.get() + 1) + newest_->used;
-  newest_->used += size;
-  return start;
-}
-
-std::string_view Arena::keep(std::string_view text) {
-  char* copy = allocate(text.size());
-  std::ranges::copy(text, copy);
-  return {copy, text.size()};
+void Arena::grow(size_t size) {
+  constexpr size_t kFirstBlock = 640 - sizeof(Block);
+  const size_t capacity = std::max(size + 256, newest_ ? newest_->capacity * 2 : kFirstBlock);
+  void* memory = ::operator new(sizeof(Block) + capacity);
+  newest_.reset(new (memory) Block{std::move(newest_), capacity});
+  next_ = reinterpret_cast<char*>(newest_.get() + 1);
+  left_ = capacity;
 }
 
 std::optional<std::string_view> Head::find(std::string_view name) const {
@@ -89,6 +80,10 @@ std::optional<std::string_view> Head::find(std::string_view name) const {
     if (net::equals_nocase(field.name, name)) return field.value;
   }
   return std::nullopt;
+}
+
+void Head::erase(std::string_view name) {
+  std::erase_if(fields, [name](const Field& field) { return net::equals_nocase(field.name, name); });
 }
 
 void Head::set_content_length(uint64_t length) {

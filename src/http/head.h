@@ -4,6 +4,7 @@
 #include <memory>
 #include <optional>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 namespace fairlead::http {
@@ -14,6 +15,9 @@ inline constexpr size_t kMaxFields = 4096;
 enum class Version : uint8_t { http1_0, http1_1, http2 };
 
 std::string_view name_of(Version version);
+
+// How the end of an HTTP/1.x body is marked.
+enum class Framing : uint8_t { none, length, chunked, until_close };
 
 // Why a message cannot be accepted. False if it can.
 struct Fault {
@@ -52,15 +56,27 @@ struct Field {
 // Text that stays where it is when its owner moves.
 class Arena {
  public:
-  std::string_view keep(std::string_view text);
-  char* allocate(size_t size);
+  char* allocate(size_t size) {
+    if (!newest_ || left_ < size) grow(size);
+    left_ -= size;
+    return std::exchange(next_, next_ + size);
+  }
+  std::string_view keep(std::string_view text) {
+    char* copy = allocate(text.size());
+    text.copy(copy, text.size());
+    return {copy, text.size()};
+  }
 
  private:
   struct Block;
   struct Free {
     void operator()(Block* block) const;
   };
+  void grow(size_t size);
+
   std::unique_ptr<Block, Free> newest_;
+  char* next_ = nullptr;
+  size_t left_ = 0;
 };
 
 // A request head, a response head or trailers, alike for every HTTP version. An upgrade always has its HTTP/1.1
@@ -74,7 +90,14 @@ struct Head {
   void add(std::string_view name, std::string_view value, Known known = Known::other) {
     fields.push_back({name, arena.keep(value), known});
   }
+  void erase(std::string_view name);
   void set_content_length(uint64_t length);
+  // Of a message that was read as HTTP/1.x and may have a body.
+  Framing framing() const {
+    if (chunked) return Framing::chunked;
+    if (content_length) return *content_length > 0 ? Framing::length : Framing::none;
+    return status == 0 ? Framing::none : Framing::until_close;
+  }
   std::string_view path() const { return target.substr(0, target.find('?')); }
   std::string_view query() const { return target.substr(path().size()); }  // with its `?`
 

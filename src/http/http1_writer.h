@@ -5,9 +5,6 @@
 
 namespace fairlead::http {
 
-// How the end of an HTTP/1.x body is marked.
-enum class Framing : uint8_t { none, length, chunked, until_close };
-
 // What this hop says about its own connection.
 enum class Persistence : uint8_t { implied, keep_alive, close };
 

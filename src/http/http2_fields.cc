@@ -1,7 +1,7 @@
 #include "http/http2_fields.h"
 
-#include <fmt/format.h>
-
+#include <algorithm>
+#include <charconv>
 #include <vector>
 
 #include "net/number.h"
@@ -19,7 +19,9 @@ void BlockReader::add(std::string_view name, std::string_view value) {
     fault_ = add_pseudo(name, head_.arena.keep(value));
   } else {
     past_pseudo_fields_ = true;
-    fault_ = validator_.add_field(head_.arena.keep(name), head_.arena.keep(value));
+    char* copy = head_.arena.allocate(name.size() + value.size());
+    std::ranges::copy(value, std::ranges::copy(name, copy).out);
+    fault_ = validator_.add_field({copy, name.size()}, {copy + name.size(), value.size()});
   }
 }
 
@@ -68,16 +70,17 @@ std::span<const nghttp2_nv> to_field_list(const Head& head, std::string_view sch
     std::vector<nghttp2_nv> fields;
     std::array<char, 3> status;
   } space;
-  std::vector<nghttp2_nv>& list = space.fields;
-  list.clear();
-  const auto add = [&list](std::string_view name, std::string_view value, uint8_t flags = NGHTTP2_NV_FLAG_NONE) {
+  constexpr size_t kMostAdded = 5;
+  if (space.fields.size() < head.fields.size() + kMostAdded) space.fields.resize(head.fields.size() + kMostAdded);
+  nghttp2_nv* next = space.fields.data();
+  const auto add = [&next](std::string_view name, std::string_view value, uint8_t flags) {
     const auto bytes = [](std::string_view text) { return reinterpret_cast<uint8_t*>(const_cast<char*>(text.data())); };
-    list.push_back({bytes(name), bytes(value), name.size(), value.size(), flags});
+    *next++ = {bytes(name), bytes(value), name.size(), value.size(), flags};
   };
   constexpr uint8_t kConstantName = NGHTTP2_NV_FLAG_NO_COPY_NAME;
 
   if (head.status != 0) {
-    fmt::format_to_n(space.status.data(), space.status.size(), "{}", head.status);
+    std::to_chars(space.status.begin(), space.status.end(), head.status);
     add(":status", {space.status.data(), space.status.size()}, kConstantName);
   } else if (!scheme.empty()) {
     add(":method", head.method, kConstantName);
@@ -92,7 +95,7 @@ std::span<const nghttp2_nv> to_field_list(const Head& head, std::string_view sch
   }
   // gRPC servers demand TE, which an HTTP/1.1 hop before us may have dropped.
   if (!scheme.empty() && (head.accepts_trailers || head.grpc)) add("te", "trailers", kConstantName);
-  return list;
+  return {space.fields.data(), next};
 }
 
 }  // namespace fairlead::http

@@ -24,6 +24,11 @@ constexpr ByteSet alphanumerics_and(std::string_view others) {
 }
 
 constexpr ByteSet kTokenBytes = alphanumerics_and("!#$%&'*+-.^_`|~");
+constexpr ByteSet kLowerCaseTokenBytes = [] {
+  ByteSet set = kTokenBytes;
+  std::fill(&set['A'], &set['Z' + 1], false);
+  return set;
+}();
 constexpr ByteSet kAuthorityBytes = alphanumerics_and("-._~%!$&'()*+;=:[]");
 
 bool all_in(const ByteSet& set, std::string_view text) {
@@ -32,11 +37,20 @@ bool all_in(const ByteSet& set, std::string_view text) {
   return all;
 }
 
-// Without an early exit, so that the compiler checks many bytes at a time.
+// `matches` is branch-free and the blocks have a fixed size, so that the compiler checks a block at a time.
 template <typename Predicate>
 bool any_byte(std::string_view text, Predicate matches) {
+  constexpr size_t kBlock = 16;
   uint8_t any = 0;
-  for (const char c : text) any |= static_cast<uint8_t>(matches(static_cast<uint8_t>(c)));
+  const auto check = [&](const char* bytes, size_t count) {
+    for (size_t i = 0; i < count; ++i) any |= static_cast<uint8_t>(matches(static_cast<uint8_t>(bytes[i])));
+  };
+  if (text.size() < kBlock) {
+    check(text.data(), text.size());
+  } else {
+    check(text.data(), text.size() / kBlock * kBlock);
+    check(text.data() + text.size() - kBlock, kBlock);
+  }
   return any != 0;
 }
 
@@ -72,14 +86,12 @@ bool was_offered(std::string_view chosen, std::string_view offered) {
 
 Fault Validator::add_field(std::string_view name, std::string_view value) {
   if (++count_ > kMaxFields) return kHeadTooLarge;
-  if (!is_token(name)) return {"a field name is empty or has a forbidden character"};
-  if (!is_field_value(value)) return {"a field value has a control character"};
-  if (head_.version == Version::http2) {
-    if (any_byte(name, [](uint8_t byte) { return byte >= 'A' && byte <= 'Z'; })) {
-      return {"an HTTP/2 field name has a capital letter"};
-    }
-    value = net::trim(value);
+  const bool http2 = head_.version == Version::http2;
+  if (name.empty() || !all_in(http2 ? kLowerCaseTokenBytes : kTokenBytes, name)) {
+    return {"a field name is empty or has a forbidden character"};
   }
+  if (!is_field_value(value)) return {"a field value has a control character"};
+  if (http2) value = net::trim(value);
 
   const Known known = recognise(name);
   // Some backends merge trailers into the head, where these would have a meaning that we did not judge.

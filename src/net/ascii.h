@@ -17,12 +17,16 @@ inline std::string to_lower(std::string_view text) {
   return result;
 }
 
-constexpr bool equals_nocase(std::string_view a, std::string_view b) {
-  return std::ranges::equal(a, b, {}, lower, lower);
+// Inlined, a comparison with a constant is a length check and a few wide operations.
+[[gnu::always_inline]] constexpr bool equals_nocase(std::string_view a, std::string_view b) {
+  if (a.size() != b.size()) return false;
+  char difference = 0;
+  for (size_t i = 0; i < b.size(); ++i) difference |= static_cast<char>(lower(a[i]) ^ lower(b[i]));
+  return difference == 0;
 }
 
-constexpr bool starts_with_nocase(std::string_view text, std::string_view prefix) {
-  return equals_nocase(text.substr(0, prefix.size()), prefix);
+[[gnu::always_inline]] constexpr bool starts_with_nocase(std::string_view text, std::string_view prefix) {
+  return text.size() >= prefix.size() && equals_nocase({text.data(), prefix.size()}, prefix);
 }
 
 constexpr bool contains(std::string_view text, std::string_view part) {

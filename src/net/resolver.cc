@@ -20,7 +20,7 @@ addrinfo stream_hints() {
   return hints;
 }
 
-std::vector<Address> take_addresses(addrinfo* list) {
+Resolution take_addresses(addrinfo* list) {
   std::vector<Address> addresses;
   for (const addrinfo* item = list; item; item = item->ai_next) {
     sockaddr_storage storage{};
@@ -28,9 +28,12 @@ std::vector<Address> take_addresses(addrinfo* list) {
     addresses.push_back(Address::from_sockaddr(storage));
   }
   uv_freeaddrinfo(list);
-  std::ranges::sort(addresses);
+  const bool v4_first = addresses.at(0).is_v4();
+  std::ranges::sort(addresses, {},
+                    [v4_first](const Address& each) { return std::pair(each.is_v4() != v4_first, each); });
   addresses.erase(std::unique(addresses.begin(), addresses.end()), addresses.end());
-  return addresses;
+  const auto preferred = static_cast<size_t>(std::ranges::count(addresses, v4_first, &Address::is_v4));
+  return {std::move(addresses), {}, preferred};
 }
 
 }  // namespace
@@ -41,7 +44,7 @@ Resolution resolve_now(const std::string& name) {
   if (const int error = getaddrinfo(name.empty() ? nullptr : name.c_str(), "0", &hints, &list)) {
     return {{}, gai_strerror(error)};
   }
-  return {take_addresses(list), {}};
+  return take_addresses(list);
 }
 
 struct Resolver::Entry {
@@ -57,7 +60,7 @@ struct Resolver::Lookup {
     const std::unique_ptr<Lookup> lookup(static_cast<Lookup*>(request->data));
     Entry& entry = *lookup->entry;
     if (status == 0) {
-      entry.answer = {take_addresses(list), {}};
+      entry.answer = take_addresses(list);
     } else if (entry.answer.addresses.empty() || status == UV_EAI_NONAME || status == UV_EAI_NODATA) {
       entry.answer = {{}, uv_strerror(status)};
     }

@@ -12,8 +12,9 @@
 namespace fairlead::net {
 
 struct Resolution {
-  std::vector<Address> addresses;  // sorted, without ports
+  std::vector<Address> addresses;  // without ports
   std::string error;               // if there are none
+  size_t preferred = 0;            // the first so many are of the family that this host reaches best (RFC 6724)
 };
 
 // Blocks. An empty name gives the wildcard addresses.

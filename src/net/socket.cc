@@ -6,6 +6,7 @@
 #include <netinet/tcp.h>
 #include <sys/epoll.h>
 #include <sys/ioctl.h>
+#include <sys/syscall.h>
 
 #include <algorithm>
 #include <array>
@@ -19,7 +20,7 @@ namespace {
 constexpr size_t kMaxHeld = 80 * 1024;     // above the largest head, so that a partial one can always be completed
 constexpr size_t kBulkSize = 32 * 1024;    // from here a system call costs less than a copy
 constexpr size_t kBatchSize = 256 * 1024;  // gathered output is sent early at this size
-constexpr size_t kTlsRecordSize = 16 * 1024;
+constexpr size_t kTlsRecordSize = TlsSession::kRecordSize;
 
 struct Scratch {
   std::array<char, kMaxHeld + Socket::kReadSize + kTlsRecordSize> plain;
@@ -29,6 +30,11 @@ struct Scratch {
 Scratch& scratch() {
   thread_local const auto space = std::make_unique_for_overwrite<Scratch>();
   return *space;
+}
+
+// The C library's recv and send are cancellation points, which in a threaded process costs 2% of a small request.
+ssize_t call(long number, int fd, void* bytes, size_t size) {
+  return syscall(number, fd, bytes, size, MSG_NOSIGNAL, nullptr, nullptr);
 }
 
 void set_option(int fd, int level, int name, int value) { setsockopt(fd, level, name, &value, sizeof value); }
@@ -154,7 +160,7 @@ void Socket::keep(std::string_view rest) {
 }
 
 size_t Socket::receive(char* into) {
-  const ssize_t result = ::recv(fd_.get(), into, kReadSize, 0);
+  const ssize_t result = call(SYS_recvfrom, fd_.get(), into, kReadSize);
   if (result > 0) {
     const auto count = static_cast<size_t>(result);
     // A short read has emptied the kernel's queue, so asking again would only say EAGAIN.
@@ -253,7 +259,7 @@ void Socket::send(std::initializer_list<std::string_view> after_queued) {
   ssize_t result = 0;
   if (writable_ && !broken_ && count > 0) {
     const msghdr message{nullptr, 0, parts.data(), count, nullptr, 0, 0};
-    result = count == 1 ? ::send(fd_.get(), parts[0].iov_base, total, MSG_NOSIGNAL)
+    result = count == 1 ? call(SYS_sendto, fd_.get(), parts[0].iov_base, total)
                         : ::sendmsg(fd_.get(), &message, MSG_NOSIGNAL);
     note_sent(result, total);
   }
@@ -304,6 +310,13 @@ size_t Socket::splice_from(Socket& source, uint64_t limit) {
 size_t Socket::unacknowledged() const { return queue_length(fd_.get(), SIOCOUTQ); }
 
 bool Socket::acknowledged_beyond(uint32_t position) const { return unacknowledged() < bytes_sent_ - position; }
+
+Duration Socket::silence() const {
+  tcp_info info{};
+  socklen_t size = sizeof info;
+  getsockopt(fd_.get(), IPPROTO_TCP, TCP_INFO, &info, &size);
+  return std::chrono::milliseconds(info.tcpi_retransmits > 1 ? info.tcpi_last_ack_recv : 0);
+}
 
 void Socket::limit_unsent(int bytes) {
   set_option(fd_.get(), IPPROTO_TCP, TCP_NOTSENT_LOWAT, bytes);

@@ -91,6 +91,8 @@ class Socket final : private Watcher {
   bool acknowledged_beyond(uint32_t position) const;
   // Bytes in the kernel that the peer has not acknowledged.
   size_t unacknowledged() const;
+  // How long the peer has been silent while we retransmit. Zero if we are not retransmitting.
+  Duration silence() const;
   // Keeps the kernel's queue of unsent bytes short; on_writable() follows once it is under `bytes`.
   void limit_unsent(int bytes);
 

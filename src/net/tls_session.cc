@@ -5,9 +5,8 @@
 #include <algorithm>
 
 namespace fairlead::net {
-namespace {
-constexpr size_t kRecordSize = SSL3_RT_MAX_PLAIN_LENGTH;
-}
+
+static_assert(TlsSession::kRecordSize == SSL3_RT_MAX_PLAIN_LENGTH);
 
 struct TlsSession::Transport {
   static TlsSession& session(BIO* bio) { return *static_cast<TlsSession*>(BIO_get_data(bio)); }

@@ -11,6 +11,7 @@ namespace fairlead::net {
 // One TLS connection, between byte ranges. It does no I/O, so a socket can move many records in one system call.
 class TlsSession {
  public:
+  static constexpr size_t kRecordSize = 16 * 1024;
   enum class State { open, closed, failed };
   struct Decrypted {
     size_t count;

@@ -39,6 +39,7 @@ void AccessLog::append(const Record& record, const stream::Ending& ending, strea
     raw(key, std::string_view(digits.data(), digits.size()));
   };
 
+  if (facts_of(ending.reason).ours) ended_by = stream::Party::gateway;
   raw(R"({"time":")");
   append_time();
   text(R"(","id":)", record.text(Record::kId));

@@ -67,6 +67,7 @@ void Exchange::on_request_data(std::string_view data) {
 }
 
 void Exchange::on_request_end(http::Head* trailers) {
+  request_ended_ = net::Loop::current().now();
   client_ended_first_ = record_.status == 101 && response_ != Response::ended;
   backend().write_end(trailers);
 }
@@ -80,7 +81,7 @@ size_t Exchange::splice_request(net::Socket& source, uint64_t limit) {
 bool Exchange::on_hang_up() {
   hung_up_ = true;
   if (backend().pass_hang_up()) return true;
-  if (response_ == Response::begun || net::Loop::current().now() - record_.start > kHalfCloseWindow) {
+  if (response_ == Response::begun || net::Loop::current().now() - request_ended_ > kHalfCloseWindow) {
     finish({Reason::cancelled, "the client closed its connection"}, Party::client);
   }
   return false;
@@ -161,7 +162,7 @@ void Exchange::finish(const Ending& ending, Party by) {
   if (delivered) {
     gateway_.log.write(record_, {}, Party::backend);
   } else {
-    gateway_.log.write(record_, ending, facts_of(ending.reason).ours ? Party::gateway : by);
+    gateway_.log.write(record_, ending, by);
   }
   close_both(ending);
 }

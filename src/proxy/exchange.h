@@ -41,6 +41,7 @@ class Exchange final : public stream::Relay<Exchange> {
   Gateway& gateway_;
   const server::Caller& caller_;
   Record record_;
+  net::Time request_ended_ = record_.start;
   stream::Dialect dialect_ = stream::Dialect::plain;
   Response response_ = Response::awaited;
   bool grpc_response_ = false;

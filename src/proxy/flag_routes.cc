@@ -62,6 +62,7 @@ std::string_view parse_url(std::string_view url, const TrustSource& trust, clien
   const std::string_view authority = url.substr(0, url.find_first_of("/?#"));
   const auto parts = net::split_host_port(authority);
   if (!parts || parts->port == 0) refuse("the URL's port must be from 1 to 65535, and an IPv6 address in brackets");
+  backend.authority = authority;
   backend.port = parts->port.value_or(scheme == "https" ? 443 : 80);
   std::string_view host = parts->host;
   if (const auto address = net::Address::parse_ip(host, backend.port)) {

@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include <array>
+#include <bit>
 #include <random>
 
 #include "http/path.h"
@@ -21,11 +23,16 @@ std::string_view make_request_id(http::Arena& arena) {
     std::seed_seq seed{device(), device(), device(), device()};
     return std::mt19937_64(seed);
   }();
+  static constexpr auto kHexPairs = [] {
+    std::array<std::array<char, 2>, 256> pairs{};
+    for (size_t i = 0; i < pairs.size(); ++i) pairs[i] = {"0123456789abcdef"[i >> 4], "0123456789abcdef"[i & 15]};
+    return pairs;
+  }();
   constexpr size_t kDigits = 32;
   char* id = arena.allocate(kDigits);
-  for (size_t half = 0; half < 2; ++half) {
-    uint64_t bits = random();
-    for (size_t i = 0; i < kDigits / 2; ++i, bits >>= 4) id[half * kDigits / 2 + i] = "0123456789abcdef"[bits & 15];
+  char* at = id;
+  for (const uint8_t byte : std::bit_cast<std::array<uint8_t, kDigits / 2>>(std::array{random(), random()})) {
+    at = std::ranges::copy(kHexPairs[byte], at).out;
   }
   return {id, kDigits};
 }
@@ -90,7 +97,7 @@ Origin set_forwarding_fields(http::Head& request, const server::Caller& caller, 
   const fmt::format_int port(caller.dialled_port);
   add("X-Forwarded-For", chain);
   add("X-Forwarded-Proto", caller.transport == server::Caller::Transport::tls ? "https" : "http");
-  add("X-Forwarded-Host", request.authority);
+  if (!request.authority.empty()) add("X-Forwarded-Host", request.authority);
   add("X-Forwarded-Port", request.arena.keep({port.data(), port.size()}));
   add("X-Real-IP", client_ip);
   request.fields.push_back({"X-Request-ID", origin.request_id, Known::request_id});

@@ -10,7 +10,7 @@ void Gateway::on_connection_failed(const server::Caller& caller, const stream::E
   Record record;
   record.client = caller.address;
   record.tls = caller.transport == server::Caller::Transport::tls;
-  log.write(record, ending, facts_of(ending.reason).ours ? stream::Party::gateway : stream::Party::client);
+  log.write(record, ending, stream::Party::client);
 }
 
 }  // namespace fairlead::proxy

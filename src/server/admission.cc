@@ -13,7 +13,6 @@ namespace {
 using stream::Reason;
 
 constexpr char kTlsHandshakeRecord = 0x16;
-constexpr auto kPatienceInDrain = std::chrono::milliseconds(500);
 
 class Admission final : public net::Resident, net::Socket::Handler {
  public:

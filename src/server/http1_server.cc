@@ -11,22 +11,20 @@ using net::Farewell;
 using stream::Ending;
 using stream::Reason;
 
-// A request may already be on its way down an idle connection.
-constexpr auto kPatienceInDrain = std::chrono::milliseconds(500);
-
 class Http1Server final : public stream::Http1Connection {
  public:
   Http1Server(std::unique_ptr<net::Socket> socket, Context context)
       : Http1Connection(std::move(socket)), context_(std::move(context)) {}
 
  private:
-  enum class Wait : uint8_t { nothing, idle, head, reader };
+  enum class Wait : uint8_t { nothing, idle, head, reader, rest_of_body };
 
   struct Request {
     bool is_head = false;
     bool is_http1_0 = false;
     bool offers_upgrade = false;
-    bool asks_to_close = false;
+    bool sends_nothing_more = false;
+    bool may_withhold_body = false;
     bool is_last = false;
     bool hung_up = false;
   };
@@ -37,9 +35,7 @@ class Http1Server final : public stream::Http1Connection {
     const auto [complete, fault] = head_reader_.read(input, http::Validator::Part::request, head);
     if (fault) refuse(Ending::of_bad_request(fault), head);
     if (!complete) return false;
-    const Framing framing = head.chunked                          ? Framing::chunked
-                            : head.content_length.value_or(0) > 0 ? Framing::length
-                                                                  : Framing::none;
+    const Framing framing = head.framing();
     begin_input_body(framing, head.content_length.value_or(0));
     open(head);
     peer().write_head(head, framing == Framing::none);
@@ -51,7 +47,9 @@ class Http1Server final : public stream::Http1Connection {
     request_ = {.is_head = head.method == "HEAD",
                 .is_http1_0 = head.version == http::Version::http1_0,
                 .offers_upgrade = !head.upgrade.empty(),
-                .asks_to_close = head.close,
+                // A body may be followed by an empty line.
+                .sends_nothing_more = head.close && head.framing() == Framing::none && head.upgrade.empty(),
+                .may_withhold_body = head.framing() != Framing::none && head.find("expect"),
                 .is_last = head.close};
     link(*this, context_.service.open(context_.caller));
   }
@@ -66,7 +64,7 @@ class Http1Server final : public stream::Http1Connection {
   void refuse_rest(const Ending& ending, const http::Head* head) {
     input_ = Phase::done;
     request_.is_last = true;
-    request_.asks_to_close = false;
+    request_.sends_nothing_more = false;
     peer().on_bad_request(ending, head);
   }
 
@@ -82,7 +80,8 @@ class Http1Server final : public stream::Http1Connection {
     if (last && !bodiless && !head.content_length) head.set_content_length(0);
     const Framing framing = bodiless || last ? Framing::none : http::choose_framing(head, !request_.is_http1_0);
     // After a refusal, what the client sends next could be the rest of its body, its tunnel or a new request.
-    const bool refused = request_.offers_upgrade || (input_ != Phase::done && head.status >= 300);
+    const bool refused =
+        request_.offers_upgrade || (input_ != Phase::done && (head.status >= 300 || request_.may_withhold_body));
     request_.is_last |= refused || framing == Framing::until_close || net::Loop::current().draining();
     const Persistence persistence = request_.is_last      ? Persistence::close
                                     : request_.is_http1_0 ? Persistence::keep_alive
@@ -97,29 +96,38 @@ class Http1Server final : public stream::Http1Connection {
       return shut(output_ == Phase::body && output_framing_ == Framing::until_close ? Farewell::abort
                                                                                     : Farewell::lingering);
     }
-    if (request_.is_last || input_ != Phase::done || switched_) {
-      const bool heard_all = input_ == Phase::done && request_.asks_to_close && !request_.offers_upgrade;
-      return shut(heard_all && socket_->held().empty() ? Farewell::prompt : Farewell::lingering);
-    }
-    input_ = output_ = Phase::head;
-    socket_->wake();
+    next_request();
     settle_unless_parsing();
   }
 
+  void next_request() {
+    if (request_.is_last || switched_) {
+      return shut(request_.sends_nothing_more && socket_->held().empty() ? Farewell::prompt : Farewell::lingering);
+    }
+    socket_->wake();
+    // The response promised that the connection stays open, so what is left of the body is read and dropped.
+    if (input_ != Phase::done) return wait_for(Wait::rest_of_body);
+    input_ = output_ = Phase::head;
+    wait_for(Wait::nothing);
+  }
+
   void on_input_stopped() override {
-    if (input_ == Phase::head) {
+    if (!linked()) {
       if (!socket_->congested()) shut(Farewell::prompt);
     } else if (input_ == Phase::body || socket_->broken()) {
       const bool left = input_ == Phase::done && socket_->input() != net::Socket::Input::failed;
       close({left ? Reason::cancelled : Reason::connection_lost, socket_->error_text()});
       shut(Farewell::abort);
-    } else if (!switched_ && socket_->held().empty() && !std::exchange(request_.hung_up, true)) {
+    } else if (!switched_ && !has_sent_more() && !std::exchange(request_.hung_up, true)) {
       peer().pass_hang_up();
     }
   }
 
+  bool has_sent_more() const { return socket_->held().find_first_not_of("\r\n") != std::string_view::npos; }
+
   void settle() override {
-    if (input_ != Phase::head) return;
+    if (waiting_ == Wait::rest_of_body && input_ == Phase::done) next_request();
+    if (retired() || input_ != Phase::head) return;
     if (socket_->congested()) return wait_for(Wait::reader);
     if (waiting_ == Wait::reader) socket_->wake();
     if (waiting_ != Wait::head) wait_for(socket_->held().empty() ? Wait::idle : Wait::head);
@@ -128,14 +136,14 @@ class Http1Server final : public stream::Http1Connection {
   void wait_for(Wait wait) {
     if (std::exchange(waiting_, wait) == wait) return;
     if (wait == Wait::nothing || wait == Wait::reader) return timer_.stop();
-    timer_.start(wait == Wait::head                ? context_.settings.head_timeout
+    timer_.start(wait != Wait::idle                ? context_.settings.head_timeout
                  : net::Loop::current().draining() ? kPatienceInDrain
                                                    : context_.settings.idle_timeout);
   }
 
   void on_timeout() {
     if (retired()) return;
-    if (socket_->held().empty()) return shut(Farewell::lingering);
+    if (waiting_ != Wait::head || socket_->held().empty()) return shut(Farewell::lingering);
     refuse({Reason::head_timeout, "the request's head took too long to arrive"}, {});
   }
 

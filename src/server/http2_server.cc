@@ -16,7 +16,7 @@ constexpr auto kSettings = std::to_array<nghttp2_settings_entry>({
     {NGHTTP2_SETTINGS_ENABLE_CONNECT_PROTOCOL, 1},
 });
 constexpr std::array<uint8_t, 8> kDrainPing = {'d', 'r', 'a', 'i', 'n', 'i', 'n', 'g'};
-constexpr auto kPatienceInDrain = std::chrono::seconds(1);
+constexpr auto kPatienceForPing = std::chrono::seconds(1);
 
 class ServerStream final : public stream::Http2Stream {
  public:
@@ -77,9 +77,7 @@ class ServerStream final : public stream::Http2Stream {
     }
     const bool switching = head.status == 101;
     if (switching) head.status = 200;
-    if (switching || head.status == 204) {
-      std::erase_if(head.fields, [](const http::Field& field) { return field.known == http::Known::content_length; });
-    }
+    if (switching || head.status == 204) head.erase("content-length");
     const auto fields = http::to_field_list(head);
     nghttp2_submit_response(connection_.session(), id_, fields.data(), fields.size(),
                             begin_output(last || http::is_bodiless(head.status, head_request_)));
@@ -154,7 +152,7 @@ class Http2Server final : public stream::Http2Connection {
     nghttp2_submit_shutdown_notice(session());
     nghttp2_submit_ping(session(), NGHTTP2_FLAG_NONE, kDrainPing.data());
     send_soon();
-    drain_timer_.start(kPatienceInDrain);
+    drain_timer_.start(kPatienceForPing);
   }
 
   void on_closing(const Ending& ending) override {

@@ -10,6 +10,9 @@
 
 namespace fairlead::server {
 
+// For a connection with no request, on which one may already be on its way.
+inline constexpr auto kPatienceInDrain = std::chrono::milliseconds(500);
+
 // Who is at the other end of a client connection.
 struct Caller {
   enum class Transport : uint8_t {

@@ -47,7 +47,8 @@ void Http1Connection::on_readable() {
     }
     socket.keep(input);
   }
-  if (!retired() && socket.input() != Input::open) {
+  // Input for a later request is not read to its end, so there a broken socket is the only sign.
+  if (!retired() && (socket.input() != Input::open || (input_ == Phase::done && socket.broken()))) {
     // In a tunnel, whose protocol has its own framing, TLS that just stops counts as an end.
     const bool ended = socket.input() == Input::ended || (switched_ && socket.input() == Input::truncated);
     if (input_ == Phase::body && input_framing_ == Framing::until_close && ended) {

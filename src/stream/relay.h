@@ -66,7 +66,6 @@ class Relay : public net::Resident {
   void on_response_data(std::string_view data) { client().write_data(data); }
   void on_response_end(http::Head* trailers) { client().write_end(trailers); }
   size_t splice_response(net::Socket& source, uint64_t limit) { return client().splice_from(source, limit); }
-  void on_client_closed(const Ending& ending) { close_both(ending); }
   void on_bad_request(const Ending& ending, const http::Head*) { front_.on_closed(ending); }
 
   Front front_{*this};
