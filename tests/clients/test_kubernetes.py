@@ -202,7 +202,7 @@ def test_python_stream(api, kubernetes, gateway):
     session.write_stdin("hello\n")
     session.run_forever(PATIENCE)
     assert (session.read_stdout(), session.read_stderr(), session.returncode) == ("out hello\n", "err hello\n", 3)
-    session.close()
+    session.sock.shutdown()  # close() leaves the socket open if the server has already said goodbye
     gateway.access_line(path=f"{PODS}/shell/exec", kind="websocket", status=101)
 
 
