@@ -133,7 +133,7 @@ void Call::on_response_head(http::Head& head, bool last) {
 bool Call::may_retry(Retry retry) const {
   if (!replayable_ || attempts_ == kMostAttempts) return false;
   if (retry != Retry::if_idempotent) return retry == Retry::unprocessed;
-  // Once only, since the request itself may be what kills backends. An exec is an upgrade, and may be a GET.
+  // Once only, since the request itself may be what kills backends.
   return attempts_ == 1 && !hung_up_ && is_idempotent(request_.method) && request_.upgrade.empty();
 }
 

@@ -3,15 +3,16 @@
 #include <string>
 #include <string_view>
 
+#include "net/ascii.h"
+
 namespace fairlead::http {
 
-// Appends `bytes` as a JSON string in ASCII. What is not UTF-8 becomes U+FFFD.
-void append_json_string(std::string& out, std::string_view bytes);
-
-inline std::string json_string(std::string_view bytes) {
-  std::string out;
-  append_json_string(out, bytes);
-  return out;
+// Whether `bytes` can stand between quotes as it is.
+inline bool is_plain_json(std::string_view bytes) {
+  return !net::any_byte(bytes, [](uint8_t byte) { return byte < ' ' || byte > '~' || byte == '"' || byte == '\\'; });
 }
+
+// `bytes` as a JSON string in ASCII. What is not UTF-8 becomes U+FFFD.
+std::string json_string(std::string_view bytes);
 
 }  // namespace fairlead::http

@@ -12,6 +12,8 @@
 namespace fairlead::http {
 namespace {
 
+using net::any_byte;
+
 constexpr size_t kMaxHopList = 1024;  // bytes of Connection or Upgrade; each option is compared with every field
 
 using ByteSet = std::array<bool, 256>;
@@ -35,23 +37,6 @@ bool all_in(const ByteSet& set, std::string_view text) {
   bool all = true;
   for (const char c : text) all &= set[static_cast<uint8_t>(c)];
   return all;
-}
-
-// `matches` is branch-free and the blocks have a fixed size, so that the compiler checks a block at a time.
-template <typename Predicate>
-bool any_byte(std::string_view text, Predicate matches) {
-  constexpr size_t kBlock = 16;
-  uint8_t any = 0;
-  const auto check = [&](const char* bytes, size_t count) {
-    for (size_t i = 0; i < count; ++i) any |= static_cast<uint8_t>(matches(static_cast<uint8_t>(bytes[i])));
-  };
-  if (text.size() < kBlock) {
-    check(text.data(), text.size());
-  } else {
-    check(text.data(), text.size() / kBlock * kBlock);
-    check(text.data() + text.size() - kBlock, kBlock);
-  }
-  return any != 0;
 }
 
 // Requests inside such a tunnel would skip routing and access rules.

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <algorithm>
+#include <cstdint>
 #include <string>
 #include <string_view>
 
@@ -20,8 +21,8 @@ inline std::string to_lower(std::string_view text) {
 // Inlined, a comparison with a constant is a length check and a few wide operations.
 [[gnu::always_inline]] constexpr bool equals_nocase(std::string_view a, std::string_view b) {
   if (a.size() != b.size()) return false;
-  char difference = 0;
-  for (size_t i = 0; i < b.size(); ++i) difference |= static_cast<char>(lower(a[i]) ^ lower(b[i]));
+  uint8_t difference = 0;
+  for (size_t i = 0; i < b.size(); ++i) difference |= static_cast<uint8_t>(lower(a[i]) ^ lower(b[i]));
   return difference == 0;
 }
 
@@ -37,6 +38,23 @@ constexpr std::string_view trim(std::string_view text) {
   while (text.starts_with(' ') || text.starts_with('\t')) text.remove_prefix(1);
   while (text.ends_with(' ') || text.ends_with('\t')) text.remove_suffix(1);
   return text;
+}
+
+// `matches` is branch-free and the blocks have a fixed size, so that the compiler checks a block at a time.
+template <typename Predicate>
+bool any_byte(std::string_view text, Predicate matches) {
+  constexpr size_t kBlock = 16;
+  uint8_t any = 0;
+  const auto check = [&](const char* bytes, size_t count) {
+    for (size_t i = 0; i < count; ++i) any |= static_cast<uint8_t>(matches(static_cast<uint8_t>(bytes[i])));
+  };
+  if (text.size() < kBlock) {
+    check(text.data(), text.size());
+  } else {
+    check(text.data(), text.size() / kBlock * kBlock);
+    check(text.data() + text.size() - kBlock, kBlock);
+  }
+  return any != 0;
 }
 
 // Removes and returns what comes before the first `separator`, or all of `text`.

@@ -13,7 +13,7 @@ constexpr size_t kBulkBlock = 288 * 1024;  // a full batch of writes and the rec
 // Bulk data goes straight to a block that a whole batch fits in, so that growing never copies it.
 size_t block_size(size_t needed) {
   if (needed <= kSmallBlock) return kSmallBlock;
-  if (needed <= kBulkThreshold) return needed * 2;
+  if (needed <= kBulkThreshold) return needed * 3;
   return needed <= kBulkBlock ? kBulkBlock : needed + needed / 2;
 }
 

@@ -34,6 +34,12 @@ class Buffer {
   void append(std::string_view bytes) {
     if (!bytes.empty()) std::memcpy(extend(bytes.size()), bytes.data(), bytes.size());
   }
+  // Inlined, so that copying a constant costs no call. At least one text is not empty.
+  template <typename... Texts>
+  [[gnu::always_inline]] void append_all(const Texts&... texts) {
+    char* at = extend((std::string_view(texts).size() + ...));
+    ((at += std::string_view(texts).copy(at, std::string_view(texts).size())), ...);
+  }
   void consume(size_t count) {
     if (count >= size()) return clear();
     block_->begin += static_cast<uint32_t>(count);

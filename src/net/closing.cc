@@ -14,7 +14,8 @@ class Closing final : public Resident, Socket::Handler {
   Closing(std::unique_ptr<Socket> socket, Farewell farewell) : socket_(std::move(socket)), farewell_(farewell) {
     socket_->set_handler(*this);
     socket_->request_writable();
-    if (farewell_ == Farewell::lingering || (farewell_ == Farewell::prompt && socket_->tls())) socket_->end_output();
+    const bool nothing_to_say = farewell_ == Farewell::prompt && socket_->flushed() && !socket_->tls();
+    if (farewell_ != Farewell::abort && !nothing_to_say) socket_->end_output();
     if (farewell_ == Farewell::lingering) socket_->wake();
     if (farewell_ != Farewell::prompt) wait();
   }

@@ -19,7 +19,8 @@ namespace {
 
 constexpr size_t kMaxHeld = 80 * 1024;     // above the largest head, so that a partial one can always be completed
 constexpr size_t kBulkSize = 32 * 1024;    // from here a system call costs less than a copy
-constexpr size_t kBatchSize = 256 * 1024;  // gathered output is sent early at this size
+constexpr size_t kBatchSize = 270 * 1024;  // output is sent early at this size: a full read, and its framing
+constexpr uint8_t kSmallReadsInBulk = 4;
 constexpr size_t kTlsRecordSize = TlsSession::kRecordSize;
 
 struct Scratch {
@@ -33,8 +34,8 @@ Scratch& scratch() {
 }
 
 // The C library's recv and send are cancellation points, which in a threaded process costs 2% of a small request.
-ssize_t call(long number, int fd, void* bytes, size_t size) {
-  return syscall(number, fd, bytes, size, MSG_NOSIGNAL, nullptr, nullptr);
+ssize_t call(long number, int fd, void* bytes, size_t size, int flags) {
+  return syscall(number, fd, bytes, size, flags, nullptr, nullptr);
 }
 
 void set_option(int fd, int level, int name, int value) { setsockopt(fd, level, name, &value, sizeof value); }
@@ -160,12 +161,16 @@ void Socket::keep(std::string_view rest) {
 }
 
 size_t Socket::receive(char* into) {
-  const ssize_t result = call(SYS_recvfrom, fd_.get(), into, kReadSize);
+  const ssize_t result = call(SYS_recvfrom, fd_.get(), into, kReadSize, 0);
   if (result > 0) {
     const auto count = static_cast<size_t>(result);
     // A short read has emptied the kernel's queue, so asking again would only say EAGAIN.
     readable_ = count == kReadSize || short_read_is_inconclusive_;
-    bulk_ = count >= kBulkSize;
+    if (count >= kBulkSize) {
+      bulk_ = kSmallReadsInBulk;
+    } else if (bulk_ > 0) {
+      --bulk_;
+    }
     return count;
   }
   if (result == 0 || errno != EAGAIN) {
@@ -258,9 +263,10 @@ void Socket::send(std::initializer_list<std::string_view> after_queued) {
 
   ssize_t result = 0;
   if (writable_ && !broken_ && count > 0) {
+    const int flags = MSG_NOSIGNAL | (ending_ ? MSG_MORE : 0);  // so that FIN goes in the same packet
     const msghdr message{nullptr, 0, parts.data(), count, nullptr, 0, 0};
-    result = count == 1 ? call(SYS_sendto, fd_.get(), parts[0].iov_base, total)
-                        : ::sendmsg(fd_.get(), &message, MSG_NOSIGNAL);
+    result = count == 1 ? call(SYS_sendto, fd_.get(), parts[0].iov_base, total, flags)
+                        : ::sendmsg(fd_.get(), &message, flags);
     note_sent(result, total);
   }
   if (broken_) return queued_.clear();
@@ -283,18 +289,19 @@ void Socket::note_sent(ssize_t result, size_t wanted) {
 }
 
 size_t Socket::splice_from(Socket& source, uint64_t limit) {
-  if (!source.bulk_ || !source.readable_ || source.tls_ || tls_ || !source.held_.empty() || broken_ || ending_)
+  if (source.bulk_ == 0 || !source.readable_ || source.tls_ || tls_ || !source.held_.empty() || broken_ || ending_)
     return 0;
   flush();
   Pipe* pipe = Pipe::of_this_thread();
   if (!pipe || !writable_ || broken_) return 0;
   // A short splice may mean a full pipe, so only the queue's length says when the source is empty.
   const size_t available = queue_length(source.fd_.get(), SIOCINQ);
-  const size_t wanted = std::min({available, limit, Pipe::fitting_into(fd_.get())});
+  const size_t wanted = std::min({available, limit, kReadSize, Pipe::fitting_into(fd_.get())});
   if (wanted < kBulkSize / 2) return 0;
   const size_t moved = pipe->fill(source.fd_.get(), wanted);
   if (moved == 0) return 0;
   source.readable_ = moved < available || source.short_read_is_inconclusive_;
+  source.bulk_ = kSmallReadsInBulk;
   source.wake();
 
   const ssize_t result = pipe->pour(fd_.get(), moved);

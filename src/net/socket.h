@@ -120,11 +120,11 @@ class Socket final : private Watcher {
   uint32_t bytes_sent_ = 0;
   uint8_t error_ = 0;
   Input input_ = Input::open;
+  uint8_t bulk_ = 0;  // counts down the small reads since the last large one
   bool client_ : 1 = false;
   bool readable_ : 1 = false;
   bool writable_ : 1 = false;
   bool short_read_is_inconclusive_ : 1 = false;
-  bool bulk_ : 1 = false;
   bool broken_ : 1 = false;
   bool notify_writable_ : 1 = false;
   bool ending_ : 1 = false;

@@ -1,13 +1,13 @@
 #include "proxy/access_log.h"
 
 #include <fmt/chrono.h>
-#include <fmt/compile.h>
 
 #include "http/json_text.h"
 
 namespace fairlead::proxy {
 namespace {
-constexpr size_t kBatchSize = 64 * 1024;
+using namespace std::string_view_literals;
+constexpr size_t kBatchSize = 256 * 1024;
 constexpr auto kBatchDelay = std::chrono::milliseconds(50);
 }  // namespace
 
@@ -17,7 +17,7 @@ std::string_view AccessLog::AddressText::of(const net::Address& next) {
   return text;
 }
 
-void AccessLog::append_time() {
+std::string_view AccessLog::time_text() {
   const net::Time turn = net::Loop::current().now();
   if (turn - time_turn_ >= std::chrono::milliseconds(1)) {
     time_turn_ = turn;
@@ -25,14 +25,13 @@ void AccessLog::append_time() {
     const auto milliseconds = std::chrono::floor<std::chrono::milliseconds>(now.time_since_epoch()).count() % 1000;
     time_text_ = fmt::format("{:%FT%T}.{:03}Z", fmt::gmtime(std::chrono::system_clock::to_time_t(now)), milliseconds);
   }
-  lines_ += time_text_;
+  return time_text_;
 }
 
 void AccessLog::append(const Record& record, const stream::Ending& ending, stream::Party ended_by) {
-  const auto raw = [this](const auto&... texts) { (lines_.append(std::string_view(texts)), ...); };
+  const auto raw = [this](const auto&... texts) { lines_.append_all(texts...); };
   const auto text = [&](std::string_view key, std::string_view value) {
-    raw(key);
-    http::append_json_string(lines_, value);
+    http::is_plain_json(value) ? raw(key, "\"", value, "\"") : raw(key, http::json_string(value));
   };
   const auto number = [&](std::string_view key, auto value) {
     const fmt::format_int digits(value);
@@ -40,12 +39,11 @@ void AccessLog::append(const Record& record, const stream::Ending& ending, strea
   };
 
   if (facts_of(ending.reason).ours) ended_by = stream::Party::gateway;
-  raw(R"({"time":")");
-  append_time();
+  raw(R"({"time":")", time_text());
   text(R"(","id":)", record.text(Record::kId));
   raw(R"(,"client":")", client_.of(record.client), R"(","protocol":")",
-      record.kind == Kind::connection ? "" : name_of(record.version),
-      record.tls ? R"(","tls":true)" : R"(","tls":false)", R"(,"kind":")", name_of(record.kind));
+      record.kind == Kind::connection ? "" : name_of(record.version), R"(","tls":)", record.tls ? "true"sv : "false"sv,
+      R"(,"kind":")", name_of(record.kind));
   text(R"(","method":)", record.text(Record::kMethod));
   text(R"(,"host":)", record.text(Record::kHost));
   text(R"(,"path":)", record.text(Record::kPath));
@@ -69,7 +67,7 @@ void AccessLog::append(const Record& record, const stream::Ending& ending, strea
 }
 
 void AccessLog::flush() {
-  if (!lines_.empty()) writer_->write(lines_);
+  if (!lines_.empty()) writer_->write(lines_.view());
   lines_.clear();
 }
 

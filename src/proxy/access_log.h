@@ -2,6 +2,7 @@
 
 #include <string>
 
+#include "net/buffer.h"
 #include "net/log_writer.h"
 #include "proxy/record.h"
 #include "stream/ending.h"
@@ -28,11 +29,11 @@ class AccessLog {
   };
 
   void append(const Record& record, const stream::Ending& ending, stream::Party ended_by);
-  void append_time();
+  std::string_view time_text();
   void flush();
 
   net::LogWriter* writer_;
-  std::string lines_;
+  net::Buffer lines_;
   net::Time time_turn_;
   std::string time_text_;
   AddressText client_;

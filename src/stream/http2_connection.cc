@@ -11,6 +11,8 @@ namespace {
 constexpr int32_t kConnectionWindow = 1 << 30;
 constexpr int32_t kMaxStreamWindow = 32 << 20;
 constexpr int64_t kMaxWindowGrowth = 64 << 20;  // of all of a connection's streams together
+constexpr int32_t kBulkWindow = 2 << 20;
+constexpr uint64_t kProvenBulk = 32 << 20;
 constexpr auto kShortRoundTrip = std::chrono::milliseconds(2);
 constexpr size_t kHeadsPerTurn = 512;
 constexpr size_t kInputSlice = 32 * 1024;
@@ -239,11 +241,13 @@ void Http2Connection::note_round_trip() {
 }
 
 // Credit goes back half a window at a time, so a stream that the window holds back receives one in at most two
-// round trips. On a short link the first window is enough, and a stalled reader then never costs more.
-int32_t Http2Connection::grant_window(int32_t window, net::Duration took) {
-  if (round_trip_ == net::Duration::max() || round_trip_ < kShortRoundTrip || took > 3 * round_trip_) return 0;
-  const auto growth =
-      static_cast<int32_t>(std::min<int64_t>({window, kMaxStreamWindow - window, kMaxWindowGrowth - window_growth_}));
+// round trips. On a short link a larger window only saves system calls, so it waits for proof that somebody is
+// reading: more than the kernel's buffers could have absorbed.
+int32_t Http2Connection::grant_window(int32_t window, net::Duration took, uint64_t received) {
+  if (round_trip_ == net::Duration::max() || took > 3 * std::max<net::Duration>(round_trip_, kShortRoundTrip)) return 0;
+  const int32_t most = round_trip_ >= kShortRoundTrip ? kMaxStreamWindow : received >= kProvenBulk ? kBulkWindow : 0;
+  const auto growth = static_cast<int32_t>(
+      std::max<int64_t>(0, std::min<int64_t>({window, most - window, kMaxWindowGrowth - window_growth_})));
   window_growth_ += growth;
   // The first measurement may have caught the peer starting up. Backends are not pinged: gRPC servers
   // close connections over it.

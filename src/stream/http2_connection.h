@@ -66,7 +66,7 @@ class Http2Connection : public net::Resident, net::Socket::Handler {
   void send();
   bool start_next_round();
   // By how much a stream that received a whole window in `took` should grow it.
-  int32_t grant_window(int32_t window, net::Duration took);
+  int32_t grant_window(int32_t window, net::Duration took, uint64_t received);
   void note_round_trip();
 
   Role role_;

@@ -47,14 +47,14 @@ void Http2Stream::on_resume() {
 }
 
 void Http2Stream::tune_window(size_t received) {
-  received_since_mark_ += received;
-  if (received_since_mark_ < static_cast<size_t>(window_)) return;
+  received_ += received;
+  if (received_ - received_at_mark_ < static_cast<uint64_t>(window_)) return;
   const net::Time now = net::Loop::current().now();
-  if (const int32_t growth = connection_.grant_window(window_, now - mark_)) {
+  if (const int32_t growth = connection_.grant_window(window_, now - mark_, received_)) {
     window_ += growth;
     nghttp2_session_set_local_window_size(connection_.session(), NGHTTP2_FLAG_NONE, id_, window_);
   }
-  received_since_mark_ = 0;
+  received_at_mark_ = received_;
   mark_ = now;
 }
 

@@ -77,7 +77,8 @@ class Http2Stream : public net::Resident,
   std::optional<uint32_t> pending_reset_;
   size_t sent_this_round_ = 0;
   size_t owed_credit_ = 0;
-  size_t received_since_mark_ = 0;
+  uint64_t received_ = 0;
+  uint64_t received_at_mark_ = 0;
   net::Time mark_ = net::Loop::current().now();
   int32_t window_ = kInitialWindow;
   bool deferred_ = false;

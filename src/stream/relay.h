@@ -70,6 +70,10 @@ class Relay : public net::Resident {
 
   Front front_{*this};
   Back back_{*this};
+
+ private:
+  friend Derived;
+  Relay() = default;
 };
 
 }  // namespace fairlead::stream

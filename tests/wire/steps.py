@@ -30,7 +30,7 @@ def pairings(*pairs):
 
 
 def with_flags(*flags):
-    return pytest.mark.parametrize("flags", [flags], ids=[pytest.HIDDEN_PARAM])
+    return pytest.mark.parametrize("flags", [flags], ids=[flags[0].lstrip("-")])
 
 
 def cases(names: str, table: dict):

@@ -1,6 +1,7 @@
 """Each direction ends by itself, and an abort stays an abort."""
 
 import socket
+import time
 
 import pytest
 
@@ -9,8 +10,10 @@ from wire.peers.message import STREAMED
 from wire.peers.wire import readable
 from wire.steps import (
     ENDLESS,
+    KIB,
     assert_aborted,
     assert_gateway_error,
+    assert_nothing_forwarded,
     backends,
     both_versions,
     clients,
@@ -175,3 +178,72 @@ def test_reset_is_noticed_on_a_side_that_is_not_being_read(gateway, client, back
         assert second.read_body() == b""
     first.abort()
     assert gateway.access_line(status=101)["ended_by"] == side
+
+
+def test_reset_behind_a_long_pipeline_ends_the_request(client, backend):
+    client.request()
+    served = backend.next_request()
+    served.respond(body=STREAMED)
+    client.read_head()
+    client.wire.send(b"x" * 200 * KIB)
+    client.abort()
+    assert served.wire.read_to_end() == b""
+
+
+def test_empty_line_after_a_request_does_not_hide_the_hang_up(client, backend):
+    client.request("POST", body=b"body")
+    client.wire.send(b"\r\n")
+    served = backend.next_request()
+    client.wire.half_close()
+    assert (served.read_body(), served.wire.read_to_end()) == (b"body", b"")
+
+
+@backends("h2")
+def test_half_close_after_a_slow_upload_is_answered(client, backend):
+    client.request("POST", body=STREAMED)
+    served = backend.next_request()
+    time.sleep(1.2)
+    client.end()
+    client.wire.half_close()
+    served.read_body()
+    time.sleep(0.1)  # For the FIN to be seen before the response.
+    served.respond(body=b"ok")
+    assert client.read_response() == (200, b"ok")
+
+
+def test_late_empty_line_does_not_reset_the_last_response(gateway, client, backend):
+    client.request("POST", fields=[("Connection", "close")], body=b"body")
+    backend.next_request().respond(body=b"x" * 500 * KIB)
+    gateway.access_line(status=200)
+    client.wire.send(b"\r\n")
+    assert client.read_response() == (200, b"x" * 500 * KIB)
+
+
+def test_upload_goes_on_after_the_backend_has_answered_and_half_closed(client, backend):
+    client.request("POST", body=STREAMED)
+    served = backend.next_request()
+    served.respond(body=b"ok")
+    served.wire.half_close()
+    assert client.read_response() == (200, b"ok")
+    time.sleep(0.1)  # For the FIN to be seen before the rest of the body.
+    client.send(b"rest")
+    client.end()
+    assert served.read_body() == b"rest"
+
+
+@backends("h2")
+def test_early_success_keeps_the_connection_that_it_promised(gateway, client, backend):
+    client.request("POST", fields=[("Content-Length", "2")])
+    served = backend.next_request()
+    served.respond(body=b"ok")
+    served.abort(0)
+    assert (client.read_response(), client.head["connection"]) == ((200, b"ok"), None)
+    gateway.access_line(status=200)
+    client.wire.send(b"hi")
+    assert_nothing_forwarded(client, backend)
+
+
+def test_early_success_closes_when_the_body_may_never_come(client, backend):
+    client.request("POST", fields=[("Content-Length", "2"), ("Expect", "100-continue")])
+    backend.next_request().respond()
+    assert client.read_head()["connection"] == "close"

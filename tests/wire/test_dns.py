@@ -74,3 +74,9 @@ def test_slow_lookup_stalls_only_its_own_requests(serve_name, hosts, connect, ba
         leaving.abort()
         assert gateway.access_line(path="/leaving")["ended_by"] == "client"
     answer(waiting, backend)
+
+
+def test_one_living_address_among_many_is_always_found(serve_name, connect, backend):
+    client = connect(serve_name([f"127.0.0.{host}" for host in range(1, 9)]))
+    for _ in range(8):
+        round_trip(client, backend)

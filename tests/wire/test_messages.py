@@ -74,7 +74,7 @@ def test_http10_client_gets_no_chunks_and_no_interim_response(client, backend):
 def test_http10_request_needs_no_host_and_has_no_body_without_a_length(client, backend):
     client.wire.send(b"POST / HTTP/1.0\r\n\r\nGET /smuggled HTTP/1.1\r\nHost: app.test\r\n\r\n")
     served = backend.next_request()
-    assert served.head.host is not None
+    assert served.head.host == backend.url.removeprefix("http://")
     assert (served.read_body(), served.wire.buffer) == (b"", b"")
     served.respond()
     assert (client.read_response(), client.wire.read_to_end()) == ((200, b""), b"")

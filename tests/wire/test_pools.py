@@ -1,13 +1,18 @@
 """Backend connections are shared only when clean, and requests are repeated only when that is provably safe."""
 
+import ctypes
 import os
 import signal
+import socket
+import struct
 
 import pytest
 from h2.errors import ErrorCodes
 from h2.settings import SettingCodes
 
+from support.waiting import wait_until
 from wire.peers.message import STREAMED
+from wire.peers.wire import readable
 from wire.steps import (
     KIB,
     answer,
@@ -17,6 +22,7 @@ from wire.steps import (
     both_versions,
     cases,
     finish_stream,
+    open_grpc_stream,
     open_stream,
     open_tunnel,
     round_trip,
@@ -48,7 +54,7 @@ def test_clients_share_a_backend_connection(gateway, connect, backend):
 
 @backends("h2", "h2-tls")
 def test_open_streams_are_multiplexed(gateway, connect, backend):
-    streams = [open_stream(connect(gateway), backend) for _ in range(10)]
+    streams = [open_grpc_stream(connect(gateway), backend) for _ in range(10)]
     assert len(backend.connections) == 1
     for ends in streams:
         finish_stream(*ends)
@@ -58,7 +64,7 @@ def test_open_streams_are_multiplexed(gateway, connect, backend):
 def test_full_backend_connection_is_joined_by_another(gateway, connect, backend):
     backend.settings = {SettingCodes.MAX_CONCURRENT_STREAMS: 2}
     for _ in range(5):
-        open_stream(connect(gateway), backend)
+        open_grpc_stream(connect(gateway), backend)
     assert len(backend.connections) == 3
 
 
@@ -127,7 +133,6 @@ def test_idempotent_request_is_repeated_when_a_reused_connection_dies(client, ba
         "POST": ({"method": "POST", "body": b"body"}, b""),
         "PATCH": ({"method": "PATCH"}, b""),
         "body no longer held": ({"method": "PUT", "body": b"x" * 33 * KIB}, b""),
-        "upgrade": ({"fields": [("Connection", "Upgrade"), ("Upgrade", "SPDY/3.1")]}, b""),
         "answer begun": ({}, b"HTTP/1.1 200"),
     },
 )
@@ -172,7 +177,9 @@ def test_refused_upload_resumes_where_it_was(client, backend):
 @backends("h2")
 @cases("size, code", {"other code": (4, ErrorCodes.INTERNAL_ERROR), "large": (33 * KIB, ErrorCodes.REFUSED_STREAM)})
 def test_other_resets_are_not_repeated(client, backend, size, code):
-    call, served = on_reused_connection(client, backend, "POST", body=b"x" * size)
+    call = client.request("POST", body=b"x" * size)
+    served = backend.next_request()
+    served.read_body()
     served.abort(code)
     assert_gateway_error(call, 502)
     assert_nothing_forwarded(client, backend)
@@ -195,3 +202,38 @@ def test_backend_goaway_spares_open_streams(gateway, client, connect, backend):
     served.connection.ping()
     assert answer(connect(gateway).request(), backend).wire is not served.wire
     finish_stream(call, served)
+
+
+@backends("h2")
+def test_open_upload_shares_no_http2_connection(gateway, connect, backend):
+    uploads = [open_stream(connect(gateway), backend)[1] for _ in range(2)]
+    others = [round_trip(connect(gateway), backend)]
+    assert len({id(served.connection) for served in uploads + others}) == 3
+
+
+@pytest.mark.parametrize("ending", ["close", "reset"])
+def test_upgrade_takes_no_idle_connection_and_is_not_repeated(client, backend, ending):
+    idle = round_trip(client, backend)
+    client.upgrade("SPDY/3.1")
+    served = backend.next_request()
+    assert served is not idle
+    getattr(served.wire, ending)()
+    assert backend.next_request(unless=client.wire) is None
+    assert_gateway_error(client, 502)
+
+
+@backends("h2")
+def test_http2_connection_that_went_silent_takes_no_new_requests(gateway, connect, backend):
+    silent = round_trip(connect(gateway), backend).connection
+    drop_everything = ctypes.create_string_buffer(struct.pack("HBBI", 0x06, 0, 0, 0))
+    so_attach_filter = 26
+    program = struct.pack("HP", 1, ctypes.addressof(drop_everything))
+    silent.wire.socket.setsockopt(socket.SOL_SOCKET, so_attach_filter, program)
+
+    def reached_the_listener():
+        connect(gateway).request()
+        return readable([backend.listener], 0.5)
+
+    wait_until(reached_the_listener, "a new connection")
+    assert backend.next_request().connection is not silent
+    silent.wire.socket.setsockopt(socket.SOL_SOCKET, so_attach_filter + 1, 0)

@@ -13,6 +13,7 @@ from wire.steps import (
     assert_gateway_error,
     backends,
     finish_stream,
+    open_grpc_stream,
     open_stream,
     open_tunnel,
     round_trip,
@@ -25,7 +26,8 @@ def descriptors(gateway) -> list[str]:
 
 def streams_per_worker(gateway, connect, backend, count) -> list[int]:
     """Each worker has its own pool, so its streams share one HTTP/2 connection to the backend."""
-    return list(collections.Counter(open_stream(connect(gateway), backend)[1].wire for _ in range(count)).values())
+    wires = [open_grpc_stream(connect(gateway), backend)[1].wire for _ in range(count)]
+    return list(collections.Counter(wires).values())
 
 
 @backends("h2")
