@@ -14,6 +14,8 @@ option(FAIRLEAD_WERROR "Treat warnings in src/ as errors" OFF)
 
 if(FAIRLEAD_SANITIZERS)
   add_compile_options(-fsanitize=${FAIRLEAD_SANITIZERS} -fno-sanitize-recover=all -fno-omit-frame-pointer)
+  # The vptr check opens a pipe, and so reports false errors in the tests that run out of descriptors.
+  add_compile_options(-fno-sanitize=vptr)
   add_compile_definitions(_GLIBCXX_ASSERTIONS)
   add_link_options(-fsanitize=${FAIRLEAD_SANITIZERS})
 endif()
