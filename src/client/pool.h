@@ -36,6 +36,7 @@ class Pool : public std::enable_shared_from_this<Pool> {
     net::Address address;
     Lane lane;
     std::shared_ptr<const net::TlsClient> tls;
+    std::shared_ptr<const ForwardProxy> via;
   };
 
   Pool(Key key, net::Duration connect_timeout);

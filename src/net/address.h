@@ -23,6 +23,8 @@ struct Address {
 
   bool is_v4() const;
   bool is_wildcard() const;
+  // Loopback, link-local, unspecified, multicast or a cloud's metadata service: what a tenant must not reach through us.
+  bool is_host_local() const;
   socklen_t to_sockaddr(sockaddr_storage& out) const;
   std::string ip_text() const;
   std::string text() const;

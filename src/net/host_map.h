@@ -15,8 +15,12 @@ class HostMap {
   // `pattern` is lower case.
   T& operator[](const std::string& pattern) { return entries_[pattern]; }
 
+  void erase(const std::string& pattern) { entries_.erase(pattern); }
+  bool empty() const { return entries_.empty(); }
+
   // The most specific entry. Letter case and a final dot make no difference.
   const T* find(std::string_view host) const {
+    if (entries_.empty()) return nullptr;
     if (entries_.size() == 1 && entries_.begin()->first.empty()) return &entries_.begin()->second;
     if (host.ends_with('.')) host.remove_suffix(1);
     std::string name = to_lower(host);

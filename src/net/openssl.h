@@ -15,6 +15,8 @@ struct OpenSslFree {
   void operator()(SSL* ssl) const;
   void operator()(SSL_CTX* context) const;
   void operator()(X509* certificate) const;
+  void operator()(X509_STORE* store) const;
+  void operator()(X509_STORE_CTX* verification) const;
 };
 
 template <typename T>

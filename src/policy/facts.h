@@ -1,0 +1,27 @@
+#pragma once
+
+#include <string_view>
+
+#include "http/head.h"
+#include "net/address.h"
+#include "policy/regex.h"
+
+namespace fairlead::policy {
+
+// What rules can ask about a request. The views point into its arena.
+struct Facts {
+  std::string_view host() const;  // without the port
+  std::string_view scheme() const { return secure ? "https" : "http"; }
+  std::string_view cookie(std::string_view name) const;
+
+  const http::Head* request = nullptr;
+  std::string_view authority{};  // these two as the client sent them
+  std::string_view target{};
+  std::string_view path{};  // after dot segments are resolved, and before any rewrite
+  std::string_view id{};
+  net::Address client{};
+  bool secure = false;  // TLS to us, or to a trusted proxy in front
+  Groups groups{};      // of the route's pattern, with the request's own escapes
+};
+
+}  // namespace fairlead::policy

@@ -1,0 +1,24 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+
+#include "policy/facts.h"
+
+namespace fairlead::policy {
+
+// Text with nginx's variables, written `$name` or `${name}`: `$1` to `$9`, `$http_NAME`, `$cookie_NAME`, `$arg_NAME`
+// and those in template.cc. None of them can put a control character into the result.
+class Template {
+ public:
+  // Throws std::invalid_argument for an unknown variable or a control character.
+  explicit Template(std::string text);
+
+  std::string expand(const Facts& facts) const;
+  const std::string& text() const { return text_; }
+
+ private:
+  std::string text_;
+};
+
+}  // namespace fairlead::policy
