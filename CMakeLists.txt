@@ -29,6 +29,8 @@ find_package(Threads REQUIRED)
 find_package(PkgConfig REQUIRED)
 pkg_check_modules(libuv REQUIRED IMPORTED_TARGET libuv>=1.44)
 pkg_check_modules(nghttp2 REQUIRED IMPORTED_TARGET libnghttp2>=1.52)
+pkg_check_modules(pcre2 REQUIRED IMPORTED_TARGET libpcre2-8)
+pkg_check_modules(xcrypt REQUIRED IMPORTED_TARGET libxcrypt)
 find_library(WSLAY_LIBRARY wslay REQUIRED)
 
 add_subdirectory(src)

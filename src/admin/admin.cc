@@ -12,7 +12,7 @@ class Probe final : public stream::Responder {
  private:
   void write_head(http::Head& request, bool) override {
     if (request.path() != "/healthz" && request.path() != "/readyz") return answer(404, "try /healthz or /readyz\n");
-    request.path() == "/healthz" || ready_ ? answer(200, "ok\n") : answer(503, "draining\n");
+    request.path() == "/healthz" || ready_ ? answer(200, "ok\n") : answer(503, "not ready\n");
   }
 
   void answer(int status, std::string_view text) { finish_with(stream::response_head(status, "text/plain"), text); }

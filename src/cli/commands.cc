@@ -1,6 +1,7 @@
 #include <fmt/format.h>
 
 #include <csignal>
+#include <ranges>
 #include <stdexcept>
 
 #include "admin/admin.h"
@@ -28,13 +29,13 @@ std::vector<net::Owned<X509>> load_authorities(const std::vector<std::string>& p
   return authorities;
 }
 
-std::shared_ptr<const proxy::RouteTable> build_routes(const ServeOptions& options) {
+proxy::RouteTable flag_routes(const ServeOptions& options) {
   const auto authorities = load_authorities(options.backend_authorities);
   std::shared_ptr<const net::TlsTrust> trust;
-  return std::make_shared<proxy::RouteTable>(proxy::routes_from_flags(options.routes, [&] {
-    if (!trust) trust = std::make_shared<net::TlsTrust>(authorities);
+  return proxy::routes_from_flags(options.routes, [&] {
+    if (!trust) trust = std::make_shared<net::TlsTrust>(authorities, net::TlsTrust::System::included);
     return trust;
-  }));
+  });
 }
 
 std::unique_ptr<net::LogWriter> open_access_log(const std::string& destination) {
@@ -44,12 +45,20 @@ std::unique_ptr<net::LogWriter> open_access_log(const std::string& destination) 
 }
 
 server::ServiceFactory gateways(const ServeOptions& options, net::LogWriter* log) {
-  return [&options, routes = build_routes(options), log] {
-    return std::make_unique<proxy::Gateway>(options.listen.settings, routes, options.connect_timeout, log);
+  return [&options, log](const server::Settings& settings) {
+    return std::make_unique<proxy::Gateway>(settings, options.connect_timeout, log);
   };
 }
 
-std::unique_ptr<server::Service> make_echo() { return std::make_unique<echo::Echo>(); }
+void install(Running& gateway, const std::shared_ptr<const proxy::RouteTable>& table) {
+  gateway.server().with_services([table](server::Service& each) { static_cast<proxy::Gateway&>(each).use(table); });
+  const auto ports = std::views::keys(table->tcp_services);
+  gateway.server().open_tcp_ports(gateway.first_address(), {ports.begin(), ports.end()});
+}
+
+std::unique_ptr<server::Service> make_echo(const server::Settings& settings) {
+  return std::make_unique<echo::Echo>(settings);
+}
 
 std::string demo_address() {
   try {
@@ -64,7 +73,9 @@ std::string demo_address() {
 int serve(ServeOptions options) {
   if (options.routes.empty())
     throw std::invalid_argument("there are no routes; add one, as in --to http://127.0.0.1:3000");
-  if (options.listen.settings.proxy_protocol && options.listen.settings.trusted_proxies.empty()) {
+  server::Settings& settings = options.listen.settings;
+  if (options.proxy_protocol) settings.proxy_protocol_peers = settings.trusted_proxies;
+  if (options.proxy_protocol && settings.trusted_proxies.empty()) {
     throw std::invalid_argument("--proxy-protocol needs --trusted-proxy, or any client could claim any address");
   }
   if (options.listen.plain.empty() && options.listen.tls.empty() && options.admin.empty()) {
@@ -73,10 +84,12 @@ int serve(ServeOptions options) {
     options.admin = {"127.0.0.1:9901"};
   }
 
+  const proxy::RouteTable from_flags = flag_routes(options);
   net::Loop loop;
   const auto log = open_access_log(options.access_log);
   Running gateway(options.listen, gateways(options, log.get()));
-  admin::Admin admin([&gateway] { return !gateway.draining(); });
+  bool ready = false;
+  admin::Admin admin([&] { return ready && !gateway.draining(); });
   std::vector<net::BoundSocket> admin_ports;
   std::ranges::transform(options.admin, std::back_inserter(admin_ports), net::BoundSocket::listen_on);
 
@@ -89,7 +102,14 @@ int serve(ServeOptions options) {
     net::say("admin on http://" + port.address.text());
     server::serve_here(std::move(port), admin);
   }
-  net::say("ready");
+  const auto publish = [&](const std::shared_ptr<proxy::RouteTable>& table) {
+    table->flag_hosts = from_flags.flag_hosts;
+    install(gateway, table);
+    if (std::exchange(ready, true) || gateway.draining()) return;
+    gateway.start();
+    net::say("ready");
+  };
+  publish(std::make_shared<proxy::RouteTable>());
   loop.run();
   return 0;
 }
@@ -100,6 +120,7 @@ int echo(ListenOptions options) {
   Running backend(options, make_echo);
   backend.drain_on_signals();
   backend.announce();
+  backend.start();
   net::say("ready");
   loop.run();
   return 0;
@@ -110,13 +131,16 @@ int demo(const DemoOptions& options) {
   ListenOptions backend_options;
   backend_options.plain = {"127.0.0.1:0"};
   backend_options.workers = 1;
-  const Running backend(backend_options, make_echo);
+  Running backend(backend_options, make_echo);
+  backend.start();
 
   ServeOptions serve_options;
   serve_options.listen.plain = {options.listen.empty() ? demo_address() : options.listen};
   serve_options.listen.settings.drain_timeout = {};
   serve_options.routes = {"http://" + backend.first_address().text()};
   Running gateway(serve_options.listen, gateways(serve_options, nullptr));
+  install(gateway, std::make_shared<proxy::RouteTable>(flag_routes(serve_options)));
+  gateway.start();
   const std::string address = gateway.first_address().text();
 
   fmt::print(
@@ -138,7 +162,7 @@ int demo(const DemoOptions& options) {
   gateway.drain_on_signals();
   fmt::print("Serving until Ctrl-C.\n");
   std::fflush(stdout);
-  gateway.announce();
+  net::say("listening on http://" + address);
   net::say("ready");
   loop.run();
   return 0;

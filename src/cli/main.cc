@@ -100,7 +100,7 @@ int run(int argc, char** argv) {
   serve_flags.list("--backend-ca", "FILE", serve_options.backend_authorities, "Extra trust for https:// backends");
   serve_flags.duration("--connect-timeout", serve_options.connect_timeout, "For connecting to a backend");
   serve_flags.list("--trusted-proxy", "CIDR", trusted_proxies, "Believe forwarding headers from these addresses");
-  serve_flags.toggle("--proxy-protocol", settings.proxy_protocol, "Expect a PROXY header from trusted proxies");
+  serve_flags.toggle("--proxy-protocol", serve_options.proxy_protocol, "Expect a PROXY header from trusted proxies");
   serve_flags.value("--access-log", "DEST", serve_options.access_log, "stdout (default), a file, or off");
 
   ListenOptions echo_options;

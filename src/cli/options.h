@@ -22,6 +22,7 @@ struct ServeOptions {
   std::vector<std::string> admin;
   std::vector<std::string> routes;
   std::vector<std::string> backend_authorities;
+  bool proxy_protocol = false;
   std::string access_log = "stdout";
   net::Duration connect_timeout = std::chrono::seconds(5);
 };

@@ -27,19 +27,25 @@ Running::Running(const ListenOptions& options, const server::ServiceFactory& mak
   if (!options.tls.empty() || !pairs.empty()) {
     certificates_.emplace(pairs, [this](const auto& tls) { server_.use_tls(tls); });
   }
-  std::vector<server::Port> ports;
   for (const bool tls : {false, true}) {
-    for (const std::string& text : tls ? options.tls : options.plain) {
-      ports.push_back({net::BoundSocket::listen_on(text), tls});
-      urls_.push_back((tls ? "https://" : "http://") + ports.back().socket.address.text());
-    }
+    for (const std::string& text : tls ? options.tls : options.plain)
+      ports_.push_back({net::BoundSocket::listen_on(text), tls});
   }
-  if (!ports.empty()) first_address_ = ports[0].socket.address;
-  server_.serve(std::move(ports));
+  if (!ports_.empty()) first_address_ = ports_[0].socket.address;
+}
+
+std::vector<uint16_t> Running::ports(bool tls) const {
+  std::vector<uint16_t> numbers;
+  for (const server::Port& port : ports_) {
+    if (port.tls == tls) numbers.push_back(port.socket.address.port);
+  }
+  return numbers;
 }
 
 void Running::announce() const {
-  for (const std::string& url : urls_) net::say("listening on " + url);
+  for (const server::Port& port : ports_) {
+    net::say((port.tls ? "listening on https://" : "listening on http://") + port.socket.address.text());
+  }
 }
 
 void Running::drain_on_signals() {

@@ -16,6 +16,10 @@ class Running {
 
   const net::Address& first_address() const { return first_address_; }
   bool draining() const { return server_.draining(); }
+  server::Server& server() { return server_; }
+  // Until this, clients wait in the kernel's queue.
+  void start() { server_.serve(std::exchange(ports_, {})); }
+  std::vector<uint16_t> ports(bool tls) const;
   // Prints a line for each port.
   void announce() const;
   // From now on, SIGTERM and SIGINT drain the server and then stop the current loop.
@@ -24,7 +28,7 @@ class Running {
  private:
   server::Server server_;
   std::optional<server::CertificateFiles> certificates_;
-  std::vector<std::string> urls_;
+  std::vector<server::Port> ports_;
   net::Address first_address_;
 };
 

@@ -35,17 +35,10 @@ struct Persistence {
 
 // Where requests may be sent. Workers share it, and it does not change once it is in use.
 struct Backend {
-  Lane lane_for(const http::Head& request, bool bodiless) const {
-    // An upgrade uses its connection up, and must not race with the closing of an idle one: it cannot be retried.
-    if (!request.upgrade.empty()) return {Protocol::http1, true};
-    if (request.grpc) return {Protocol::http2};
-    if (hint == Protocol::http1 || (hint == Protocol::negotiated && !tls)) return {Protocol::http1};
-    // Many HTTP/2 servers return connection credit only as a handler reads, so an upload that is not being read
-    // would stop everybody else's. gRPC's servers return it on receipt.
-    constexpr uint64_t kSmallBody = 32 * 1024;
-    return {hint, !bodiless && request.content_length.value_or(UINT64_MAX) > kSmallBody};
-  }
-
+  // The method CONNECT, which no client can send through us, asks for Protocol::raw.
+  Lane lane_for(const http::Head& request, bool bodiless) const;
+  // Points it at `host[:port]`, over verified TLS if there is a `trust`. False if that is malformed.
+  bool aim_at(std::string_view host_and_port, const std::shared_ptr<const net::TlsTrust>& trust);
   bool has_endpoints() const { return !addresses.empty() || !dns_name.empty(); }
 
   std::string authority;  // for an HTTP/1.0 request that names no host
@@ -54,12 +47,22 @@ struct Backend {
   std::string dns_name;
   uint16_t port = 0;
   Protocol hint = Protocol::negotiated;
-  bool untrusted = false;  // a tenant chose it, so no address that is_host_local() is dialled
+  bool untrusted = false;        // a tenant chose it, so no address that is_host_local() is dialled
   bool prefers_fastest = false;  // the quicker of two endpoints, in place of round robin
   std::shared_ptr<const net::TlsClient> tls;
   std::shared_ptr<const ForwardProxy> via;
   std::shared_ptr<const Persistence> persistence;  // null for the defaults
   mutable std::atomic<size_t> next_address = 0;
+};
+
+// These are the same in every process and release, so that replicas agree on them.
+uint64_t stable_hash(std::string_view bytes, uint64_t seed = 0);
+uint64_t endpoint_id(const net::Address& address, uint64_t seed = 0);
+
+// Which endpoint to try first: the one with this id, else the one that this hash picks.
+struct Preference {
+  std::optional<uint64_t> endpoint;
+  std::optional<uint64_t> hash;
 };
 
 }  // namespace fairlead::client

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "net/random.h"
+
 namespace fairlead::client {
 namespace {
 
@@ -25,9 +27,15 @@ bool is_idempotent(std::string_view method) {
 
 void Call::on_request_head(http::Head& head, bool last) {
   request_ = std::move(head);
-  if (request_.authority.empty()) request_.authority = target_.authority;
   bodiless_ = last;
-  dispatch();
+  if (target_) dispatch();
+}
+
+void Call::release(const Backend& target, const Preference& preference) {
+  target_ = &target;
+  preference_ = preference;
+  started_ = net::Loop::current().now();
+  if (!request_.method.empty()) dispatch();
 }
 
 void Call::on_request_data(std::string_view data) {
@@ -62,35 +70,85 @@ void Call::give_up_replay() {
 }
 
 void Call::dispatch() {
-  if (target_.dns_name.empty()) return choose_among(target_.addresses, target_.addresses.size());
-  owner_.resolver().resolve(target_.dns_name, *this);
+  if (request_.authority.empty()) request_.authority = target_->authority;
+  if (target_->dns_name.empty()) return choose_among(target_->addresses, target_->addresses.size());
+  owner_.resolver().resolve(target_->dns_name, *this);
 }
 
 void Call::on_resolved(const net::Resolution& resolution) {
   if (!resolution.addresses.empty()) return choose_among(resolution.addresses, resolution.preferred);
-  close_both({stream::Reason::dns_failed, target_.dns_name + ": " + resolution.error});
+  close_both({stream::Reason::dns_failed, target_->dns_name + ": " + resolution.error});
 }
 
-// Round robin among the preferred, passing over addresses that failed for this request and, if there is a choice,
-// lately for others.
+Pool& Call::pool_at(net::Address address) {
+  if (address.port == 0) address.port = target_->port;
+  return owner_.pool_for(address, target_->lane_for(request_, bodiless_), *target_);
+}
+
+size_t Call::first_choice(std::span<const net::Address> addresses) {
+  const auto position = [&](auto found) { return static_cast<size_t>(found - addresses.begin()); };
+  const auto id = [this](net::Address address, uint64_t seed) {
+    if (address.port == 0) address.port = target_->port;
+    return endpoint_id(address, seed);
+  };
+  if (preference_.endpoint) {
+    const auto found =
+        std::ranges::find_if(addresses, [&](const auto& each) { return id(each, 0) == preference_.endpoint; });
+    if (found != addresses.end()) return position(found);
+  }
+  // The highest score wins, so a change of endpoints moves only the keys that it must.
+  if (const auto hash = preference_.hash) {
+    return position(std::ranges::max_element(addresses, {}, [&](const auto& each) { return id(each, *hash); }));
+  }
+  const size_t next = target_->next_address.fetch_add(1, std::memory_order_relaxed) % addresses.size();
+  if (!target_->prefers_fastest) return next;
+  const size_t rival = (next + 1 + net::random_bits() % (addresses.size() - 1)) % addresses.size();
+  return pool_at(addresses[rival]).latency() < pool_at(addresses[next]).latency() ? rival : next;
+}
+
+// Among the preferred first, passing over addresses that failed for this request and, if there is a choice, lately
+// for others.
 void Call::choose_among(std::span<const net::Address> addresses, size_t preferred) {
-  const size_t count = connect_timeouts_ < kMostConnectTimeouts ? addresses.size() : 0;
-  const size_t start = preferred > 1 ? target_.next_address.fetch_add(1, std::memory_order_relaxed) : 0;
+  const bool go_on = connect_timeouts_ < kMostConnectTimeouts && unreachable_.size() < kMostAddresses &&
+                     may_try_again(unreachable_.size());
+  const size_t start = preferred > 1 ? first_choice(addresses.first(preferred)) : 0;
   Pool* chosen = nullptr;
-  for (size_t i = 0; i < count && unreachable_.size() < kMostAddresses; ++i) {
-    net::Address address = addresses[i < preferred && preferred > 1 ? (start + i) % preferred : i];
-    if (address.port == 0) address.port = target_.port;
-    if (std::ranges::find(unreachable_, address) != unreachable_.end()) continue;
-    Pool& pool = owner_.pool_for(address, target_.lane_for(request_, bodiless_), target_.tls);
+  bool barred = false;
+  for (size_t i = 0; go_on && i < addresses.size(); ++i) {
+    const net::Address& address = addresses[i < preferred && preferred > 1 ? (start + i) % preferred : i];
+    if (target_->untrusted && address.is_host_local()) {
+      barred = true;
+      continue;
+    }
+    Pool& pool = pool_at(address);
+    if (std::ranges::find(unreachable_, pool.key().address) != unreachable_.end()) continue;
     if (!chosen || !pool.failed_lately()) chosen = &pool;
     if (!pool.failed_lately()) break;
   }
   if (!chosen) {
-    return close_both(last_failure_ ? *last_failure_ : Ending{stream::Reason::connect_failed, "there is no address"});
+    if (last_failure_) return close_both(*last_failure_);
+    return close_both(barred ? Ending{stream::Reason::route_closed, "the backend's address is loopback or link-local"}
+                             : Ending{stream::Reason::no_endpoints});
   }
   destination_ = {chosen->key().address, std::nullopt};
   awaited_pool_ = chosen;
-  chosen->acquire(*this);
+  timed_pool_ = target_->prefers_fastest ? chosen : nullptr;
+  const net::Duration own = target_->persistence ? target_->persistence->connect_timeout : net::Duration();
+  chosen->acquire(*this, own != net::Duration() ? own : owner_.connect_timeout());
+}
+
+bool Call::may_try_again(size_t tries) const {
+  const Persistence* limits = target_->persistence.get();
+  if (!limits || tries == 0) return true;
+  return (limits->most_tries == 0 || tries < limits->most_tries) &&
+         (limits->retry_within == net::Duration() || net::Loop::current().now() - started_ < limits->retry_within);
+}
+
+bool Call::wants_another_answer(int status) const {
+  const Persistence* limits = target_->persistence.get();
+  return limits && std::ranges::find(limits->retried_statuses, status) != limits->retried_statuses.end() &&
+         replayable_ && is_idempotent(request_.method) && request_.upgrade.empty() && attempts_ < kMostAttempts &&
+         unreachable_.size() + 1 < target_->addresses.size() && may_try_again(unreachable_.size() + 1);
 }
 
 void Call::on_no_connection(const Ending& ending) {
@@ -98,7 +156,7 @@ void Call::on_no_connection(const Ending& ending) {
   if (ending.reason == stream::Reason::connect_timeout) ++connect_timeouts_;
   unreachable_.push_back(destination_.address);
   last_failure_ = std::make_unique<Ending>(ending);
-  if (!target_.dns_name.empty()) owner_.resolver().doubt(target_.dns_name);
+  if (!target_->dns_name.empty()) owner_.resolver().doubt(target_->dns_name);
   dispatch();
 }
 
@@ -119,6 +177,12 @@ void Call::on_connection(PooledConnection& connection) {
 }
 
 void Call::on_response_head(http::Head& head, bool last) {
+  if (timed_pool_ && !head.is_interim()) timed_pool_->note_latency(net::Loop::current().now() - started_);
+  if (wants_another_answer(head.status)) {
+    unreachable_.push_back(destination_.address);
+    back_.close({stream::Reason::cancelled});
+    return dispatch();
+  }
   give_up_replay();
   if (!head.is_interim()) {
     request_ = {};
@@ -131,7 +195,7 @@ void Call::on_response_head(http::Head& head, bool last) {
 }
 
 bool Call::may_retry(Retry retry) const {
-  if (!replayable_ || attempts_ == kMostAttempts) return false;
+  if (!replayable_ || attempts_ >= kMostAttempts || !may_try_again(attempts_)) return false;
   if (retry != Retry::if_idempotent) return retry == Retry::unprocessed;
   // Once only, since the request itself may be what kills backends.
   return attempts_ == 1 && !hung_up_ && is_idempotent(request_.method) && request_.upgrade.empty();

@@ -13,8 +13,11 @@ namespace fairlead::client {
 // small request until the response begins, in case it must be sent again.
 class Call final : public stream::Relay<Call>, Pool::Waiter, net::Resolver::Waiter {
  public:
-  Call(Client& client, const Backend& target, Destination& destination)
-      : owner_(client), target_(target), destination_(destination) {}
+  Call(Client& client, Destination& destination) : owner_(client), destination_(destination) {}
+
+  // Until this, the request is only held, and may be edited. `target` must live until the call is closed.
+  void release(const Backend& target, const Preference& preference);
+  http::Head& request() { return request_; }
 
  private:
   friend Relay;
@@ -31,15 +34,22 @@ class Call final : public stream::Relay<Call>, Pool::Waiter, net::Resolver::Wait
   void dispatch();
   void on_resolved(const net::Resolution& resolution) override;
   void choose_among(std::span<const net::Address> addresses, size_t preferred);
+  size_t first_choice(std::span<const net::Address> addresses);
+  Pool& pool_at(net::Address address);
+  bool may_try_again(size_t tries) const;
+  bool wants_another_answer(int status) const;
   void on_connection(PooledConnection& connection) override;
   void on_no_connection(const stream::Ending& ending) override;
   bool may_retry(stream::Retry retry) const;
   void give_up_replay();
 
   Client& owner_;
-  const Backend& target_;
+  const Backend* target_ = nullptr;
+  Preference preference_;
+  net::Time started_;
   Destination& destination_;
   Pool* awaited_pool_ = nullptr;
+  Pool* timed_pool_ = nullptr;
 
   http::Head request_;
   net::Buffer body_;

@@ -8,13 +8,16 @@ constexpr auto kSweepInterval = std::chrono::seconds(30);
 }
 
 stream::Stream& Client::open(const Backend& backend, Destination& destination) {
-  return net::spawn<Call>(*this, backend, destination).front();
+  Call& call = net::spawn<Call>(*this, destination);
+  call.release(backend, {});
+  return call.front();
 }
 
-Pool& Client::pool_for(const net::Address& address, Lane lane, const std::shared_ptr<const net::TlsClient>& tls) {
-  std::shared_ptr<Pool>& pool = pools_[{address, lane, tls.get()}];
+Pool& Client::pool_for(const net::Address& address, Lane lane, const Backend& backend) {
+  const bool tls = lane.protocol != Protocol::raw;
+  std::shared_ptr<Pool>& pool = pools_[{address, lane, tls ? backend.tls.get() : nullptr, backend.via.get()}];
   if (!pool) {
-    pool = std::make_shared<Pool>(Pool::Key{address, lane, tls}, connect_timeout_);
+    pool = std::make_shared<Pool>(Pool::Key{address, lane, tls ? backend.tls : nullptr, backend.via});
     if (!sweep_.running()) sweep_.start(kSweepInterval);
   }
   return *pool;

@@ -25,7 +25,8 @@ class Client {
   // Both arguments must live until it is closed.
   stream::Stream& open(const Backend& backend, Destination& destination);
 
-  Pool& pool_for(const net::Address& address, Lane lane, const std::shared_ptr<const net::TlsClient>& tls);
+  Pool& pool_for(const net::Address& address, Lane lane, const Backend& backend);
+  net::Duration connect_timeout() const { return connect_timeout_; }
   net::Resolver& resolver() { return resolver_; }
 
  private:
@@ -33,7 +34,7 @@ class Client {
 
   net::Duration connect_timeout_;
   net::Resolver resolver_;
-  std::map<std::tuple<net::Address, Lane, const net::TlsClient*>, std::shared_ptr<Pool>> pools_;
+  std::map<std::tuple<net::Address, Lane, const net::TlsClient*, const ForwardProxy*>, std::shared_ptr<Pool>> pools_;
   net::Timer sweep_{[this] { forget_unused_pools(); }};
 };
 

@@ -45,6 +45,7 @@ class Http1Client final : public stream::Http1Connection, public PooledConnectio
   }
 
   void write_head(http::Head& head, bool last) override {
+    if (pool_->key().lane.protocol == Protocol::raw) return switch_at_once();
     head_request_ = head.method == "HEAD";
     if (!head.upgrade.empty()) note_offer(head);
     const bool expects_body = head.method == "POST" || head.method == "PUT" || head.method == "PATCH";
@@ -53,6 +54,15 @@ class Http1Client final : public stream::Http1Connection, public PooledConnectio
     const Framing framing = last ? Framing::none : http::choose_framing(head, true);
     http::write_head(head, framing, http::Persistence::implied, socket_->output());
     begin_output_body(framing);
+  }
+
+  void switch_at_once() {
+    reusable_ = false;
+    input_ = output_ = Phase::done;
+    switch_protocols();
+    http::Head switched;
+    switched.status = 101;
+    peer().write_head(switched, false);
   }
 
   // A WebSocket over HTTP/2 has no key and no accept (RFC 8441, section 5), so this hop supplies and checks them.

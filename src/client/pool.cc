@@ -1,5 +1,7 @@
 #include "client/pool.h"
 
+#include <cmath>
+
 #include "client/dial.h"
 
 namespace fairlead::client {
@@ -7,9 +9,9 @@ namespace {
 constexpr auto kAvoidAfterFailure = std::chrono::seconds(10);
 }
 
-Pool::Pool(Key key, net::Duration connect_timeout)
+Pool::Pool(Key key)
     : key_(std::move(key)),
-      connect_timeout_(connect_timeout),
+
       multiplexed_(key_.lane.protocol != Protocol::http1 && !key_.lane.exclusive) {}
 
 PooledConnection* Pool::find_room() {
@@ -19,7 +21,20 @@ PooledConnection* Pool::find_room() {
   return nullptr;
 }
 
-void Pool::acquire(Waiter& waiter) {
+double Pool::latency() const {
+  constexpr double kFadeSeconds = 10;
+  return latency_ *
+         std::exp(-std::chrono::duration<double>(net::Loop::current().now() - latency_noted_).count() / kFadeSeconds);
+}
+
+void Pool::note_latency(net::Duration latency) {
+  const double sample = std::chrono::duration<double>(latency).count();
+  latency_ = std::max(sample, 0.8 * this->latency() + 0.2 * sample);
+  latency_noted_ = net::Loop::current().now();
+}
+
+void Pool::acquire(Waiter& waiter, net::Duration connect_timeout) {
+  connect_timeout_ = connect_timeout;
   waiters_.push_back(waiter);
   ++waiter_count_;
   serve_waiters();

@@ -39,10 +39,10 @@ class Pool : public std::enable_shared_from_this<Pool> {
     std::shared_ptr<const ForwardProxy> via;
   };
 
-  Pool(Key key, net::Duration connect_timeout);
+  explicit Pool(Key key);
 
   // Calls back at once if a connection has room, and otherwise from the loop.
-  void acquire(Waiter& waiter);
+  void acquire(Waiter& waiter, net::Duration connect_timeout);
   void cancel(Waiter& waiter);
 
   // Each dial ends in one of these two.
@@ -54,6 +54,9 @@ class Pool : public std::enable_shared_from_this<Pool> {
   const Key& key() const { return key_; }
   net::Duration connect_timeout() const { return connect_timeout_; }
   bool failed_lately() const { return net::Loop::current().now() < avoid_until_; }
+  // A moving average of the time to a response, in seconds. It fades, so a slow endpoint gets another chance.
+  void note_latency(net::Duration latency);
+  double latency() const;
 
  private:
   PooledConnection* find_room();
@@ -62,13 +65,15 @@ class Pool : public std::enable_shared_from_this<Pool> {
   void serve_waiters();
 
   Key key_;
-  net::Duration connect_timeout_;
+  net::Duration connect_timeout_{};
   net::List<PooledConnection> connections_;
   net::List<Waiter> waiters_;
   size_t waiter_count_ = 0;
   size_t dials_ = 0;
   bool multiplexed_;
   net::Time avoid_until_;
+  double latency_ = 0;
+  net::Time latency_noted_;
 };
 
 }  // namespace fairlead::client

@@ -3,7 +3,7 @@
 #include <limits>
 
 #include "echo/behaviours.h"
-#include "net/ascii.h"
+#include "http/path.h"
 #include "net/number.h"
 #include "stream/responder.h"
 
@@ -13,13 +13,8 @@ namespace {
 // Null if it is given and is not a number.
 template <typename T>
 std::optional<T> parameter(const http::Head& request, std::string_view name, T otherwise) {
-  std::string_view query = request.query();
-  net::take_until(query, '?');
-  while (!query.empty()) {
-    std::string_view pair = net::take_until(query, '&');
-    if (net::take_until(pair, '=') == name) return net::parse_number<T>(pair);
-  }
-  return otherwise;
+  const auto text = http::query_parameter(request.query(), name);
+  return text ? net::parse_number<T>(*text) : otherwise;
 }
 
 // Produces `count` units, a piece for each turn of its timer, and only while the reader keeps up.

@@ -10,14 +10,10 @@
 namespace fairlead::http {
 namespace {
 
-// `name` is spelt like `canonical` if only letter case and punctuation differ: CGI and WSGI make all punctuation `_`.
-bool spelt_like(std::string_view name, std::string_view canonical) {
-  return std::ranges::equal(name, canonical, {}, [](char c) { return net::is_alphanumeric(c) ? net::lower(c) : '-'; });
-}
-
 bool is_forwarding(std::string_view name) {
   return spelt_like(name.substr(0, 12), "x-forwarded-") || spelt_like(name, "x-real-ip") ||
-         spelt_like(name, "x-request-id") || spelt_like(name.substr(0, 21), "x-original-forwarded-");
+         spelt_like(name, "x-scheme") || spelt_like(name, "x-request-id") ||
+         spelt_like(name.substr(0, 21), "x-original-forwarded-");
 }
 
 }  // namespace
@@ -43,6 +39,8 @@ Known recognise(std::string_view name) {
     case 'p':
       return equals_nocase(name, "keep-alive") || equals_nocase(name, "proxy-connection") ? Known::hop_only
                                                                                           : Known::other;
+    case 's':
+      return spelt_like(name.substr(0, 11), "ssl-client-") ? Known::forwarding : Known::other;
     case 't':
       if (equals_nocase(name, "te")) return Known::te;
       if (equals_nocase(name, "transfer-encoding")) return Known::transfer_encoding;
@@ -84,6 +82,19 @@ std::optional<std::string_view> Head::find(std::string_view name) const {
 
 void Head::erase(std::string_view name) {
   std::erase_if(fields, [name](const Field& field) { return net::equals_nocase(field.name, name); });
+}
+
+void Head::erase_every_spelling(std::string_view name) {
+  if (!is_framing(name)) std::erase_if(fields, [name](const Field& field) { return spelt_like(field.name, name); });
+}
+
+void Head::add_all(const std::vector<std::pair<std::string, std::string>>& more) {
+  for (const auto& [name, value] : more) add(arena.keep(name), value);
+}
+
+bool is_framing(std::string_view name) {
+  const Known known = name.empty() ? Known::other : recognise(name);
+  return known != Known::other && known != Known::content_type && known != Known::cookie && known != Known::forwarding;
 }
 
 void Head::set_content_length(uint64_t length) {

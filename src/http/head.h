@@ -7,6 +7,8 @@
 #include <utility>
 #include <vector>
 
+#include "net/ascii.h"
+
 namespace fairlead::http {
 
 inline constexpr size_t kMaxHeadBytes = 64 * 1024;
@@ -46,6 +48,14 @@ enum class Known : uint8_t {
 };
 
 Known recognise(std::string_view name);
+// Whether the field frames or routes a message, or belongs to one hop, so that no configuration may set it.
+bool is_framing(std::string_view name);
+
+// Whether only letter case and punctuation differ. CGI and WSGI make all punctuation `_`.
+inline bool spelt_like(std::string_view name, std::string_view other) {
+  const auto fold = [](char c) { return net::is_alphanumeric(c) ? net::lower(c) : '-'; };
+  return std::ranges::equal(name, other, {}, fold, fold);
+}
 
 struct Field {
   std::string_view name;
@@ -90,7 +100,9 @@ struct Head {
   void add(std::string_view name, std::string_view value, Known known = Known::other) {
     fields.push_back({name, arena.keep(value), known});
   }
+  void add_all(const std::vector<std::pair<std::string, std::string>>& more);
   void erase(std::string_view name);
+  void erase_every_spelling(std::string_view name);
   void set_content_length(uint64_t length);
   // Of a message that was read as HTTP/1.x and may have a body.
   Framing framing() const {

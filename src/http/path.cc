@@ -20,6 +20,23 @@ enum Habit : unsigned {
   kAllHabits = 31,
 };
 
+std::optional<char> escape_at(std::string_view text, size_t at) {
+  if (text[at] != '%' || at + 2 >= text.size()) return std::nullopt;
+  uint8_t byte = 0;
+  const char* digits = text.data() + at + 1;
+  if (std::from_chars(digits, digits + 2, byte, 16).ptr != digits + 2) return std::nullopt;
+  return static_cast<char>(byte);
+}
+
+template <typename Predicate>
+std::string escape_if(std::string_view text, Predicate needs_escape) {
+  std::string encoded;
+  for (const char c : text) {
+    encoded += needs_escape(c) ? fmt::format("%{:02X}", static_cast<uint8_t>(c)) : std::string(1, c);
+  }
+  return encoded;
+}
+
 // Segments, including empty ones, of a path that starts with `/`.
 template <typename Visit>
 void for_each_segment(std::string_view path, Visit visit) {
@@ -85,29 +102,21 @@ bool is_plain_path(std::string_view path) {
 std::string percent_decode(std::string_view text) {
   std::string decoded;
   decoded.reserve(text.size());
-  for (size_t i = 0; i < text.size(); ++i) {
-    uint8_t byte = 0;
-    const char* digits = text.data() + i + 1;
-    if (text[i] == '%' && i + 2 < text.size() && std::from_chars(digits, digits + 2, byte, 16).ptr == digits + 2) {
-      decoded += static_cast<char>(byte);
-      i += 2;
-    } else {
-      decoded += text[i];
-    }
+  for (size_t i = 0; i < text.size();) {
+    const std::optional<char> escaped = escape_at(text, i);
+    decoded += escaped.value_or(text[i]);
+    i += escaped ? 3U : 1U;
   }
   return decoded;
 }
 
 std::string percent_encode(std::string_view text) {
-  std::string encoded;
-  for (const char c : text) {
-    if (c < ' ' || c > '~' || c == '%') {
-      encoded += fmt::format("%{:02X}", static_cast<uint8_t>(c));
-    } else {
-      encoded += c;
-    }
-  }
-  return encoded;
+  return escape_if(text, [](char c) { return c < ' ' || c > '~' || c == '%'; });
+}
+
+std::string escape_component(std::string_view text) {
+  return escape_if(text,
+                   [](char c) { return !net::is_alphanumeric(c) && c != '-' && c != '.' && c != '_' && c != '~'; });
 }
 
 std::string resolve_dot_segments(std::string_view path) {
@@ -140,12 +149,35 @@ std::vector<Reading> readings_of(std::string_view path) {
   return readings;
 }
 
-std::string_view skip_segments(std::string_view path, int count) {
-  for (; count > 0; --count) {
-    const size_t end = path.find('/', path.find_first_not_of('/'));
-    path.remove_prefix(std::min(end, path.size()));
+std::string_view raw_part(std::string_view path, size_t begin, size_t end) {
+  const auto raw_offset = [path](size_t wanted) {
+    size_t at = 0;
+    for (size_t count = 0; count < wanted && at < path.size(); ++count) {
+      if (path[at] == '/') {
+        at = std::min(path.find_first_not_of('/', at), path.size());
+      } else {
+        const std::optional<char> escaped = escape_at(path, at);
+        at += escaped && escaped != '/' ? 3U : 1U;  // %2F is kept as it is
+      }
+    }
+    return at;
+  };
+  const size_t from = raw_offset(begin);
+  return path.substr(from, end == std::string_view::npos ? end : raw_offset(end) - from);
+}
+
+std::string make_target(std::string_view text) {
+  return (text.starts_with('/') ? "" : "/") +
+         escape_if(text, [](char c) { return static_cast<uint8_t>(c) <= ' ' || c == 0x7f || c == '#'; });
+}
+
+std::optional<std::string_view> query_parameter(std::string_view query, std::string_view name) {
+  net::take_until(query, '?');
+  while (!query.empty()) {
+    std::string_view pair = net::take_until(query, '&');
+    if (net::take_until(pair, '=') == name) return pair;
   }
-  return path;
+  return std::nullopt;
 }
 
 }  // namespace fairlead::http

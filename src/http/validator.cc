@@ -61,6 +61,8 @@ bool is_field_value(std::string_view text) {
   return !any_byte(text, [](uint8_t byte) { return (byte < ' ' && byte != '\t') || byte == 0x7f; });
 }
 
+bool is_authority(std::string_view text) { return all_in(kAuthorityBytes, text) && net::split_host_port(text); }
+
 bool was_offered(std::string_view chosen, std::string_view offered) {
   if (chosen.empty()) return false;
   while (!chosen.empty()) {
@@ -202,7 +204,7 @@ Fault Validator::finish_request() {
     return {"Host and :authority differ"};
   }
   if (head_.version == Version::http2 && head_.authority.empty()) return {"there is no :authority"};
-  if (!all_in(kAuthorityBytes, head_.authority) || !net::split_host_port(head_.authority)) {
+  if (!is_authority(head_.authority)) {
     return {"the host is not a name or address with an optional port"};
   }
   return {};

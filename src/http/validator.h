@@ -35,6 +35,7 @@ class Validator {
 
 bool is_token(std::string_view text);
 bool is_field_value(std::string_view text);
+bool is_authority(std::string_view text);
 
 // Whether every protocol in a 101's Upgrade was in the request's.
 bool was_offered(std::string_view chosen, std::string_view offered);

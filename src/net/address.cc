@@ -8,6 +8,7 @@
 #include <cstring>
 #include <stdexcept>
 
+#include "net/ascii.h"
 #include "net/number.h"
 
 namespace fairlead::net {
@@ -99,6 +100,30 @@ bool Cidr::contains(const Address& address) const {
   const unsigned rest = bits_ % 8;
   if (std::memcmp(address.ip.data(), base_.ip.data(), whole) != 0) return false;
   return rest == 0 || (address.ip[whole] ^ base_.ip[whole]) >> (8 - rest) == 0;
+}
+
+bool any_contains(const std::vector<Cidr>& ranges, const Address& address) {
+  return std::ranges::any_of(ranges, [&](const Cidr& range) { return range.contains(address); });
+}
+
+bool Address::is_host_local() const {
+  static const std::vector<Cidr> ranges = [] {
+    std::vector<Cidr> parsed;
+    // The last three are the metadata services of Alibaba, AWS and Google that are not link-local.
+    for (const char* text : {"0.0.0.0/8", "127.0.0.0/8", "169.254.0.0/16", "224.0.0.0/3", "::/96", "fe80::/10",
+                             "ff00::/8", "64:ff9b::a9fe:0/112", "100.100.100.200", "fd00:ec2::/64", "fd20:ce::254"}) {
+      parsed.push_back(Cidr::parse(text));
+    }
+    return parsed;
+  }();
+  return any_contains(ranges, *this);
+}
+
+bool is_host_name(std::string_view name) {
+  constexpr size_t kLongest = 253;
+  const auto allowed = [](char c) { return is_alphanumeric(c) || c == '-' || c == '.' || c == '_'; };
+  return !name.empty() && name.size() <= kLongest && name[0] != '.' && !contains(name, "..") &&
+         std::ranges::all_of(name, allowed);
 }
 
 std::optional<HostPort> split_host_port(std::string_view text) {

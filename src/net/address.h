@@ -8,6 +8,7 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <vector>
 
 namespace fairlead::net {
 
@@ -23,7 +24,8 @@ struct Address {
 
   bool is_v4() const;
   bool is_wildcard() const;
-  // Loopback, link-local, unspecified, multicast or a cloud's metadata service: what a tenant must not reach through us.
+  // Loopback, link-local, unspecified, multicast or a cloud's metadata service: what a tenant must not reach through
+  // us.
   bool is_host_local() const;
   socklen_t to_sockaddr(sockaddr_storage& out) const;
   std::string ip_text() const;
@@ -42,6 +44,11 @@ class Cidr {
   Address base_;
   unsigned bits_ = 0;
 };
+
+bool any_contains(const std::vector<Cidr>& ranges, const Address& address);
+
+// Letters, digits, `-` and `_`, in labels that are not empty.
+bool is_host_name(std::string_view name);
 
 struct HostPort {
   std::string_view host;  // without the brackets of an IPv6 literal

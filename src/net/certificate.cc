@@ -12,10 +12,6 @@
 namespace fairlead::net {
 namespace {
 
-Owned<BIO> reader_of(std::string_view text) {
-  return Owned<BIO>(BIO_new_mem_buf(text.empty() ? "" : text.data(), static_cast<int>(text.size())));
-}
-
 // Without this, OpenSSL would prompt on the terminal.
 int no_passphrase(char*, int, int, void*) { return -1; }
 
@@ -45,8 +41,8 @@ Certificate::Certificate(std::string_view chain_pem, std::string_view key_pem)
   ERR_clear_error();
   if (!key_) throw std::runtime_error("no PEM private key found, or it has a passphrase, which must be removed");
   if (!matches) throw std::runtime_error("the key does not match the certificate, which must come first in its file");
-  const Owned<SSL_CTX> context(SSL_CTX_new(TLS_server_method()));
-  if (!present_on(Owned<SSL>(SSL_new(context.get())).get())) {
+  static SSL_CTX* const context = SSL_CTX_new(TLS_server_method());
+  if (!present_on(Owned<SSL>(SSL_new(context)).get())) {
     throw std::runtime_error("the certificate cannot be used (" + take_openssl_error() + ")");
   }
 }

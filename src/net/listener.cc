@@ -67,7 +67,7 @@ void Listener::on_events(uint32_t) {
   if (fd_) accept_waiting(kAcceptsPerTurn);
 }
 
-void Listener::on_drain() {
+void Listener::close() {
   accept_waiting(std::numeric_limits<unsigned>::max());  // closing would reset clients that are already connected
   fd_.reset();
   retire();

@@ -27,10 +27,11 @@ class Listener final : public Resident, Watcher {
   using OnAccept = std::function<void(Descriptor, const Address& peer)>;
 
   Listener(Descriptor listening, OnAccept on_accept);
+  void close();
 
  private:
   void on_events(uint32_t) override;
-  void on_drain() override;
+  void on_drain() override { close(); }
   void accept_waiting(unsigned most);
   void shed();
 

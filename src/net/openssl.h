@@ -5,6 +5,7 @@
 
 #include <memory>
 #include <string>
+#include <string_view>
 
 namespace fairlead::net {
 
@@ -21,6 +22,12 @@ struct OpenSslFree {
 
 template <typename T>
 using Owned = std::unique_ptr<T, OpenSslFree>;
+
+inline const unsigned char* bytes_of(std::string_view text) {
+  return reinterpret_cast<const unsigned char*>(text.data());
+}
+// `text` must outlive it.
+Owned<BIO> reader_of(std::string_view text);
 
 // The root cause on this thread's error queue, which it empties.
 std::string take_openssl_error();

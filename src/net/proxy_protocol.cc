@@ -1,5 +1,7 @@
 #include "net/proxy_protocol.h"
 
+#include <fmt/format.h>
+
 #include "net/ascii.h"
 #include "net/number.h"
 
@@ -58,6 +60,15 @@ ProxyHeader parse_binary(std::string_view input) {
 }
 
 }  // namespace
+
+std::string ProxyHeader::text(const Address& source, const Address& destination) {
+  const bool v4 = source.is_v4() && destination.is_v4();
+  const auto ip = [v4](const Address& address) {
+    return (!v4 && address.is_v4() ? "::ffff:" : "") + address.ip_text();
+  };
+  return fmt::format("PROXY TCP{} {} {} {} {}\r\n", v4 ? 4 : 6, ip(source), ip(destination), source.port,
+                     destination.port);
+}
 
 ProxyHeader ProxyHeader::parse(std::string_view input) {
   if (input.starts_with(kTextSignature)) return parse_text(input);

@@ -12,6 +12,7 @@ struct ProxyHeader {
   enum class Status { incomplete, invalid, complete };
 
   static ProxyHeader parse(std::string_view input);
+  static std::string text(const Address& source, const Address& destination);
 
   Status status = Status::incomplete;
   size_t size = 0;

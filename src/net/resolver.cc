@@ -81,9 +81,16 @@ struct Resolver::Lookup {
 };
 
 void Resolver::resolve(const std::string& name, Waiter& waiter) {
-  std::shared_ptr<Entry>& entry = entries_[name];
-  if (!entry) entry = std::make_shared<Entry>();
   const Time now = Loop::current().now();
+  if (entries_.size() >= sweep_at_) {
+    std::erase_if(entries_, [now](const auto& each) {
+      return !each.second->looking_up && each.second->usable_until + kUsableFor < now;
+    });
+    sweep_at_ = 2 * entries_.size() + 64;
+  }
+  std::shared_ptr<Entry>& slot = entries_[name];
+  if (!slot) slot = std::make_shared<Entry>();
+  const std::shared_ptr<Entry> entry = slot;
   if (now >= entry->fresh_until && !entry->looking_up) look_up(name, entry);
   if (now < entry->usable_until) return waiter.on_resolved(entry->answer);
   entry->waiters.push_back(waiter);

@@ -43,6 +43,7 @@ class Resolver {
   static void look_up(const std::string& name, const std::shared_ptr<Entry>& entry);
 
   std::unordered_map<std::string, std::shared_ptr<Entry>> entries_;
+  size_t sweep_at_ = 0;
 };
 
 }  // namespace fairlead::net

@@ -318,6 +318,13 @@ size_t Socket::unacknowledged() const { return queue_length(fd_.get(), SIOCOUTQ)
 
 bool Socket::acknowledged_beyond(uint32_t position) const { return unacknowledged() < bytes_sent_ - position; }
 
+Address Socket::local_address() const {
+  sockaddr_storage address{};
+  socklen_t size = sizeof address;
+  getsockname(fd_.get(), reinterpret_cast<sockaddr*>(&address), &size);
+  return Address::from_sockaddr(address);
+}
+
 Duration Socket::silence() const {
   tcp_info info{};
   socklen_t size = sizeof info;

@@ -86,6 +86,8 @@ class Socket final : private Watcher {
   bool broken() const { return broken_; }
   std::string error_text() const;
 
+  Address local_address() const;
+
   // A position in the output, for acknowledged_beyond().
   uint32_t bytes_sent() const { return bytes_sent_; }
   bool acknowledged_beyond(uint32_t position) const;

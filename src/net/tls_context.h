@@ -59,7 +59,7 @@ class TlsServer {
   std::optional<std::string> peek_server_name(std::string_view records) const;
 
  private:
-  static int on_client_hello(SSL* ssl, int* alert, void* self);
+  static int present_certificate(SSL* ssl, void* self);
 
   Owned<SSL_CTX> context_;
   Owned<SSL_CTX> peek_context_;

@@ -107,6 +107,8 @@ void TlsSession::note_failure() {
 
 bool TlsSession::established() const { return SSL_is_init_finished(ssl_.get()) == 1; }
 
+bool TlsSession::asked_for_certificate() const { return (SSL_get_verify_mode(ssl_.get()) & SSL_VERIFY_PEER) != 0; }
+
 std::string_view TlsSession::protocol() const {
   const unsigned char* name = nullptr;
   unsigned length = 0;

@@ -36,6 +36,8 @@ class TlsSession {
   void end();
 
   bool established() const;
+  bool asked_for_certificate() const;
+  SSL* ssl() const { return ssl_.get(); }
   std::string_view protocol() const;  // as ALPN chose it
   const std::string& error() const { return error_; }
 

@@ -15,9 +15,9 @@ struct Facts {
   std::string_view cookie(std::string_view name) const;
 
   const http::Head* request = nullptr;
-  std::string_view authority{};  // these two as the client sent them
-  std::string_view target{};
-  std::string_view path{};  // after dot segments are resolved, and before any rewrite
+  std::string_view authority{};  // as the client sent it
+  std::string_view target{};     // these two with dot segments resolved, and before any rewrite
+  std::string_view path{};
   std::string_view id{};
   net::Address client{};
   bool secure = false;  // TLS to us, or to a trusted proxy in front

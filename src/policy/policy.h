@@ -151,8 +151,8 @@ struct Policy {
   net::Duration send_timeout{};  // the backend's not reading
 
   std::shared_ptr<const ErrorPages> error_pages;
-  FieldList response_fields;  // replace the backend's; an empty value removes it
-  std::string strict_transport_security;  // on secure responses
+  FieldList response_fields;                  // replace the backend's; an empty value removes it
+  std::string strict_transport_security;      // on secure responses
   std::optional<Substitution> location;       // a prefix of Location and of Refresh's URL
   std::optional<Substitution> cookie_domain;  // the whole of Set-Cookie's Domain
   std::optional<Substitution> cookie_path;    // a prefix of Set-Cookie's Path

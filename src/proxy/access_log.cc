@@ -38,12 +38,13 @@ void AccessLog::append(const Record& record, const stream::Ending& ending, strea
     raw(key, std::string_view(digits.data(), digits.size()));
   };
 
+  if (record.route && record.route->policy && !record.route->policy->access_log) return;
   if (facts_of(ending.reason).ours) ended_by = stream::Party::gateway;
   raw(R"({"time":")", time_text());
   text(R"(","id":)", record.text(Record::kId));
   raw(R"(,"client":")", client_.of(record.client), R"(","protocol":")",
-      record.kind == Kind::connection ? "" : name_of(record.version), R"(","tls":)", record.tls ? "true"sv : "false"sv,
-      R"(,"kind":")", name_of(record.kind));
+      record.kind == Kind::connection || record.kind >= Kind::tcp ? "" : name_of(record.version), R"(","tls":)",
+      record.tls ? "true"sv : "false"sv, R"(,"kind":")", name_of(record.kind));
   text(R"(","method":)", record.text(Record::kMethod));
   text(R"(,"host":)", record.text(Record::kHost));
   text(R"(,"path":)", record.text(Record::kPath));

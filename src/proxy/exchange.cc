@@ -1,7 +1,6 @@
 #include "proxy/exchange.h"
 
 #include "net/number.h"
-#include "proxy/forwarding.h"
 #include "proxy/tunnel.h"
 
 namespace fairlead::proxy {
@@ -18,16 +17,17 @@ constexpr auto kHalfCloseWindow = std::chrono::seconds(1);
 
 }  // namespace
 
-void Exchange::take_note(http::Head& request) {
-  const Origin origin = set_forwarding_fields(request, caller_, gateway_.settings);
+Origin Exchange::take_note(http::Head& request) {
+  const Origin origin = set_forwarding_fields(request, caller_, gateway_.settings());
   record_.describe(request, origin.request_id);
   record_.client = origin.client;
   record_.tls = caller_.transport == Transport::tls;
+  return origin;
 }
 
 void Exchange::on_request_head(http::Head& head, bool last) {
   dialect_ = stream::dialect_of(head);
-  take_note(head);
+  const Origin origin = take_note(head);
   // gRPC dials 443 when it is given no port, even in plaintext.
   if (caller_.transport == Transport::stray ||
       (caller_.transport == Transport::stray_beside_plain_port && !head.grpc)) {
@@ -36,15 +36,33 @@ void Exchange::on_request_head(http::Head& head, bool last) {
         Party::gateway);
   }
 
-  RouteTable::Match match = gateway_.routes->route(head);
+  policy::Facts facts{&head, head.authority, head.target, {}, origin.request_id, origin.client, origin.secure};
+  RouteTable::Match match = gateway_.routes().route(head, facts);
   if (match.fault) return fail(Ending::of_bad_request(match.fault), Party::gateway);
   if (!match.route) return fail({Reason::no_route}, Party::gateway);
   record_.route = std::move(match.route);
   const Route& route = *record_.route;
-  if (route.replacement && !route.prefix.empty()) add_forwarded_prefix(head, route.prefix);
-
-  stream::Stream::link(back_, gateway_.client.open(*route.backend, record_.destination));
+  if (!route.backend && !route.policy) return fail({Reason::no_endpoints}, Party::gateway);
+  if (route.ingress_fields) add_ingress_fields(head, origin);
+  if (route.policy && !route.policy->forwarded_prefix.empty()) {
+    add_forwarded_prefix(head, route.policy->forwarded_prefix);
+  } else if (route.replacement && !route.path.empty()) {
+    add_forwarded_prefix(head, route.path);
+  }
+  if (route.policy && route.policy->tell_replaced_path) {
+    head.erase_every_spelling("X-Replaced-Path");
+    head.add("X-Replaced-Path", facts.path);
+  }
+  stream::Stream::link(back_, open_backend(facts));
   backend().write_head(head, last);
+}
+
+stream::Stream& Exchange::open_backend(const policy::Facts& facts) {
+  const Route& route = *record_.route;
+  if (!route.policy) return gateway_.client.open(*route.backend, record_.destination);
+  const policy::Enforcer::Subject subject{*route.policy, route.backend.get(), caller_, record_.destination,
+                                          record_.seat};
+  return net::spawn<policy::Enforcer>(gateway_.policy_resources, subject, facts).front();
 }
 
 void Exchange::on_bad_request(const Ending& ending, const http::Head* head) {
@@ -145,7 +163,7 @@ void Exchange::fail(const Ending& ending, Party by) {
   const bool pass_reset =
       grpc && record_.version == http::Version::http2 && ending.http2_code != 0 && ending.retry == stream::Retry::never;
   if (!pass_reset && response_ == Response::awaited) {
-    record_.status = static_cast<uint16_t>(grpc ? 200 : facts.status);
+    record_.status = static_cast<uint16_t>(grpc ? 200 : ending.http_status());
     if (grpc) record_.grpc_status = static_cast<int8_t>(facts.grpc_status);
     stream::reply_with_failure(client(), dialect_, ending, record_.text(Record::kId));
   } else if (!pass_reset && response_ == Response::begun && grpc_response_) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "proxy/forwarding.h"
 #include "proxy/gateway.h"
 #include "proxy/record.h"
 #include "stream/relay.h"
@@ -32,7 +33,8 @@ class Exchange final : public stream::Relay<Exchange> {
   void on_backend_closed(const stream::Ending& ending);
   void on_drain_deadline() override { fail({stream::Reason::drained}, stream::Party::gateway); }
 
-  void take_note(http::Head& request);
+  Origin take_note(http::Head& request);
+  stream::Stream& open_backend(const policy::Facts& facts);
   void note_grpc_status(const http::Head& head);
   void become_tunnel_if_possible();
   void fail(const stream::Ending& ending, stream::Party by);

@@ -14,13 +14,6 @@ using Routes = std::vector<std::shared_ptr<const Route>>;
 
 [[noreturn]] void refuse(const std::string& why) { throw std::invalid_argument(why); }
 
-bool is_host_name(std::string_view name) {
-  constexpr size_t kLongest = 253;
-  const auto allowed = [](char c) { return net::is_alphanumeric(c) || c == '-' || c == '.' || c == '_'; };
-  return !name.empty() && name.size() <= kLongest && name[0] != '.' && !net::contains(name, "..") &&
-         std::ranges::all_of(name, allowed);
-}
-
 void check_path(std::string_view path) {
   if (std::ranges::any_of(path, [](uint8_t c) { return c <= ' ' || c == 0x7f || c == '?' || c == '#'; })) {
     refuse("a path cannot have a query, a fragment or a space");
@@ -34,7 +27,7 @@ std::string parse_host(std::string_view text) {
   if (parts && parts->port) refuse("the host before = takes no port; a route applies on every listener");
   std::string host = net::to_lower(parts ? parts->host : "");
   if (host.ends_with('.')) host.pop_back();
-  if (!is_host_name(host.starts_with("*.") ? host.substr(2) : host) && !net::Address::parse_ip(host)) {
+  if (!net::is_host_name(host.starts_with("*.") ? host.substr(2) : host) && !net::Address::parse_ip(host)) {
     refuse("what comes before = must be HOST, /PREFIX or HOST/PREFIX");
   }
   return host;
@@ -60,20 +53,9 @@ std::string_view parse_url(std::string_view url, const TrustSource& trust, clien
   }
   url.remove_prefix(separator + 3);
   const std::string_view authority = url.substr(0, url.find_first_of("/?#"));
-  const auto parts = net::split_host_port(authority);
-  if (!parts || parts->port == 0) refuse("the URL's port must be from 1 to 65535, and an IPv6 address in brackets");
-  backend.authority = authority;
-  backend.port = parts->port.value_or(scheme == "https" ? 443 : 80);
-  std::string_view host = parts->host;
-  if (const auto address = net::Address::parse_ip(host, backend.port)) {
-    backend.addresses = {*address};
-  } else if (is_host_name(host)) {
-    backend.dns_name = host;
-  } else {
-    refuse("the URL's host is not a name or an address");
+  if (!backend.aim_at(authority, scheme == "https" ? trust() : nullptr)) {
+    refuse("the URL's host must be a name or an address, IPv6 in brackets, and its port from 1 to 65535");
   }
-  if (host.ends_with('.')) host.remove_suffix(1);
-  if (scheme == "https") backend.tls = std::make_shared<net::TlsClient>(net::TlsClient{trust(), std::string(host)});
   if (scheme == "h2c") backend.hint = client::Protocol::http2;
   const std::string_view path = url.substr(authority.size());
   check_path(path);
@@ -88,18 +70,18 @@ void add_rule(std::string_view rule, const TrustSource& trust, std::map<std::str
 
   auto route = std::make_shared<Route>();
   auto backend = std::make_shared<client::Backend>();
-  route->prefix = parse_prefix(pattern.substr(host_text.size()));
-  route->name = host + (route->prefix.empty() ? "/" : route->prefix);
+  route->path = parse_prefix(pattern.substr(host_text.size()));
+  route->name = host + (route->path.empty() ? "/" : route->path);
   const std::string_view path = parse_url(rule.substr(equals + 1), trust, *backend);
-  if (path != route->prefix && (path != "/" || !route->prefix.empty())) route->replacement = path;
+  if (path != route->path && (path != "/" || !route->path.empty())) route->replacement = path;
   route->backend = std::move(backend);
 
   Routes& routes = by_host[host];
-  if (std::ranges::any_of(routes, [&](const auto& other) { return other->prefix == route->prefix; })) {
+  if (std::ranges::any_of(routes, [&](const auto& other) { return other->path == route->path; })) {
     refuse("an earlier --to has the same host and prefix");
   }
   routes.push_back(std::move(route));
-  std::ranges::sort(routes, std::greater(), [](const auto& each) { return each->prefix.size(); });
+  std::ranges::sort(routes, std::greater(), [](const auto& each) { return each->path.size(); });
 }
 
 }  // namespace
@@ -121,14 +103,14 @@ RouteTable routes_from_flags(const std::vector<std::string>& rules, const TrustS
 
   RouteTable table;
   for (const auto& [name, own] : by_host) {
-    VirtualHost host{own};
+    Routes routes = own;
     const size_t dot = name.find('.');
     for (const std::string& wider : {dot == std::string::npos ? name : "*" + name.substr(dot), std::string()}) {
       const auto found = by_host.find(wider);
       if (wider == name || found == by_host.end()) continue;
-      host.routes.insert(host.routes.end(), found->second.begin(), found->second.end());
+      routes.insert(routes.end(), found->second.begin(), found->second.end());
     }
-    table.hosts[name] = std::make_shared<VirtualHost>(std::move(host));
+    table.flag_hosts[name] = std::make_shared<VirtualHost>(std::move(routes));
   }
   return table;
 }

@@ -4,10 +4,10 @@
 
 #include <array>
 #include <bit>
-#include <random>
 
 #include "http/path.h"
 #include "net/ascii.h"
+#include "net/random.h"
 
 namespace fairlead::proxy {
 namespace {
@@ -18,11 +18,6 @@ using http::Known;
 constexpr size_t kLongestRequestId = 128;
 
 std::string_view make_request_id(http::Arena& arena) {
-  thread_local std::mt19937_64 random = [] {
-    std::random_device device;
-    std::seed_seq seed{device(), device(), device(), device()};
-    return std::mt19937_64(seed);
-  }();
   static constexpr auto kHexPairs = [] {
     std::array<std::array<char, 2>, 256> pairs{};
     for (size_t i = 0; i < pairs.size(); ++i) pairs[i] = {"0123456789abcdef"[i >> 4], "0123456789abcdef"[i & 15]};
@@ -31,7 +26,8 @@ std::string_view make_request_id(http::Arena& arena) {
   constexpr size_t kDigits = 32;
   char* id = arena.allocate(kDigits);
   char* at = id;
-  for (const uint8_t byte : std::bit_cast<std::array<uint8_t, kDigits / 2>>(std::array{random(), random()})) {
+  for (const uint8_t byte :
+       std::bit_cast<std::array<uint8_t, kDigits / 2>>(std::array{net::random_bits(), net::random_bits()})) {
     at = std::ranges::copy(kHexPairs[byte], at).out;
   }
   return {id, kDigits};
@@ -73,22 +69,29 @@ net::Address find_client(std::string_view chain, net::Address nearest, const ser
 }  // namespace
 
 Origin set_forwarding_fields(http::Head& request, const server::Caller& caller, const server::Settings& settings) {
+  const bool trusted = settings.trusts(caller.address);
+  Origin origin{caller.address, {}, {}, caller.transport == server::Caller::Transport::tls};
   std::erase_if(request.fields, [&](const Field& field) {
-    return field.known == Known::forwarding && !(caller.trusted && is_usual_spelling(field.name));
+    if (field.known != Known::forwarding) return false;
+    if (net::equals_nocase(field.name, "x-forwarded-for")) origin.claimed_chain = field.value;
+    return !(trusted && is_usual_spelling(field.name));
   });
   const auto add = [&](std::string_view name, std::string_view kept_value) {
-    if (!caller.trusted || !request.find(name)) request.fields.push_back({name, kept_value, Known::forwarding});
+    if (!trusted || !request.find(name)) request.fields.push_back({name, kept_value, Known::forwarding});
   };
 
-  Origin origin{caller.address, {}};
   std::string_view client_ip = request.arena.keep(caller.ip);
   std::string_view chain = client_ip;
-  if (caller.trusted) {
+  if (trusted) {
     std::string earlier = take_all(request, "X-Forwarded-For");
     const std::string real_ip = take_all(request, "X-Real-IP");
     origin.client = find_client(earlier.empty() ? real_ip : earlier, caller.address, settings);
     client_ip = request.arena.keep(origin.client.ip_text());
     if (!earlier.empty()) chain = request.arena.keep(earlier.append(", ").append(caller.ip));
+    if (auto schemes = request.find("x-forwarded-proto")) {
+      const std::string_view scheme = net::trim(schemes->substr(schemes->rfind(',') + 1));
+      origin.secure = net::equals_nocase(scheme, "https") || net::equals_nocase(scheme, "wss");
+    }
     const std::string id = take_all(request, "X-Request-ID");
     if (id.size() <= kLongestRequestId) origin.request_id = request.arena.keep(id);
   }
@@ -96,12 +99,23 @@ Origin set_forwarding_fields(http::Head& request, const server::Caller& caller, 
 
   const fmt::format_int port(caller.dialled_port);
   add("X-Forwarded-For", chain);
-  add("X-Forwarded-Proto", caller.transport == server::Caller::Transport::tls ? "https" : "http");
+  add("X-Forwarded-Proto", origin.secure ? "https" : "http");
   if (!request.authority.empty()) add("X-Forwarded-Host", request.authority);
   add("X-Forwarded-Port", request.arena.keep({port.data(), port.size()}));
   add("X-Real-IP", client_ip);
   request.fields.push_back({"X-Request-ID", origin.request_id, Known::request_id});
   return origin;
+}
+
+void add_ingress_fields(http::Head& request, const Origin& origin) {
+  request.erase("proxy");  // CGI would turn it into HTTP_PROXY
+  const auto set = [&request](std::string_view name, std::string_view value) {
+    request.erase(name);
+    if (!value.empty()) request.fields.push_back({name, value, Known::forwarding});
+  };
+  set("X-Forwarded-Scheme", origin.secure ? "https" : "http");
+  set("X-Scheme", origin.secure ? "https" : "http");
+  set("X-Original-Forwarded-For", origin.claimed_chain);
 }
 
 void add_forwarded_prefix(http::Head& request, std::string_view prefix) {

@@ -9,12 +9,17 @@ namespace fairlead::proxy {
 
 struct Origin {
   net::Address client;          // port zero if it comes from a forwarding field
-  std::string_view request_id;  // in the request's arena
+  std::string_view request_id;  // these two in the request's arena
+  std::string_view claimed_chain;
+  bool secure;
 };
 
 // Tells the backend who is calling. What the caller said about that is kept only if it is a trusted proxy, and then
 // only in the usual spelling.
 Origin set_forwarding_fields(http::Head& request, const server::Caller& caller, const server::Settings& settings);
+
+// See Route::ingress_fields.
+void add_ingress_fields(http::Head& request, const Origin& origin);
 
 // Says which prefix the backend does not see, after any that a trusted proxy removed.
 void add_forwarded_prefix(http::Head& request, std::string_view prefix);

@@ -3,6 +3,7 @@
 #include <memory>
 
 #include "client/client.h"
+#include "policy/enforcer.h"
 #include "proxy/access_log.h"
 #include "proxy/route_table.h"
 #include "server/service.h"
@@ -10,18 +11,30 @@
 namespace fairlead::proxy {
 
 // One worker's proxy: what its exchanges share.
-struct Gateway final : server::Service {
-  Gateway(const server::Settings& server_settings, std::shared_ptr<const RouteTable> table,
-          net::Duration connect_timeout, net::LogWriter* log_writer)
-      : settings(server_settings), routes(std::move(table)), client(connect_timeout), log(log_writer) {}
+class Gateway final : public server::Service {
+ public:
+  Gateway(const server::Settings& from_flags, net::Duration connect_timeout, net::LogWriter* log_writer)
+      : Service(from_flags), client(connect_timeout), log(log_writer), from_flags_(from_flags) {}
 
+  void use(std::shared_ptr<const RouteTable> table);
+  const RouteTable& routes() const { return *routes_; }
+
+  client::Client client;
+  policy::Resources policy_resources{client};
+  AccessLog log;
+
+ private:
   stream::Stream& open(const server::Caller& caller) override;
   void on_connection_failed(const server::Caller& caller, const stream::Ending& ending) override;
+  Choice choose_for(std::string_view server_name) const override;
+  bool passes_tls_through() const override { return routes_->has_passthrough; }
+  bool pass_through(std::string_view server_name, std::unique_ptr<net::Socket>& socket,
+                    const server::Caller& caller) override;
+  bool expects_proxy_header_on(uint16_t port) const override;
+  void take_tcp(uint16_t port, std::unique_ptr<net::Socket> socket, const server::Caller& caller) override;
 
-  const server::Settings& settings;
-  std::shared_ptr<const RouteTable> routes;
-  client::Client client;
-  AccessLog log;
+  const server::Settings& from_flags_;
+  std::shared_ptr<const RouteTable> routes_ = std::make_shared<RouteTable>();
 };
 
 }  // namespace fairlead::proxy

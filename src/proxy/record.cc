@@ -11,8 +11,8 @@ Kind kind_of(const http::Head& request) {
 }
 
 std::string_view name_of(Kind kind) {
-  constexpr auto kNames =
-      std::to_array<std::string_view>({"connection", "http", "grpc", "websocket", "spdy", "upgrade"});
+  constexpr auto kNames = std::to_array<std::string_view>(
+      {"connection", "http", "grpc", "websocket", "spdy", "upgrade", "tcp", "passthrough"});
   return kNames[static_cast<size_t>(kind)];
 }
 

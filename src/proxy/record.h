@@ -5,11 +5,12 @@
 #include <string_view>
 
 #include "client/client.h"
+#include "policy/limiter.h"
 #include "proxy/route_table.h"
 
 namespace fairlead::proxy {
 
-enum class Kind : uint8_t { connection, http, grpc, websocket, spdy, upgrade };
+enum class Kind : uint8_t { connection, http, grpc, websocket, spdy, upgrade, tcp, passthrough };
 
 Kind kind_of(const http::Head& request);
 std::string_view name_of(Kind kind);
@@ -30,6 +31,7 @@ class Record {
   uint64_t bytes_in = 0;
   uint64_t bytes_out = 0;
   std::shared_ptr<const Route> route;
+  std::unique_ptr<policy::Seat> seat;
   net::Address client;
   client::Destination destination;
   uint16_t status = 0;

@@ -4,7 +4,6 @@
 #include <memory>
 #include <optional>
 #include <string>
-#include <unordered_map>
 #include <vector>
 
 #include "client/backend.h"
@@ -81,7 +80,7 @@ struct RouteTable {
   Match route(http::Head& request, policy::Facts& facts) const;
 
   net::HostMap<std::shared_ptr<const VirtualHost>> hosts;
-  // Routes from flags, for what `hosts` leaves unmatched.
+  // Routes from flags. They come before `hosts`, except for a bare `--to URL`.
   net::HostMap<std::shared_ptr<const VirtualHost>> flag_hosts;
   // An offer with no certificate, like a name that is not here, gets `default_certificate` or else the flags'.
   net::HostMap<std::shared_ptr<const SecureHost>> secure_hosts;

@@ -13,6 +13,7 @@ namespace {
 using stream::Reason;
 
 constexpr char kTlsHandshakeRecord = 0x16;
+constexpr size_t kLargestHello = 32 * 1024;
 
 class Admission final : public net::Resident, net::Socket::Handler {
  public:
@@ -21,16 +22,24 @@ class Admission final : public net::Resident, net::Socket::Handler {
         context_(std::move(context)),
         tls_(std::move(tls)) {
     identify(context_.caller.address);
-    awaiting_proxy_header_ = context_.settings.proxy_protocol && context_.caller.trusted;
+    awaiting_proxy_header_ =
+        is_tcp() ? context_.service.expects_proxy_header_on(port_)
+                 : net::any_contains(context_.service.settings().proxy_protocol_peers, context_.caller.address);
     socket_->set_handler(*this);
-    timer_.start(context_.settings.head_timeout);
+    timer_.start(context_.service.settings().head_timeout);
+  }
+
+  // A TCP service's backend may be the first to speak.
+  void start() {
+    if (is_tcp() && !awaiting_proxy_header_) choose_protocol();
   }
 
  private:
+  bool is_tcp() const { return context_.caller.transport == Caller::Transport::tcp; }
+
   void identify(const net::Address& address) {
     context_.caller.address = address;
     context_.caller.ip = address.ip_text();
-    context_.caller.trusted = context_.settings.trusts(address);
   }
 
   void on_writable() override {}
@@ -59,10 +68,25 @@ class Admission final : public net::Resident, net::Socket::Handler {
     context_.caller.dialled_port = header.destination_port;
   }
 
+  void finish() {
+    timer_.stop();
+    retire();
+  }
+
   void choose_protocol() {
+    if (is_tcp()) {
+      context_.service.take_tcp(port_, std::move(socket_), context_.caller);
+      return finish();
+    }
     if (tls_ && !socket_->tls() && socket_->held().starts_with(kTlsHandshakeRecord)) {
+      if (context_.service.passes_tls_through()) {
+        const auto name = tls_->peek_server_name(socket_->held());
+        if (!name && socket_->held().size() < kLargestHello) return;
+        if (context_.service.pass_through(name.value_or(""), socket_, context_.caller)) return finish();
+      }
       context_.caller.transport = Caller::Transport::tls;
-      socket_->start_tls(tls_->accept());
+      socket_->start_tls(tls_->accept(context_.service));
+      context_.caller.tls = socket_->tls();
     }
     if (in_handshake()) return;
     // Enough of the preface to tell it from any HTTP/1.1 request.
@@ -75,8 +99,7 @@ class Admission final : public net::Resident, net::Socket::Handler {
     } else {
       return;
     }
-    timer_.stop();
-    retire();
+    finish();
   }
 
   bool in_handshake() const { return socket_->tls() && !socket_->tls()->established(); }
@@ -86,8 +109,7 @@ class Admission final : public net::Resident, net::Socket::Handler {
     if (ending.reason == Reason::bad_request || in_handshake() || !socket_->held().empty()) {
       context_.service.on_connection_failed(context_.caller, ending);
     }
-    timer_.stop();
-    retire();
+    finish();
     socket_->flush();
     socket_->close();
   }
@@ -95,6 +117,7 @@ class Admission final : public net::Resident, net::Socket::Handler {
   std::unique_ptr<net::Socket> socket_;
   Context context_;
   std::shared_ptr<const net::TlsServer> tls_;
+  uint16_t port_ = context_.caller.dialled_port;
   bool awaiting_proxy_header_ = false;
   net::Timer timer_{[this] { give_up({Reason::head_timeout, "the handshake took too long"}); }};
 };
@@ -102,7 +125,7 @@ class Admission final : public net::Resident, net::Socket::Handler {
 }  // namespace
 
 void admit(net::Descriptor connection, Context context, std::shared_ptr<const net::TlsServer> tls) {
-  net::spawn<Admission>(std::move(connection), std::move(context), std::move(tls));
+  net::spawn<Admission>(std::move(connection), std::move(context), std::move(tls)).start();
 }
 
 }  // namespace fairlead::server

@@ -136,9 +136,9 @@ class Http1Server final : public stream::Http1Connection {
   void wait_for(Wait wait) {
     if (std::exchange(waiting_, wait) == wait) return;
     if (wait == Wait::nothing || wait == Wait::reader) return timer_.stop();
-    timer_.start(wait != Wait::idle                ? context_.settings.head_timeout
+    timer_.start(wait != Wait::idle                ? context_.service.settings().head_timeout
                  : net::Loop::current().draining() ? kPatienceInDrain
-                                                   : context_.settings.idle_timeout);
+                                                   : context_.service.settings().idle_timeout);
   }
 
   void on_timeout() {

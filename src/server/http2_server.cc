@@ -109,7 +109,7 @@ class Http2Server final : public stream::Http2Connection {
  public:
   Http2Server(std::unique_ptr<net::Socket> socket, Context context)
       : Http2Connection(std::move(socket), Role::server, kSettings), context_(std::move(context)) {
-    head_timer_.start(context_.settings.head_timeout);
+    head_timer_.start(context_.service.settings().head_timeout);
     if (net::Loop::current().draining()) on_drain();
   }
 
@@ -125,13 +125,13 @@ class Http2Server final : public stream::Http2Connection {
     } else if (!wasted_streams_.spend()) {
       go_away(NGHTTP2_ENHANCE_YOUR_CALM);  // its other streams go on
     }
-    if (stream_count() == 0) idle_timer_.start(context_.settings.idle_timeout);
+    if (stream_count() == 0) idle_timer_.start(context_.service.settings().idle_timeout);
   }
 
   void on_control_frame(const nghttp2_frame& frame) override {
     if (!std::exchange(greeted_, true)) {
       head_timer_.stop();
-      idle_timer_.start(context_.settings.idle_timeout);
+      idle_timer_.start(context_.service.settings().idle_timeout);
     }
     const bool ping_answer = frame.hd.type == NGHTTP2_PING && (frame.hd.flags & NGHTTP2_FLAG_ACK);
     if (ping_answer && drain_timer_.running() && std::ranges::equal(frame.ping.opaque_data, kDrainPing)) go_away();
@@ -139,7 +139,7 @@ class Http2Server final : public stream::Http2Connection {
 
   void on_input_used() override {
     if (std::exchange(timed_block_, unfinished_block()) == unfinished_block()) return;
-    timed_block_ == 0 ? head_timer_.stop() : head_timer_.start(context_.settings.head_timeout);
+    timed_block_ == 0 ? head_timer_.stop() : head_timer_.start(context_.service.settings().head_timeout);
   }
 
   void on_head_timeout() {

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "net/diagnostics.h"
 #include "server/admission.h"
 
 namespace fairlead::server {
@@ -59,14 +60,43 @@ void Server::serve(std::vector<Port> ports) {
   for (Port& port : ports) {
     const Caller unknown{
         .address = {}, .dialled_port = port.socket.address.port, .transport = plaintext_means(port, ports)};
-    workers_[0]->post([this, fd = port.socket.fd.release(), unknown, tls = port.tls] {
-      net::spawn<net::Listener>(net::Descriptor(fd), [=, this](net::Descriptor connection, const net::Address& peer) {
-        Caller caller = unknown;
-        caller.address = peer;
-        assign(std::move(connection), caller, tls);
-      });
-    });
+    workers_[0]->post(
+        [this, fd = port.socket.fd.release(), unknown, tls = port.tls] { listen(net::Descriptor(fd), unknown, tls); });
   }
+}
+
+net::Listener& Server::listen(net::Descriptor socket, const Caller& unknown, bool tls) {
+  return net::spawn<net::Listener>(std::move(socket), [=, this](net::Descriptor connection, const net::Address& peer) {
+    Caller caller = unknown;
+    caller.address = peer;
+    assign(std::move(connection), caller, tls);
+  });
+}
+
+void Server::with_services(const std::function<void(Service&)>& task) {
+  for (auto& worker : workers_) worker->with_service(task);
+}
+
+void Server::open_tcp_ports(const net::Address& where, std::set<uint16_t> ports) {
+  if (draining_) return;
+  workers_[0]->post([this, where, ports = std::move(ports)] {
+    std::erase_if(tcp_listeners_, [&](const auto& entry) {
+      if (!ports.contains(entry.first) && entry.second) entry.second->close();
+      return !ports.contains(entry.first);
+    });
+    for (const uint16_t port : ports) {
+      const auto [entry, is_new] = tcp_listeners_.try_emplace(port);
+      if (entry->second) continue;
+      try {
+        net::BoundSocket bound = net::BoundSocket::listen_on(net::Address{where.ip, port}.text());
+        entry->second = &listen(std::move(bound.fd),
+                                {.address = {}, .dialled_port = port, .transport = Caller::Transport::tcp}, false);
+        net::say("forwarding TCP on " + bound.address.text());
+      } catch (const std::runtime_error& error) {
+        if (is_new) net::say(error.what());
+      }
+    }
+  });
 }
 
 // To the worker with the fewest connections: the kernel's hashing spreads a few long streams badly.
@@ -101,12 +131,11 @@ void Server::end_drain() {
 }
 
 void serve_here(net::BoundSocket socket, Service& service) {
-  static const Settings settings;
   net::spawn<net::Listener>(std::move(socket.fd), [&service](net::Descriptor connection, const net::Address& peer) {
     std::atomic<int>& clients = net::Loop::current().clients();
     if (clients >= kMaxClientsHere) return;
     ++clients;
-    admit(std::move(connection), {service, settings, {peer}}, nullptr);
+    admit(std::move(connection), {service, {peer}}, nullptr);
   });
 }
 

@@ -1,7 +1,9 @@
 #pragma once
 
 #include <functional>
+#include <map>
 #include <memory>
+#include <set>
 #include <vector>
 
 #include "net/listener.h"
@@ -23,6 +25,10 @@ class Server {
   // For new connections. Needed before any TLS port is served.
   void use_tls(const std::shared_ptr<const net::TlsServer>& tls);
   void serve(std::vector<Port> ports);
+  // Runs `task` on each worker's thread.
+  void with_services(const std::function<void(Service&)>& task);
+  // Makes these the open ports for Service::take_tcp(), on `where`'s IP address. Closing a port cuts no stream.
+  void open_tcp_ports(const net::Address& where, std::set<uint16_t> ports);
 
   // Stops accepting, and lets streams finish until the drain timeout. Called again, it ends them now.
   void drain(std::function<void()> on_drained);
@@ -30,12 +36,15 @@ class Server {
 
  private:
   void assign(net::Descriptor connection, const Caller& caller, bool tls_port);
+  net::Listener& listen(net::Descriptor socket, const Caller& unknown, bool tls);
   void end_drain();
 
   const Settings settings_;
   const int max_clients_;
   std::vector<std::unique_ptr<Worker>> workers_;
-  size_t next_worker_ = 0;  // the accepting thread's
+  // These two are the accepting thread's. A port that could not be opened has no listener.
+  size_t next_worker_ = 0;
+  std::map<uint16_t, net::Listener*> tcp_listeners_;
   size_t drained_workers_ = 0;
   bool draining_ = false;
   std::function<void()> on_drained_;

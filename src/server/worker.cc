@@ -8,15 +8,15 @@
 namespace fairlead::server {
 
 Worker::Worker(const Settings& settings, const ServiceFactory& make_service, std::function<void()> on_drained)
-    : settings_(settings), on_drained_(std::move(on_drained)) {
+    : on_drained_(std::move(on_drained)) {
   std::promise<void> started;
   std::future<void> outcome = started.get_future();
-  thread_ = std::thread([this, &make_service, started = std::move(started)]() mutable {
+  thread_ = std::thread([this, &settings, &make_service, started = std::move(started)]() mutable {
     std::optional<net::Loop> loop;
     std::unique_ptr<Service> service;
     try {
       loop_ = &loop.emplace();
-      service = make_service();
+      service = make_service(settings);
     } catch (...) {
       return started.set_exception(std::current_exception());
     }
@@ -43,7 +43,7 @@ Worker::~Worker() {
 void Worker::adopt(net::Descriptor connection, const Caller& caller, bool tls_port) {
   loop_->clients().fetch_add(1, std::memory_order_relaxed);
   const auto take = [this, fd = connection.release(), caller, tls_port] {
-    admit(net::Descriptor(fd), {*service_, settings_, caller}, tls_port ? tls_ : nullptr);
+    admit(net::Descriptor(fd), {*service_, caller}, tls_port ? tls_ : nullptr);
   };
   &net::Loop::current() == loop_ ? take() : post(take);
 }

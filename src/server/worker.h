@@ -9,7 +9,7 @@
 
 namespace fairlead::server {
 
-using ServiceFactory = std::function<std::unique_ptr<Service>()>;
+using ServiceFactory = std::function<std::unique_ptr<Service>(const Settings&)>;
 
 // A thread with its own loop, connections and service. Its methods may be called from any thread.
 class Worker {
@@ -23,13 +23,15 @@ class Worker {
   int clients() const { return loop_->clients().load(std::memory_order_relaxed); }
   void adopt(net::Descriptor connection, const Caller& caller, bool tls_port);
   void use_tls(std::shared_ptr<const net::TlsServer> tls);
+  void with_service(std::function<void(Service&)> task) {
+    post([this, task = std::move(task)] { task(*service_); });
+  }
   // Only on the worker's own thread.
   void drain();
 
  private:
   void check_drained();
 
-  const Settings& settings_;
   std::function<void()> on_drained_;
   net::Loop* loop_ = nullptr;
   // Used by the worker's thread alone.

@@ -5,6 +5,8 @@
 namespace fairlead::stream {
 namespace {
 
+constexpr int kPermissionDenied = 7;
+constexpr int kUnauthenticated = 16;
 constexpr int kFailedPrecondition = 9;
 constexpr int kResourceExhausted = 8;
 constexpr int kUnimplemented = 12;
@@ -23,6 +25,16 @@ constexpr auto kFacts = std::to_array<ReasonFacts>({
     {"tls_required", 400, kFailedPrecondition, "", true},
     {"flood", 502, kUnavailable, "the backend sent too many frames that carry nothing", true},
     {"no_route", 404, kUnimplemented, "no route matches this host and path", true},
+    {"route_closed", 503, kUnavailable, "this route is closed, because one of its rules cannot be applied", true},
+    {"redirected", 302, kFailedPrecondition, "", true},
+    {"certificate_refused", 400, kUnauthenticated, "", true},
+    {"unauthorized", 401, kUnauthenticated, "this route needs valid credentials", true},
+    {"forbidden", 403, kPermissionDenied, "access to this route is denied", true},
+    {"auth_failed", 500, kUnavailable, "the service that decides on access gave no decision", true},
+    {"rate_limited", 503, kUnavailable, "too many requests from this address", true},
+    {"body_too_large", 413, kResourceExhausted, "", true},
+    {"no_endpoints", 503, kUnavailable, "the backend has no ready endpoint", true},
+    {"backend_timeout", 504, kUnavailable, "the backend was silent for longer than this route allows", true},
     {"dns_failed", 502, kUnavailable, "the backend's name could not be resolved", false},
     {"connect_failed", 502, kUnavailable, "the backend could not be reached", false},
     {"connect_timeout", 504, kUnavailable, "connecting to the backend timed out", false},
@@ -43,6 +55,8 @@ Ending Ending::of_bad_request(const http::Fault& fault) {
                                               : Reason::bad_request;
   return {reason, fault.what};
 }
+
+int Ending::http_status() const { return status != 0 ? status : facts_of(reason).status; }
 
 const ReasonFacts& facts_of(Reason reason) { return kFacts[static_cast<size_t>(reason)]; }
 

@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "http/head.h"
 
@@ -20,6 +21,16 @@ enum class Reason : uint8_t {
   tls_required,
   flood,
   no_route,
+  route_closed,
+  redirected,
+  certificate_refused,
+  unauthorized,
+  forbidden,
+  auth_failed,
+  rate_limited,
+  body_too_large,
+  no_endpoints,
+  backend_timeout,
   dns_failed,
   connect_failed,
   connect_timeout,
@@ -34,11 +45,15 @@ enum class Retry : uint8_t { never, if_idempotent, unprocessed };
 // Why a stream ended.
 struct Ending {
   static Ending of_bad_request(const http::Fault& fault);
+  int http_status() const;
 
   Reason reason = Reason::complete;
   std::string detail{};  // for the log: it may name internal addresses
   Retry retry = Retry::never;
   uint32_t http2_code = 0;  // if it was a RST_STREAM
+  // For the answer to the caller: a status in place of the reason's own, and more fields.
+  int status = 0;
+  std::vector<std::pair<std::string, std::string>> fields{};
 };
 
 enum class Party : uint8_t { client, backend, gateway };

@@ -12,7 +12,10 @@ constexpr int32_t kConnectionWindow = 1 << 30;
 constexpr int32_t kMaxStreamWindow = 32 << 20;
 constexpr int64_t kMaxWindowGrowth = 64 << 20;  // of all of a connection's streams together
 constexpr int32_t kBulkWindow = 2 << 20;
+constexpr int32_t kSharingWindow = 128 << 10;
 constexpr uint64_t kProvenBulk = 32 << 20;
+constexpr size_t kSmallMessage = 1024;
+constexpr auto kKeystrokePause = std::chrono::seconds(1);
 constexpr auto kShortRoundTrip = std::chrono::milliseconds(2);
 constexpr size_t kHeadsPerTurn = 512;
 constexpr size_t kInputSlice = 32 * 1024;
@@ -203,6 +206,8 @@ void Http2Connection::on_frame(const nghttp2_frame& frame) {
     block_.reset();
   } else if (frame.hd.type == NGHTTP2_DATA && ends) {
     stream->receive_end(nullptr);
+  } else if (frame.hd.type == NGHTTP2_DATA && frame.hd.length < kSmallMessage && stream->received_ < kProvenBulk) {
+    last_small_message_ = net::Loop::current().now();
   }
 }
 
@@ -244,10 +249,16 @@ void Http2Connection::note_round_trip() {
 // round trips. On a short link a larger window only saves system calls, so it waits for proof that somebody is
 // reading: more than the kernel's buffers could have absorbed.
 int32_t Http2Connection::grant_window(int32_t window, net::Duration took, uint64_t received) {
-  if (round_trip_ == net::Duration::max() || took > 3 * std::max<net::Duration>(round_trip_, kShortRoundTrip)) return 0;
-  const int32_t most = round_trip_ >= kShortRoundTrip ? kMaxStreamWindow : received >= kProvenBulk ? kBulkWindow : 0;
+  if (round_trip_ == net::Duration::max()) return 0;
+  int32_t most = kMaxStreamWindow;
+  if (round_trip_ < kShortRoundTrip) {
+    // What a window lets pile up is ahead of every keystroke on the connection.
+    const bool beside_keystrokes = net::Loop::current().now() - last_small_message_ < kKeystrokePause;
+    most = received < kProvenBulk ? window : beside_keystrokes ? kSharingWindow : kBulkWindow;
+  }
+  const bool held_back = took <= 3 * std::max<net::Duration>(round_trip_, kShortRoundTrip);
   const auto growth = static_cast<int32_t>(
-      std::max<int64_t>(0, std::min<int64_t>({window, most - window, kMaxWindowGrowth - window_growth_})));
+      std::min<int64_t>({held_back ? window : 0, most - window, kMaxWindowGrowth - window_growth_}));
   window_growth_ += growth;
   // The first measurement may have caught the peer starting up. Backends are not pinged: gRPC servers
   // close connections over it.

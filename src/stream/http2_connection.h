@@ -65,7 +65,7 @@ class Http2Connection : public net::Resident, net::Socket::Handler {
   // Moves frames to the socket until it is congested. Does nothing inside nghttp2.
   void send();
   bool start_next_round();
-  // By how much a stream that received a whole window in `took` should grow it.
+  // By how much a stream that received a whole window in `took` should grow it, or shrink it.
   int32_t grant_window(int32_t window, net::Duration took, uint64_t received);
   void note_round_trip();
 
@@ -80,6 +80,7 @@ class Http2Connection : public net::Resident, net::Socket::Handler {
   size_t heads_this_turn_ = 0;
   int64_t window_growth_ = 0;
   net::Duration round_trip_ = net::Duration::max();
+  net::Time last_small_message_;
   std::optional<net::Time> probe_sent_;
   bool inside_nghttp2_ = false;
   bool going_away_ = false;

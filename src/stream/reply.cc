@@ -23,7 +23,11 @@ void add_grpc_status(http::Head& head, const Ending& ending, std::string_view re
 
 std::string kubernetes_status(int status, std::string_view message) {
   // kubectl takes NotFound to be about the object that was asked for, and drops the message.
-  const std::string_view reason = status == 400 ? "BadRequest" : status >= 502 ? "ServiceUnavailable" : "";
+  const std::string_view reason = status == 400   ? "BadRequest"
+                                  : status == 401 ? "Unauthorized"
+                                  : status == 403 ? "Forbidden"
+                                  : status >= 502 ? "ServiceUnavailable"
+                                                  : "";
   return fmt::format(
       R"({{"kind":"Status","apiVersion":"v1","metadata":{{}},"status":"Failure","message":{},"reason":"{}","code":{}}})"
       "\n",
@@ -61,7 +65,7 @@ void reply(Stream& client, http::Head head, std::string_view body) {
 }
 
 void reply_with_failure(Stream& client, Dialect dialect, const Ending& ending, std::string_view request_id) {
-  const int status = facts_of(ending.reason).status;
+  const int status = ending.http_status();
   http::Head head = dialect == Dialect::grpc         ? response_head(200, "application/grpc")
                     : dialect == Dialect::kubernetes ? response_head(status, "application/json")
                                                      : response_head(status, "text/plain; charset=utf-8");
@@ -70,6 +74,7 @@ void reply_with_failure(Stream& client, Dialect dialect, const Ending& ending, s
     add_grpc_status(head, ending, request_id);
     return client.write_head(head, true);
   }
+  head.add_all(ending.fields);
   head.add("X-Content-Type-Options", "nosniff");
   const std::string message = explain(ending, request_id);
   reply(client, std::move(head), dialect == Dialect::kubernetes ? kubernetes_status(status, message) : message + '\n');

@@ -12,12 +12,11 @@ using namespace fairlead;
 extern "C" int LLVMFuzzerTestOneInput(const uint8_t* bytes, size_t size) {
   static net::Loop loop;
   static echo::Echo service;
-  static const server::Settings settings;
   std::signal(SIGPIPE, SIG_IGN);
   std::array<int, 2> ends{};
   if (size == 0 || socketpair(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK, 0, ends.data()) != 0) return 0;
   const net::Descriptor client(ends[0]);
-  server::admit(net::Descriptor(ends[1]), {service, settings, {}}, nullptr);
+  server::admit(net::Descriptor(ends[1]), {service, {}}, nullptr);
 
   const size_t step = size_t{bytes[0]} * 4 + 1;
   size_t sent = 1;

@@ -12,7 +12,8 @@ extern "C" int LLVMFuzzerTestOneInput(const uint8_t* bytes, size_t size) {
   const std::string target = "/" + std::string(reinterpret_cast<const char*>(bytes), size);
   http::Head request;
   request.target = target;
-  const auto match = table.route(request);
+  policy::Facts facts{&request};
+  const auto match = table.route(request, facts);
   if (!match.route) return 0;
   const std::string folder = match.route->replacement.value_or("") + "/";
   for (const http::Reading& reading : http::readings_of(request.path())) {

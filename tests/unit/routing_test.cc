@@ -18,7 +18,8 @@ std::string route(const RouteTable& table, std::string_view target, std::string_
   http::Head request;
   request.authority = host;
   request.target = target;
-  const RouteTable::Match match = table.route(request);
+  policy::Facts facts{&request, host, target};
+  const RouteTable::Match match = table.route(request, facts);
   if (!match.route) return match.fault ? "400" : "404";
   return match.route->name + " " + std::string(request.target);
 }

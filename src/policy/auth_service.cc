@@ -1,0 +1,172 @@
+#include "policy/auth_service.h"
+
+#include <fmt/format.h>
+
+#include "http/path.h"
+#include "net/ascii.h"
+#include "net/digest.h"
+#include "stream/endpoint.h"
+
+namespace fairlead::policy {
+namespace {
+
+using stream::Ending;
+using stream::Reason;
+
+constexpr auto kPatience = std::chrono::seconds(60);
+constexpr size_t kMostRemembered = 8192;
+constexpr size_t kMostVariableBackends = 256;
+
+// The client's fields, without its body, and those that describe its request, which it cannot supply itself.
+http::Head make_subrequest(const ExternalAuth& rule, const Facts& facts, std::string_view authority) {
+  const http::Head& original = *facts.request;
+  FieldList ours = {{"X-Original-URL", fmt::format("{}://{}{}", facts.scheme(), facts.authority, facts.target)},
+                    {"X-Original-Method", std::string(original.method)},
+                    {"X-Sent-From", "nginx-ingress-controller"},
+                    {"X-Auth-Request-Redirect",
+                     rule.request_redirect ? rule.request_redirect->expand(facts) : std::string(facts.target)},
+                    {"X-Original-URI", rule.method.empty() ? "" : std::string(facts.target)},
+                    {"X-Scheme", rule.method.empty() ? "" : std::string(facts.scheme())},
+                    {"X-Forwarded-Proto", ""},
+                    {"Expect", ""}};
+  for (const auto& [name, value] : rule.extra_request_fields) {
+    std::erase_if(ours, [&, &extra = name](const auto& field) { return net::equals_nocase(field.first, extra); });
+    if (!http::is_framing(name)) ours.emplace_back(name, value.expand(facts));
+  }
+
+  http::Head request;
+  request.version = original.version;
+  request.method = rule.method.empty() ? "GET" : request.arena.keep(rule.method);
+  request.authority = request.arena.keep(authority);
+  request.target = request.arena.keep(http::make_target(rule.target.expand(facts)));
+  for (const http::Field& field : original.fields) {
+    const bool replaced =
+        std::ranges::any_of(ours, [&](const auto& own) { return http::spelt_like(field.name, own.first); });
+    if (!replaced && !http::is_framing(field.name))
+      request.add(request.arena.keep(field.name), field.value, field.known);
+  }
+  std::erase_if(ours, [](const auto& field) { return field.second.empty(); });
+  request.add_all(ours);
+  if (request.method != "GET" && request.method != "HEAD") request.set_content_length(0);
+  return request;
+}
+
+AuthAnswer read_answer(const ExternalAuth& rule, const http::Head& response) {
+  AuthAnswer answer{.status = response.status};
+  for (const http::Field& field : response.fields) {
+    const auto is = [&field](std::string_view name) { return net::equals_nocase(field.name, name); };
+    if (is("set-cookie")) answer.cookies.emplace_back(field.value);
+    if (is("www-authenticate")) answer.challenges.emplace_back("WWW-Authenticate", field.value);
+    const auto wanted = std::ranges::find_if(rule.copied_fields, is);
+    if (wanted != rule.copied_fields.end() && !http::is_framing(field.name))
+      answer.copied.emplace_back(*wanted, field.value);
+  }
+  return answer;
+}
+
+}  // namespace
+
+Refusal AuthAnswer::refusal(const ExternalAuth& rule, const Facts& facts) const {
+  if (status / 100 == 2) return {};
+  if (status == 403) return Ending{Reason::forbidden, "the auth service answered 403"};
+  if (status != 401) {
+    return Ending{Reason::auth_failed, status == 0 ? error : fmt::format("the auth service answered {}", status)};
+  }
+  if (!rule.sign_in || facts.request->grpc) {
+    return Ending{.reason = Reason::unauthorized, .detail = "the auth service answered 401", .fields = challenges};
+  }
+  std::string location = rule.sign_in->expand(facts);
+  const std::string_view written = rule.sign_in->text();
+  if (!http::query_parameter(written.substr(std::min(written.find('?'), written.size())), rule.sign_in_parameter)) {
+    location += fmt::format("{}{}={}://{}{}", net::contains(location, "?") ? '&' : '?', rule.sign_in_parameter,
+                            facts.scheme(), facts.authority, http::escape_component(facts.target));
+  }
+  return redirect_to(std::move(location), 302, facts);
+}
+
+// It outlives its answer until the response has been read, so that the connection can be used again.
+class AuthService::Inquiry final : public stream::Endpoint {
+ public:
+  Inquiry(AuthService& service, std::shared_ptr<const ExternalAuth> rule, BackendPointer backend, std::string cache_key)
+      : service_(service), rule_(std::move(rule)), backend_(std::move(backend)), cache_key_(std::move(cache_key)) {}
+
+  void start(http::Head request, Waiter& waiter) {
+    waiter_.push_back(waiter);
+    timer_.start(kPatience);
+    link(*this, service_.client_.open(*backend_, destination_));
+    peer().write_head(request, true);
+  }
+
+ private:
+  bool congested() const override { return false; }
+
+  void write_head(http::Head& response, bool) override {
+    if (response.is_interim()) return;
+    const AuthAnswer answer = read_answer(*rule_, response);
+    remember(answer);
+    tell(answer);
+  }
+
+  void on_closed(const Ending& ending) override {
+    retire();
+    tell({.error = fmt::format("the auth service failed: {}: {}", facts_of(ending.reason).name, ending.detail)});
+  }
+
+  void tell(const AuthAnswer& answer) {
+    if (waiter_.empty()) return;
+    Waiter& waiter = waiter_.front();
+    waiter_.pop_front();
+    waiter.on_auth_answer(answer);
+  }
+
+  void remember(const AuthAnswer& answer) {
+    // An answer that sets a cookie is for one client alone.
+    if (cache_key_.empty() || !answer.cookies.empty()) return;
+    auto duration = rule_->cache_durations.find(answer.status);
+    if (duration == rule_->cache_durations.end()) duration = rule_->cache_durations.find(0);
+    if (duration == rule_->cache_durations.end()) return;
+    if (service_.cache_.size() >= kMostRemembered) service_.cache_.clear();
+    service_.cache_[cache_key_] = {rule_, answer, net::Loop::current().now() + duration->second};
+  }
+
+  AuthService& service_;
+  std::shared_ptr<const ExternalAuth> rule_;
+  BackendPointer backend_;
+  std::string cache_key_;
+  client::Destination destination_;
+  net::List<Waiter> waiter_;
+  net::Timer timer_{[this] {
+    finish({Reason::cancelled});
+    tell({.error = "the auth service did not answer within 60 s"});
+  }};
+};
+
+void AuthService::ask(const std::shared_ptr<const ExternalAuth>& rule, const Facts& facts, Waiter& waiter) {
+  const std::string authority = rule->authority.expand(facts);
+  std::string cache_key;
+  if (rule->cache_key) {
+    // The entry keeps its rule alive, so no other can have that address.
+    cache_key = net::digest("SHA256", fmt::format("{}\n{}\n{}\n{}", fmt::ptr(rule.get()), facts.authority, authority,
+                                                  rule->cache_key->expand(facts)));
+    const auto found = cache_.find(cache_key);
+    if (found != cache_.end() && net::Loop::current().now() < found->second.until) {
+      return waiter.on_auth_answer(AuthAnswer(found->second.answer));
+    }
+  }
+  BackendPointer backend = rule->service ? rule->service : backend_at(*rule, authority);
+  if (!backend) return waiter.on_auth_answer({.error = "the auth URL's host came out as something that is not a host"});
+  net::spawn<Inquiry>(*this, rule, std::move(backend), std::move(cache_key))
+      .start(make_subrequest(*rule, facts, authority), waiter);
+}
+
+BackendPointer AuthService::backend_at(const ExternalAuth& rule, const std::string& authority) {
+  if (variable_backends_.size() >= kMostVariableBackends) variable_backends_.clear();
+  const std::pair key(authority, rule.variable_host_trust.get());
+  if (const auto found = variable_backends_.find(key); found != variable_backends_.end()) return found->second;
+  auto backend = std::make_shared<client::Backend>();
+  if (!backend->aim_at(authority, rule.variable_host_trust)) return nullptr;
+  backend->untrusted = true;
+  return variable_backends_[key] = backend;
+}
+
+}  // namespace fairlead::policy

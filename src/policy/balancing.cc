@@ -1,0 +1,80 @@
+#include "policy/balancing.h"
+
+#include <fmt/chrono.h>
+
+#include "net/ascii.h"
+#include "net/number.h"
+#include "net/random.h"
+
+namespace fairlead::policy {
+namespace {
+
+bool usable(const client::Backend* backend) { return backend && backend->has_endpoints(); }
+
+bool lists(const client::Backend* backend, std::optional<uint64_t> endpoint) {
+  return backend && std::ranges::any_of(backend->addresses, [&](const net::Address& address) {
+           return client::endpoint_id(address) == endpoint;
+         });
+}
+
+std::optional<uint64_t> remembered(const Affinity* affinity, const Facts& facts) {
+  return affinity ? net::parse_number<uint64_t>(facts.cookie(affinity->cookie)) : std::nullopt;
+}
+
+std::optional<bool> always_or_never(std::string_view value) {
+  if (value == "always" || value == "never") return value == "always";
+  return std::nullopt;
+}
+
+// What the request itself asks for, if anything.
+std::optional<bool> asks_for(const Canary& canary, const Facts& facts) {
+  if (const auto value = canary.header.empty() ? std::nullopt : facts.request->find(canary.header)) {
+    if (!canary.header_value.empty()) {
+      if (*value == canary.header_value) return true;
+    } else if (canary.header_pattern) {
+      if (canary.header_pattern->match(*value) == Regex::Outcome::yes) return true;
+    } else if (const auto decided = always_or_never(*value)) {
+      return decided;
+    }
+  }
+  return canary.cookie.empty() ? std::nullopt : always_or_never(facts.cookie(canary.cookie));
+}
+
+}  // namespace
+
+Choice Choice::make(const Policy& policy, const client::Backend* usual, const Facts& facts) {
+  Choice choice{.backend = usual, .affinity = policy.affinity.get()};
+  const std::optional<Template>* hash_by = &policy.hash_by;
+
+  if (const Canary* canary = policy.canary.get(); canary && usable(canary->backend.get())) {
+    const Affinity* its_affinity = canary->affinity ? &*canary->affinity : choice.affinity;
+    std::optional<bool> chosen = asks_for(*canary, facts);
+    // A session stays on its side of the weights.
+    if (!chosen && lists(canary->backend.get(), remembered(its_affinity, facts))) chosen = true;
+    if (!chosen && lists(usual, remembered(choice.affinity, facts))) chosen = false;
+    if (chosen.value_or(net::random_bits() % std::max(canary->weight_total, 1U) < canary->weight)) {
+      choice = {.backend = canary->backend.get(), .affinity = its_affinity};
+      hash_by = &canary->hash_by;
+    }
+  }
+  if (!usable(choice.backend)) return {.backend = usable(policy.fallback.get()) ? policy.fallback.get() : nullptr};
+  choice.preference.endpoint = remembered(choice.affinity, facts);
+  if (const auto& key = *hash_by) choice.preference.hash = client::stable_hash(key->expand(facts));
+  return choice;
+}
+
+std::optional<std::string> Choice::cookie_for(const net::Address& used, bool secure) const {
+  const uint64_t id = client::endpoint_id(used);
+  if (!affinity || preference.endpoint == id) return std::nullopt;
+  if (!affinity->change_on_failure && lists(backend, preference.endpoint)) return std::nullopt;
+  std::string cookie = fmt::format("{}={}{}", affinity->cookie, id, affinity->attributes);
+  if (affinity->expires) {
+    const std::time_t when =
+        std::chrono::system_clock::to_time_t(std::chrono::system_clock::now() + *affinity->expires);
+    cookie += fmt::format("; Expires={:%a, %d %b %Y %T} GMT", fmt::gmtime(when));
+  }
+  if (secure && !net::contains(affinity->attributes, "; Secure")) cookie += "; Secure";
+  return cookie + "; HttpOnly";
+}
+
+}  // namespace fairlead::policy

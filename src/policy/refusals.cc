@@ -1,0 +1,89 @@
+#include "policy/refusals.h"
+
+#include <fmt/format.h>
+
+#include "http/path.h"
+#include "net/ascii.h"
+
+namespace fairlead::policy {
+namespace {
+
+using stream::Ending;
+using stream::Reason;
+using Demand = ClientCertificate::Demand;
+
+constexpr auto kVerdictLifetime = std::chrono::minutes(1);  // the certificate may expire meanwhile
+
+const net::ClientAuthorities::Verdict& verdict_on(const server::Caller& caller, const ClientCertificate& rule) {
+  auto& last = caller.last_verdict;
+  const net::Time now = net::Loop::current().now();
+  if (!last || last->authorities != rule.authorities || last->depth != rule.depth || now > last->valid_until) {
+    last = std::make_shared<server::Caller::Judged>(
+        server::Caller::Judged{rule.authorities, rule.depth, now + kVerdictLifetime,
+                               caller.tls ? rule.authorities->judge(*caller.tls, rule.depth)
+                                          : net::ClientAuthorities::Verdict{.error = "the connection has no TLS"}});
+  }
+  return last->verdict;
+}
+
+}  // namespace
+
+Ending redirect_to(std::string location, int status, const Facts& facts) {
+  // WebSocket libraries refuse to follow a redirect to any other scheme.
+  if (http::has_token(facts.request->upgrade, "websocket") &&
+      (net::starts_with_nocase(location, "http:") || net::starts_with_nocase(location, "https:"))) {
+    location.replace(0, 4, "ws");
+  }
+  return {.reason = Reason::redirected,
+          .detail = "this address has moved",
+          .status = status,
+          .fields = {{"Location", std::move(location)}}};
+}
+
+Refusal apply_https_redirect(const Policy& policy, const Facts& facts) {
+  if (!policy.https_redirect || facts.secure) return {};
+  if (facts.request->grpc) {
+    return Ending{Reason::tls_required, "this host requires TLS; connect with TLS credentials to the TLS port"};
+  }
+  const uint16_t port = policy.https_redirect->port;
+  return redirect_to(
+      fmt::format("https://{}{}{}", facts.host(), port == 0 || port == 443 ? "" : fmt::format(":{}", port),
+                  facts.target == "*" ? "/" : facts.target),
+      policy.https_redirect->status, facts);
+}
+
+Refusal apply_redirects(const Policy& policy, const Facts& facts) {
+  const auto& redirect = facts.path == "/" && policy.root_redirect ? policy.root_redirect : policy.redirect;
+  if (!redirect) return {};
+  return redirect_to(redirect->location.expand(facts), redirect->status, facts);
+}
+
+Refusal apply_client_certificate(const ClientCertificate& rule, const server::Caller& caller, const Facts& facts,
+                                 http::Head& request) {
+  const auto& verdict = verdict_on(caller, rule);
+  const bool verified = verdict.error.empty();
+  if (!verified && (rule.demand == Demand::required || (rule.demand == Demand::optional && verdict.presented))) {
+    if (caller.tls && !caller.tls->asked_for_certificate()) {
+      // A browser that shared another host's connection tries again on a new one.
+      return Ending{.reason = Reason::certificate_refused,
+                    .detail = "this host needs a client certificate; connect again with its name in SNI",
+                    .status = 421};
+    }
+    if (rule.error_page) return redirect_to(rule.error_page->expand(facts), 302, facts);
+    return Ending{Reason::certificate_refused, "this host needs a valid client certificate: " + verdict.error};
+  }
+  if (rule.subject && rule.subject->match(verdict.subject) != Regex::Outcome::yes) {
+    return Ending{Reason::forbidden, "the client certificate's subject does not match: " + verdict.subject};
+  }
+
+  std::erase_if(request.fields,
+                [](const http::Field& field) { return net::starts_with_nocase(field.name, "ssl-client-"); });
+  request.add("ssl-client-verify", verified ? "SUCCESS" : verdict.presented ? "FAILED:" + verdict.error : "NONE");
+  if (!verdict.presented) return {};
+  request.add("ssl-client-subject-dn", verdict.subject);
+  request.add("ssl-client-issuer-dn", verdict.issuer);
+  if (rule.pass_certificate) request.add("ssl-client-cert", http::escape_component(verdict.pem));
+  return {};
+}
+
+}  // namespace fairlead::policy

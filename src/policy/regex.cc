@@ -1,0 +1,94 @@
+#include "policy/regex.h"
+
+#include <fmt/format.h>
+
+#define PCRE2_CODE_UNIT_WIDTH 8
+#include <pcre2.h>
+
+#include <stdexcept>
+
+namespace fairlead::policy {
+namespace {
+
+constexpr uint32_t kMatchLimit = 100'000;  // well under a millisecond
+constexpr size_t kLongestPattern = 4096;
+constexpr size_t kJitStackSize = 512 * 1024;
+
+struct Workspace {
+  Workspace() {
+    pcre2_set_match_limit(context, kMatchLimit);
+    pcre2_set_heap_limit(context, 1024);
+    pcre2_jit_stack_assign(context, nullptr, stack);
+  }
+  ~Workspace() {
+    pcre2_match_data_free(data);
+    pcre2_match_context_free(context);
+    pcre2_jit_stack_free(stack);
+  }
+
+  pcre2_match_data* data = pcre2_match_data_create(std::tuple_size_v<Groups>, nullptr);
+  pcre2_match_context* context = pcre2_match_context_create(nullptr);
+  pcre2_jit_stack* stack = pcre2_jit_stack_create(kJitStackSize / 16, kJitStackSize, nullptr);
+};
+
+PCRE2_SPTR bytes_of(std::string_view text) { return reinterpret_cast<PCRE2_SPTR>(text.empty() ? "" : text.data()); }
+
+bool has_alternative_at_top_level(std::string_view pattern) {
+  // Classes, quoting and comments can hide brackets, so with any of them, any bar counts.
+  const bool intricate = pattern.find_first_of("[\\#") != std::string_view::npos;
+  int depth = 0;
+  for (const char c : pattern) {
+    depth += c == '(' ? 1 : c == ')' ? -1 : 0;
+    if (c == '|' && (depth == 0 || intricate)) return true;
+  }
+  return false;
+}
+
+}  // namespace
+
+void Regex::Free::operator()(pcre2_code* code) const { pcre2_code_free(code); }
+
+Regex::Regex(std::string_view pattern, Use use) {
+  if (pattern.size() > kLongestPattern) throw std::invalid_argument("the pattern is longer than 4096 bytes");
+  // A decoded path can hold a newline, which must not end `.*` or satisfy `$`.
+  const uint32_t options = use == Use::path ? PCRE2_ANCHORED | PCRE2_CASELESS | PCRE2_DOTALL | PCRE2_DOLLAR_ENDONLY : 0;
+  int error = 0;
+  size_t offset = 0;
+  code_.reset(pcre2_compile(bytes_of(pattern), pattern.size(), options | PCRE2_NEVER_UTF, &error, &offset, nullptr));
+  if (!code_) {
+    std::array<PCRE2_UCHAR, 160> message{};
+    pcre2_get_error_message(error, message.data(), message.size());
+    throw std::invalid_argument(
+        fmt::format("bad pattern: {} at offset {}", reinterpret_cast<const char*>(message.data()), offset));
+  }
+  pcre2_jit_compile(code_.get(), PCRE2_JIT_COMPLETE);
+}
+
+Regex::Outcome Regex::match(std::string_view subject, Groups* groups) const {
+  thread_local const Workspace space;
+  const int result = pcre2_match(code_.get(), bytes_of(subject), subject.size(), 0, 0, space.data, space.context);
+  if (result < 0) return result == PCRE2_ERROR_NOMATCH ? Outcome::no : Outcome::too_costly;
+  if (!groups) return Outcome::yes;
+  *groups = {};
+  const size_t* offsets = pcre2_get_ovector_pointer(space.data);
+  const size_t count = result == 0 ? groups->size() : static_cast<size_t>(result);  // zero: there were more
+  for (size_t i = 0; i < count; ++i) {
+    const size_t begin = offsets[2 * i];
+    const size_t end = offsets[2 * i + 1];
+    if (begin != PCRE2_UNSET && begin <= end) (*groups)[i] = subject.substr(begin, end - begin);
+  }
+  return Outcome::yes;
+}
+
+std::string_view literal_start_of(std::string_view pattern) {
+  if (has_alternative_at_top_level(pattern)) return {};
+  if (pattern.starts_with('^')) pattern.remove_prefix(1);
+  const size_t end = pattern.find_first_of("\\^$.[|()?*+{");
+  if (end == std::string_view::npos) return pattern;
+  // A quantifier can also follow a comment or an empty quotation.
+  const bool last_is_optional =
+      std::string_view("?*{\\").find(pattern[end]) != std::string_view::npos || pattern.substr(end).starts_with("(?");
+  return pattern.substr(0, last_is_optional && end > 0 ? end - 1 : end);
+}
+
+}  // namespace fairlead::policy

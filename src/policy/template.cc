@@ -1,0 +1,81 @@
+#include "policy/template.h"
+
+#include <fmt/format.h>
+
+#include <optional>
+#include <stdexcept>
+
+#include "http/path.h"
+#include "http/validator.h"
+#include "net/ascii.h"
+
+namespace fairlead::policy {
+namespace {
+
+std::optional<std::string_view> plain_value(std::string_view name, const Facts& facts) {
+  const http::Head& request = *facts.request;
+  const std::string_view query = facts.target.substr(std::min(facts.target.find('?'), facts.target.size()));
+  if (net::is_digit(name[0])) return facts.groups[static_cast<size_t>(name[0] - '0')];
+  if (name == "http_host" || name == "best_http_host") return facts.authority;
+  if (name == "scheme" || name == "pass_access_scheme") return facts.scheme();
+  if (name == "request_uri") return facts.target;
+  if (name == "uri") return facts.path;
+  if (name == "args" || name == "query_string") return query.substr(query.empty() ? 0 : 1);
+  if (name == "is_args") return query.substr(0, query.size() > 1 ? 1 : 0);
+  if (name == "request_method") return request.method;
+  if (name == "req_id" || name == "request_id") return facts.id;
+  if (name == "server_port" || name == "pass_port") return request.find("x-forwarded-port").value_or("");
+  if (name == "proxy_add_x_forwarded_for") return request.find("x-forwarded-for").value_or("");
+  if (name.starts_with("cookie_")) return facts.cookie(name.substr(7));
+  if (name.starts_with("arg_")) return http::query_parameter(query, name.substr(4)).value_or("");
+  if (!name.starts_with("http_")) return std::nullopt;
+  std::string field(name.substr(5));
+  std::ranges::replace(field, '_', '-');
+  return request.find(field).value_or("");
+}
+
+std::string value_of(std::string_view name, const Facts& facts) {
+  if (name == "host" || name == "server_name") return net::to_lower(facts.host());
+  if (name == "remote_addr" || name == "binary_remote_addr") return facts.client.ip_text();
+  if (name == "escaped_request_uri") return http::escape_component(facts.target);
+  if (const auto value = plain_value(name, facts)) return std::string(*value);
+  throw std::invalid_argument(fmt::format("the variable ${} is not supported", name));
+}
+
+// Removes and returns the name at the start of what follows a `$`. Empty if there is none.
+std::string_view take_name(std::string_view& rest) {
+  const bool braced = rest.starts_with('{');
+  const std::string_view from = rest.substr(braced ? 1 : 0);
+  const auto in_name = [](char c) { return net::is_alphanumeric(c) || c == '_'; };
+  const auto length = static_cast<size_t>(std::ranges::find_if_not(from, in_name) - from.begin());
+  const std::string_view name = from.substr(0, length > 0 && net::is_digit(from[0]) ? 1 : length);
+  if (braced && (name.empty() || !from.substr(name.size()).starts_with('}'))) {
+    throw std::invalid_argument("${ needs a name and a }");
+  }
+  rest.remove_prefix(name.size() + (braced ? 2 : 0));
+  return name;
+}
+
+}  // namespace
+
+Template::Template(std::string text) : text_(std::move(text)) {
+  if (!http::is_field_value(text_)) throw std::invalid_argument("it has a control character");
+  const http::Head nothing;
+  expand({.request = &nothing});
+}
+
+std::string Template::expand(const Facts& facts) const {
+  // A long field named many times over must not become a huge result.
+  constexpr size_t kLongest = 4 * http::kMaxHeadBytes;
+  std::string result;
+  for (std::string_view rest = text_; !rest.empty() && result.size() < kLongest;) {
+    const bool has_variable = net::contains(rest, "$");
+    result += net::take_until(rest, '$');
+    if (!has_variable) break;
+    const std::string_view name = take_name(rest);
+    result += name.empty() ? "$" : value_of(name, facts);
+  }
+  return result;
+}
+
+}  // namespace fairlead::policy

@@ -1,0 +1,71 @@
+#include "proxy/tcp_relay.h"
+
+#include "net/closing.h"
+#include "net/proxy_protocol.h"
+#include "proxy/tunnel.h"
+#include "stream/endpoint.h"
+
+namespace fairlead::proxy {
+namespace {
+
+using stream::Reason;
+
+// Waits for the backend's connection, and then gives both sockets to a tunnel.
+class TcpRelay final : public stream::Endpoint, net::Socket::Handler {
+ public:
+  TcpRelay(AccessLog& log, std::unique_ptr<net::Socket> client, Record record, std::string preamble)
+      : log_(log), client_(std::move(client)), record_(std::move(record)), preamble_(std::move(preamble)) {
+    client_->set_handler(*this);
+  }
+
+  void start(client::Client& client) {
+    const auto& policy = record_.route->policy;
+    if (policy && !policy->closed.empty()) return on_closed({Reason::route_closed, policy->closed});
+    if (!record_.route->backend) return on_closed({Reason::no_endpoints});
+    link(*this, client.open(*record_.route->backend, record_.destination));
+    http::Head request;
+    request.method = "CONNECT";
+    peer().write_head(request, true);
+  }
+
+ private:
+  void on_readable() override {}
+  void on_writable() override {}
+
+  void write_head(http::Head&, bool) override {
+    std::unique_ptr<net::Socket> backend = std::move(*peer().tunnel_socket());
+    backend->write({preamble_});
+    record_.destination.version.reset();
+    start_tunnel(std::move(client_), std::move(backend), std::move(record_), log_);
+    finish();
+  }
+
+  void on_closed(const stream::Ending& ending) override {
+    log_.write(record_, ending, stream::Party::backend);
+    net::close_socket(std::move(client_), net::Farewell::abort);
+    retire();
+  }
+
+  AccessLog& log_;
+  std::unique_ptr<net::Socket> client_;
+  Record record_;
+  std::string preamble_;
+};
+
+}  // namespace
+
+void relay_tcp(Gateway& gateway, std::unique_ptr<net::Socket> client, const server::Caller& caller,
+               const TcpService& service, std::string_view server_name) {
+  Record record;
+  http::Head named;
+  named.authority = server_name;
+  record.describe(named, {});
+  record.kind = caller.transport == server::Caller::Transport::tcp ? Kind::tcp : Kind::passthrough;
+  record.client = caller.address;
+  record.route = service.route;
+  std::string preamble =
+      service.sends_proxy_header ? net::ProxyHeader::text(caller.address, client->local_address()) : "";
+  net::spawn<TcpRelay>(gateway.log, std::move(client), std::move(record), std::move(preamble)).start(gateway.client);
+}
+
+}  // namespace fairlead::proxy

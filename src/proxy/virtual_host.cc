@@ -1,0 +1,76 @@
+#include <algorithm>
+#include <set>
+#include <unordered_map>
+
+#include "proxy/route_table.h"
+
+namespace fairlead::proxy {
+namespace {
+
+using Outcome = policy::Regex::Outcome;
+
+constexpr size_t kWorthIndexing = 8;
+
+Outcome test(const Route& route, std::string_view path) {
+  if (route.match == Route::Match::regex) return route.regex->match(path);
+  const size_t size = route.path.size();
+  const bool at_border = route.match == Route::Match::text || path.size() == size ||
+                         (route.match == Route::Match::segments &&
+                          (size == 0 || path.substr(std::min(size, path.size())).starts_with('/')));
+  return at_border && path.starts_with(route.path) ? Outcome::yes : Outcome::no;
+}
+
+uint64_t extend_hash(uint64_t hash, char c) {
+  return (hash + static_cast<uint8_t>(net::lower(c))) * 0x9e3779b97f4a7c15;
+}
+
+}  // namespace
+
+// Routes by a hash of the text that a path must start with. One pass over a path finds all that could match it.
+struct VirtualHost::Index {
+  std::vector<size_t> lengths;
+  std::unordered_multimap<uint64_t, uint32_t> positions;
+};
+
+VirtualHost::VirtualHost(std::vector<RoutePointer> routes) : routes_(std::move(routes)) {
+  if (routes_.size() < kWorthIndexing) return;
+  index_ = std::make_unique<Index>();
+  index_->positions.reserve(routes_.size());
+  std::set<size_t> lengths;
+  for (uint32_t position = 0; position < routes_.size(); ++position) {
+    const Route& route = *routes_[position];
+    const std::string_view start =
+        route.match == Route::Match::regex ? policy::literal_start_of(route.path) : route.path;
+    uint64_t hash = 0;
+    for (const char c : start) hash = extend_hash(hash, c);
+    index_->positions.emplace(hash, position);
+    lengths.insert(start.size());
+  }
+  index_->lengths.assign(lengths.begin(), lengths.end());
+}
+
+VirtualHost::~VirtualHost() = default;
+
+VirtualHost::Found VirtualHost::find(std::string_view decoded_path) const {
+  Found first;
+  const auto consider = [&](const RoutePointer& route) {
+    if (first.route && first.route < &route) return;
+    const Outcome outcome = test(*route, decoded_path);
+    if (outcome != Outcome::no) first = {&route, outcome == Outcome::too_costly};
+  };
+  if (!index_) {
+    for (auto route = routes_.begin(); route != routes_.end() && !first.route; ++route) consider(*route);
+  } else {
+    uint64_t hash = 0;
+    size_t hashed = 0;
+    for (const size_t length : index_->lengths) {
+      if (length > decoded_path.size()) break;
+      while (hashed < length) hash = extend_hash(hash, decoded_path[hashed++]);
+      for (auto [entry, end] = index_->positions.equal_range(hash); entry != end; ++entry)
+        consider(routes_[entry->second]);
+    }
+  }
+  return first.too_costly ? Found{nullptr, true} : first;
+}
+
+}  // namespace fairlead::proxy
