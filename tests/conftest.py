@@ -7,6 +7,7 @@ import pytest
 
 from support.certificates import Authority, KeyPair
 from support.fairlead import Fairlead, Gateway
+from tests.lab.control import running_lab, why_unavailable
 
 ANY_PORT = "127.0.0.1:0"
 
@@ -35,6 +36,15 @@ def echo(tmp_path_factory, listen_flags):
         yield backend
 
 
+@pytest.fixture(scope="session")
+def lab():
+    """The one lab cluster. The tests that use it run in turn, in one process."""
+    if reason := why_unavailable():
+        pytest.skip(reason)
+    with running_lab() as lab:
+        yield lab
+
+
 @pytest.fixture
 def cleanup():
     """Whatever a test enters here is left when the test ends, last in first out."""
@@ -52,6 +62,14 @@ def start_gateway(cleanup, tmp_path):
 def serve(start_gateway, listen_flags, ca):
     """Starts a gateway that has a plain and a TLS listener and trusts the test CA: `serve("--to", url)`."""
     return lambda *flags, **options: start_gateway(*listen_flags, "--backend-ca", ca.cert, *flags, **options)
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if "lab" in item.fixturenames:
+            for mark in (pytest.mark.cluster, pytest.mark.xdist_group("cluster"), pytest.mark.timeout(300)):
+                item.add_marker(mark)
 
 
 @pytest.hookimpl(hookwrapper=True)

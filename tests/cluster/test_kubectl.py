@@ -1,5 +1,6 @@
-"""kubectl and the Python client against a real cluster, behind `--to /k8s=https://127.0.0.1:6443`."""
+"""kubectl and the Python client against a real cluster, behind `--to` and behind cases/api-server.yaml."""
 
+import contextlib
 import io
 import json
 import os
@@ -12,67 +13,38 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from lab_cluster import API_SERVER, running_lab
-from real_backends import MIB
-from support.process import Process, run
+from cluster.clients import SPDY_ONLY, Kubectl, write_kubeconfig
+from cluster.steps import applied_case, get
 from support.waiting import PATIENCE
+from tests.lab.control import API_SERVER
 
-pytestmark = [pytest.mark.cluster, pytest.mark.xdist_group("cluster"), pytest.mark.timeout(300)]
-
-PODS = "/k8s/api/v1/namespaces/default/pods"
+MIB = 1 << 20
+PODS = "/api/api/v1/namespaces/default/pods"
 ECHO_PORT = 7000
 
 
-@pytest.fixture(scope="module")
-def lab():
-    with running_lab() as lab:
-        lab.admin(
-            "create", "clusterrolebinding", "tests", "--clusterrole=cluster-admin", "--serviceaccount=default:default"
-        )
-        lab.admin("exec", "shell", "--", "sh", "-c", f"nc -ll -p {ECHO_PORT} -e cat </dev/null >/dev/null 2>&1 &")
-        yield lab
+@pytest.fixture(scope="module", autouse=True)
+def echo_in_shell(lab):
+    lab.admin("exec", "shell", "--", "sh", "-c", f"nc -ll -p {ECHO_PORT} -e cat </dev/null >/dev/null 2>&1 &")
 
 
-@pytest.fixture(scope="module")
-def token(lab):
-    return lab.admin("create", "token", "default")
+@pytest.fixture(scope="module", params=["to", "ingress"])
+def route(request, lab):
+    with applied_case(lab, "api-server", "default") if request.param == "ingress" else contextlib.nullcontext():
+        yield request.param
 
 
 @pytest.fixture
-def gateway(lab, cleanup, start_gateway, certificate):
-    cleanup.enter_context(lab.network())
+def gateway(lab, route, start_gateway, serve_cluster, certificate):
+    if route == "ingress":
+        return serve_cluster("--ingress-class", "traefik", *certificate.flags)
     # The network is ours alone, so the gateway can take its default ports.
-    return start_gateway("--to", f"/k8s={API_SERVER}", "--backend-ca", lab.ca_file, *certificate.flags)
+    return start_gateway("--to", f"/api={API_SERVER}", "--backend-ca", lab.ca_file, *certificate.flags)
 
 
 @pytest.fixture
-def kubeconfig(gateway, token, ca, tmp_path):
-    cluster = {"server": f"{gateway.tls.url}/k8s", "certificate-authority": str(ca.cert)}
-    config = {
-        "apiVersion": "v1",
-        "kind": "Config",
-        "current-context": "gateway",
-        "contexts": [{"name": "gateway", "context": {"cluster": "gateway", "user": "tests"}}],
-        "clusters": [{"name": "gateway", "cluster": cluster}],
-        "users": [{"name": "tests", "user": {"token": token}}],
-    }
-    (tmp_path / "kubeconfig").write_text(json.dumps(config))
-    return tmp_path / "kubeconfig"
-
-
-class Kubectl:
-    def __init__(self, program, kubeconfig, cleanup):
-        self._program, self._directory, self._cleanup = program, kubeconfig.parent, cleanup
-        self.environment = {"KUBECONFIG": str(kubeconfig), "HOME": str(self._directory)}
-
-    def run(self, *arguments, status=0, **options) -> subprocess.CompletedProcess:
-        result = run([self._program, *arguments], env=self.environment, **options)
-        assert result.returncode == status, result.stderr
-        return result
-
-    def start(self, *arguments, **options) -> Process:
-        process = Process([self._program, *arguments], self._directory, env=self.environment, **options)
-        return self._cleanup.enter_context(process)
+def kubeconfig(gateway, user_token, ca, tmp_path):
+    return write_kubeconfig(tmp_path / "user.kubeconfig", f"{gateway.tls.url}/api", ca.cert, user_token)
 
 
 @pytest.fixture
@@ -84,8 +56,7 @@ def kubectl(lab, kubeconfig, cleanup):
 def assert_transport(request, kubectl, gateway):
     """Runs a test over each transport. kubectl falls back silently, so the access log must show what it used."""
     if request.param == "spdy":
-        kubectl.environment["KUBECTL_REMOTE_COMMAND_WEBSOCKETS"] = "false"
-        kubectl.environment["KUBECTL_PORT_FORWARD_WEBSOCKETS"] = "false"
+        kubectl.environment |= SPDY_ONLY
 
     def check(subresource):
         path = f"{PODS}/shell/{subresource}"
@@ -106,10 +77,18 @@ def assert_echoes(connection, size: int) -> None:
     assert received == data
 
 
-def test_get(kubectl, gateway):
+def test_get(kubectl, gateway, route):
     assert json.loads(kubectl.run("get", "pod", "shell", "-o", "json").stdout)["status"]["phase"] == "Running"
     assert b'pods "absent" not found' in kubectl.run("get", "pod", "absent", status=1).stderr
-    gateway.access_line(path=f"{PODS}/shell", status=200, protocol="HTTP/2", backend_protocol="HTTP/2")
+    line = gateway.access_line(path=f"{PODS}/shell", status=200, protocol="HTTP/2")
+    assert line["route"] == {"to": "/api", "ingress": "default/api-server /api"}[route]
+    assert line["backend_protocol"] == "HTTP/2"
+
+
+def test_the_gateway_lends_no_credentials(gateway, ca):
+    reply = get(gateway.tls, "localhost", "/api/api/v1/services", ca=ca)
+    assert reply.status == 403
+    assert "system:anonymous" in reply.json()["message"]
 
 
 def test_watch(kubectl):
@@ -188,16 +167,16 @@ def kubernetes():
 
 
 @pytest.fixture
-def api(kubeconfig, kubernetes):
+def core_api(kubeconfig, kubernetes):
     with kubernetes.config.new_client_from_config(str(kubeconfig)) as client:
         yield kubernetes.client.CoreV1Api(client)
 
 
-def test_python_stream(api, kubernetes, gateway):
+def test_python_stream(core_api, kubernetes, gateway):
     command = ["sh", "-c", 'read -r word; echo "out $word"; echo "err $word" >&2; exit 3']
     channels = {"stdin": True, "stdout": True, "stderr": True, "_preload_content": False}
     session = kubernetes.stream.stream(
-        api.connect_get_namespaced_pod_exec, "shell", "default", command=command, **channels
+        core_api.connect_get_namespaced_pod_exec, "shell", "default", command=command, **channels
     )
     session.write_stdin("hello\n")
     session.run_forever(PATIENCE)
@@ -206,8 +185,8 @@ def test_python_stream(api, kubernetes, gateway):
     gateway.access_line(path=f"{PODS}/shell/exec", kind="websocket", status=101)
 
 
-def test_python_portforward(api, kubernetes, gateway):
-    connect = api.connect_get_namespaced_pod_portforward
+def test_python_portforward(core_api, kubernetes, gateway):
+    connect = core_api.connect_get_namespaced_pod_portforward
     forward = kubernetes.stream.portforward(connect, "shell", "default", ports=str(ECHO_PORT))
     connection = forward.socket(ECHO_PORT)
     assert_echoes(connection, MIB)

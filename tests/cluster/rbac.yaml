@@ -1,0 +1,66 @@
+# All that `serve --cluster` may do in these tests.
+apiVersion: v1
+kind: Namespace
+metadata: {name: fairlead}
+---
+apiVersion: v1
+kind: ServiceAccount
+metadata: {name: gateway, namespace: fairlead}
+---
+# It has no right to routes, until a test binds `fairlead-routes` to it in some namespaces.
+apiVersion: v1
+kind: ServiceAccount
+metadata: {name: confined, namespace: fairlead}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata: {name: fairlead-routes}
+rules:
+  - {apiGroups: [networking.k8s.io], resources: [ingresses], verbs: [list, watch]}
+  - {apiGroups: [discovery.k8s.io], resources: [endpointslices], verbs: [list, watch]}
+  - {apiGroups: [""], resources: [services, secrets, configmaps], verbs: [list, watch]}
+  - {apiGroups: [networking.k8s.io], resources: [ingresses/status], verbs: [patch]}
+  - {apiGroups: [""], resources: [events], verbs: [create]}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata: {name: fairlead-classes}
+rules:
+  - {apiGroups: [networking.k8s.io], resources: [ingressclasses], verbs: [list, watch]}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata: {name: fairlead-election, namespace: fairlead}
+rules:
+  - {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [get, create, update]}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata: {name: fairlead-routes}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: fairlead-routes}
+subjects:
+  - {kind: ServiceAccount, name: gateway, namespace: fairlead}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata: {name: fairlead-classes}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: fairlead-classes}
+subjects:
+  - {kind: ServiceAccount, name: gateway, namespace: fairlead}
+  - {kind: ServiceAccount, name: confined, namespace: fairlead}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata: {name: fairlead-election, namespace: fairlead}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: fairlead-election}
+subjects:
+  - {kind: ServiceAccount, name: gateway, namespace: fairlead}
+  - {kind: ServiceAccount, name: confined, namespace: fairlead}
+---
+# The person at the keyboard, whose token kubectl sends through the gateway.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata: {name: user}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: cluster-admin}
+subjects:
+  - {kind: ServiceAccount, name: default, namespace: default}
