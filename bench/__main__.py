@@ -1,8 +1,6 @@
 """Measures Fairlead and its peers, and judges each row against its goal."""
 
 import argparse
-import os
-import platform
 import shlex
 import signal
 import sys
@@ -15,6 +13,7 @@ from typing import TypeVar
 
 from bench import procfs, tables
 from bench.measure import MeasurementError, Settings, measure
+from bench.page import PAGE
 from bench.proxies import OURS, PEERS, PROXIES, Proxy, belongs, inability
 from bench.results import Cell, Results
 from bench.rows import HEADLINE, ROWS, WIDE, Row
@@ -49,7 +48,7 @@ def parse_arguments() -> argparse.Namespace:
     add("--results", type=Path, default=Path("build/bench/results.json"), metavar="FILE", help="merged with each run")
     add("--perf", type=Path, metavar="FILE", help="profile the window of one row and proxy with perf record")
     add("--wrap", type=shlex.split, default=[], metavar="COMMAND", help="run one row's proxy under this command")
-    add("--report", type=Path, nargs="?", const=Path("docs/performance.md"), metavar="PAGE", help="rewrite the page")
+    add("--report", type=Path, nargs="?", const=PAGE, metavar="PAGE", help="rewrite the page")
     add("--list", action="store_true", help="list the rows and proxies")
     arguments = parser.parse_args()
     if arguments.seconds <= 0 or arguments.repeats <= 0:
@@ -82,8 +81,7 @@ def run_row(box: Sandbox, row: Row, arguments: argparse.Namespace, results: Resu
 
 def run(arguments: argparse.Namespace, results: Results) -> bool:
     """Returns whether every reply was right."""
-    cpu = procfs.field("/proc/cpuinfo", "model name") if platform.machine() == "x86_64" else platform.machine()
-    results.machine = f"{cpu}, {os.cpu_count()} cores, Linux {platform.release().partition('-')[0]}"
+    results.machine = procfs.machine()
     all_right = True
     with TemporaryDirectory(prefix="fairlead-bench-", dir="/tmp") as folder:
         box = Sandbox(Path(folder), arguments.proxies, arguments.fairlead, arguments.tools)

@@ -14,6 +14,7 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory, TemporaryFile
+from typing import Any
 
 from bench import configs, procfs
 from bench.proxies import RELAY, Proxy
@@ -113,19 +114,25 @@ def wait_until_ready(process: subprocess.Popen[bytes], port: int, patience: floa
 
 
 @contextmanager
-def started_load(box: Sandbox, row: Row, proxy: Proxy, patience: float) -> Iterator[Load]:
+def running_load(command: list[str], patience: float, **options: Any) -> Iterator[Load]:
+    """Runs a command line of bench_load's, until its backend listens."""
     with ExitStack() as stack:
         counters = stack.enter_context(TemporaryFile())
         counters.truncate(COUNTERS.size)
         fd = counters.fileno()
-        command = box.on_load_core("bench_load", f"{load_flags(row, proxy)} --counters-fd {fd}")
-        pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
-        environment = os.environ | box.conda_openssl  # The faster one, to keep the load cheap.
-        process = stack.enter_context(
-            running(command, 0, cwd=box.folder, env=environment, pass_fds=[fd], bufsize=0, **pipes)
-        )
+        options |= {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "pass_fds": [fd], "bufsize": 0}
+        process = stack.enter_context(running([*command, "--counters-fd", str(fd)], 0, **options))
         load = Load(process, stack.enter_context(mmap.mmap(fd, COUNTERS.size)), patience)
         load.ask("roll")
+        yield load
+
+
+@contextmanager
+def started_load(box: Sandbox, row: Row, proxy: Proxy, patience: float) -> Iterator[Load]:
+    with ExitStack() as stack:
+        command = box.on_load_core("bench_load", load_flags(row, proxy))
+        environment = os.environ | box.conda_openssl  # The faster one, to keep the load cheap.
+        load = stack.enter_context(running_load(command, patience, cwd=box.folder, env=environment))
         if row.long_link:
             flags = f"""--listen {configs.LINK_PORT} --to {configs.PROXY_PORT}
                 --delay-ms {LINK_ROUND_TRIP_MS // 2} --megabits {LINK_MEGABITS}"""

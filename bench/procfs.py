@@ -1,6 +1,7 @@
 """What the kernel says of a proxy's processes."""
 
 import os
+import platform
 import re
 import time
 from contextlib import suppress
@@ -33,6 +34,16 @@ def field(path: str, name: str) -> str:
         if key.strip() == name:
             return value.strip().removesuffix(" kB")
     raise ProcessLookupError(f"{path} has no {name}")
+
+
+def machine() -> str:
+    cpu = field("/proc/cpuinfo", "model name") if platform.machine() == "x86_64" else platform.machine()
+    return f"{cpu}, {os.cpu_count()} cores, Linux {platform.release().partition('-')[0]}"
+
+
+def idle_seconds() -> float:
+    """Of all cores together."""
+    return float(Path("/proc/uptime").read_text().split()[1])
 
 
 def resident_kib(pids: list[int]) -> int:

@@ -7,12 +7,11 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from bench import tables
+from bench.page import replace_block
 from bench.proxies import OURS, RELAY
 from bench.results import Results
 from bench.rows import HEADLINE, ROWS, WIDE, Row
 
-BEGIN = "<!-- bench:begin -->"
-END = "<!-- bench:end -->"
 COLOURS = {proxy.name: "#0b6bcb" for proxy in OURS} | {RELAY.name: "#d9dde2"}
 PEER_COLOUR = "#8b95a1"
 
@@ -64,9 +63,5 @@ def markdown(results: Results) -> str:
 
 
 def write(results: Results, page: Path) -> None:
-    before, _, rest = (page.read_text() if page.exists() else "").partition(BEGIN)
-    _, found, after = rest.partition(END)
-    if not found:
-        raise SystemExit(f"bench: {page} needs the lines {BEGIN} and {END}")
-    page.write_text(f"{before}{BEGIN}\n{markdown(results)}\n{END}{after}")
+    replace_block(page, "bench", markdown(results))
     draw(results, page.with_suffix(".svg"))

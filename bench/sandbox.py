@@ -48,6 +48,14 @@ def enter_private_network() -> None:
         Path("/proc/sys", name).write_text(value)
 
 
+def two_cores() -> tuple[int, int]:
+    """One for the proxy and one for the load."""
+    cores = sorted(os.sched_getaffinity(0))
+    if len(cores) < 2:
+        raise SystemExit("bench: needs two cores")
+    return cores[-1], cores[0]
+
+
 def find_program(name: str) -> Path:
     found = shutil.which(name, path=f"{os.environ['PATH']}:/usr/sbin")
     if not found:
@@ -77,10 +85,7 @@ def running(command: list[str], grace: float = 0, **options: Any) -> Iterator[su
 
 class Sandbox:
     def __init__(self, folder: Path, proxies: list[Proxy], fairlead: Path, tools: Path) -> None:
-        cores = sorted(os.sched_getaffinity(0))
-        if len(cores) < 2:
-            raise SystemExit("bench: needs two cores")
-        self.proxy_core, self.load_core = cores[-1], cores[0]
+        self.proxy_core, self.load_core = two_cores()
         self.folder = folder
         self.unprivileged: dict[str, Any] = (
             {} if os.geteuid() else {"user": NOBODY, "group": NOBODY, "extra_groups": []}

@@ -2,6 +2,7 @@
 //
 // The driver writes one command a line to stdin. "open N" and "roll" are answered with "ok P50 P99", "begin" starts
 // the latency record afresh, and any wrong reply from the proxy ends the program with "failed: REASON".
+#include <arpa/inet.h>
 #include <sys/mman.h>
 
 #include <CLI/CLI.hpp>
@@ -68,6 +69,7 @@ int run(int argc, char** argv) {
   int32_t window = 4 << 20;
   int counters_fd = 0;
   uint16_t backend_port = 0;
+  std::string backend_host = "127.0.0.1";
   bool stream = false;
   bool grpc = false;
   bool backend_http2 = false;
@@ -77,6 +79,7 @@ int run(int argc, char** argv) {
   CLI::App app("Sends checked load through a proxy to its own backend");
   app.add_option("--port", options.port, "The proxy's port")->required();
   app.add_option("--backend-port", backend_port)->required();
+  app.add_option("--backend-host", backend_host, "The IPv4 address on which the backend listens");
   app.add_option("--counters-fd", counters_fd, "A file in which to count operations and bytes")->required();
   app.add_option("--up", up, "Bytes to the backend in each operation");
   app.add_option("--down", down, "Bytes from the backend in each operation")->required();
@@ -101,8 +104,10 @@ int run(int argc, char** argv) {
   const Flow bulk{"/bench.Load/Bulk", up, kEndless, true, grpc};
   const Workload workload{measured, bulk, make_padding(header_bytes), window, map_counters(counters_fd)};
   SSL_CTX* context = backend_tls ? make_server_context(certificate, key) : nullptr;
+  sockaddr_in backend = loopback(backend_port);
+  if (inet_pton(AF_INET, backend_host.c_str(), &backend.sin_addr) != 1) fail("bad address " + backend_host);
   Loop loop;
-  serve(loop, backend_port, [&](int fd) {
+  serve(loop, backend, [&](int fd) {
     SSL* tls = context != nullptr ? SSL_new(context) : nullptr;
     if (tls != nullptr) SSL_set_accept_state(tls);
     (backend_http2 ? add_http2_backend : add_http1_backend)(loop, fd, tls, workload);

@@ -59,9 +59,8 @@ inline int dial(uint16_t port) {
   return fd;
 }
 
-inline int listen_on(uint16_t port) {
+inline int listen_on(const sockaddr_in& address) {
   const int fd = open_socket();
-  const sockaddr_in address = loopback(port);
   set_option(fd, SOL_SOCKET, SO_REUSEADDR, 1);
   checked(bind(fd, reinterpret_cast<const sockaddr*>(&address), sizeof address), "bind");
   checked(listen(fd, UINT16_MAX), "listen");
@@ -137,7 +136,7 @@ inline void Watcher::close() {
 
 // Hands each accepted descriptor to `accept`.
 template <class Accept>
-void serve(Loop& loop, uint16_t port, Accept accept) {
+void serve(Loop& loop, const sockaddr_in& address, Accept accept) {
   struct Listener : Watcher {
     Listener(Loop& owner, int socket, Accept handler) : Watcher(owner, socket), accept(handler) {}
     void on_ready(uint32_t) override {
@@ -145,7 +144,7 @@ void serve(Loop& loop, uint16_t port, Accept accept) {
     }
     Accept accept;
   };
-  loop.add<Listener>(listen_on(port), accept);
+  loop.add<Listener>(listen_on(address), accept);
 }
 
 }  // namespace bench

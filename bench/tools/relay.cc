@@ -188,7 +188,7 @@ int run(int argc, char** argv) {
     if (use_splice) return loop.add<SplicingEnd>(fd);
     return loop.add<CopyingEnd>(fd);
   };
-  serve(loop, port, [&](int fd) { add_end(fd).join(add_end(dial(target))); });
+  serve(loop, loopback(port), [&](int fd) { add_end(fd).join(add_end(dial(target))); });
   for (;;) {
     loop.turn(link.delay_ms > 0 ? 1 : -1);
     DelayingEnd::deliver_all();

@@ -72,7 +72,7 @@ class Api(http.client.HTTPSConnection):
 
     def call(self, method: str, path: str, body: Object | None = None) -> Any:
         media_type = "application/merge-patch+json" if method == "PATCH" else "application/json"
-        self.request(method, path, body and json.dumps(body).encode(), {"Content-Type": media_type})
+        self.request(method, path, json.dumps(body).encode() if body else None, {"Content-Type": media_type})
         response = self.getresponse()
         text = response.read()
         if response.status >= 300:

@@ -1,0 +1,170 @@
+"""The figures for one size of cluster, from a freshly started gateway."""
+
+import os
+import statistics
+import subprocess
+import time
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, closing, contextmanager
+from dataclasses import dataclass
+from http.client import HTTPConnection
+from pathlib import Path
+from tempfile import NamedTemporaryFile
+
+from bench import configs, procfs
+from bench.ingress.fleet import LOADED_NAMESPACE, app
+from bench.measure import Load, MeasurementError, Settings, measure_busy, running_load
+from bench.rows import HTTP1
+from bench.sandbox import running, two_cores
+from tests.lab.control import NODE_ADDRESS, Api, Lab
+
+WORKERS = 2
+BASELINE_PORT = 8079
+PATH = "/bench.Load/Main"  # the one that bench_load's backend answers
+START_PATIENCE = 120
+PATIENCE = 10
+POLL_SECONDS = 0.0002
+REST_SECONDS = 0.05  # between changes, so that each is measured alone
+
+
+@dataclass(frozen=True)
+class Plan:
+    fairlead: Path
+    load: Path
+    changes: int
+    repeats: int
+    seconds: float
+
+
+@dataclass(frozen=True)
+class Figures:
+    ingresses: int
+    start_seconds: float
+    resident_mib: float
+    peak_mib: float
+    accepted_ms: list[float]
+    sent_ms: list[float]
+    cpu_us: float
+    baseline_cpu_us: float
+    cost_ratio: float
+
+
+def wait_for_quiet() -> None:
+    """The cluster's own controllers go on digesting new objects for a while."""
+    for _ in range(60):
+        before = procfs.idle_seconds()
+        time.sleep(0.5)
+        if procfs.idle_seconds() - before > 0.5 * ((os.cpu_count() or 1) - 0.3):
+            return
+
+
+@contextmanager
+def started_gateway(lab: Lab, plan: Plan, port: int, *flags: str) -> Iterator[int]:
+    """Yields its process id once it is ready."""
+    command = [str(plan.fairlead), "serve", "--cluster", "--kubeconfig", str(lab.admin_kubeconfig), *flags]
+    command += f"--listen 127.0.0.1:{port} --workers {WORKERS} --access-log off --election-id bench-{port}".split()
+    with (
+        NamedTemporaryFile() as stderr,
+        running(command, env={}, stdin=subprocess.DEVNULL, stderr=stderr) as process,
+    ):
+        deadline = time.monotonic() + START_PATIENCE
+        while "fairlead: ready\n" not in (said := Path(stderr.name).read_text(errors="replace")):
+            if process.poll() is not None or time.monotonic() > deadline:
+                raise MeasurementError(f"the gateway did not become ready: {said[-500:]}")
+            time.sleep(0.005)
+        yield process.pid
+
+
+def started_load(plan: Plan, port: int, core: int) -> AbstractContextManager[Load]:
+    flags = f"--port {port} --backend-host {NODE_ADDRESS} --backend-port {configs.BACKEND_PORT} --down {HTTP1.down}"
+    return running_load(["taskset", "-c", str(core), str(plan.load), *flags.split()], PATIENCE)
+
+
+def status_of(gateway: HTTPConnection, host: str) -> int:
+    gateway.request("GET", PATH, headers={"Host": host})
+    response = gateway.getresponse()
+    response.read()
+    return response.status
+
+
+def wait_for_status(gateway: HTTPConnection, host: str, wanted: int) -> None:
+    deadline = time.monotonic() + PATIENCE
+    while (status := status_of(gateway, host)) != wanted:
+        if time.monotonic() > deadline:
+            raise MeasurementError(f"{host} still answers {status}, not {wanted}, after {PATIENCE} s")
+        time.sleep(POLL_SECONDS)
+
+
+def host_of(number: int) -> str:
+    return str(app(number)[-1]["spec"]["rules"][0]["host"])
+
+
+def check_routes(gateway: HTTPConnection, size: int) -> None:
+    """A gateway that had lost routes would seem small. This is a sample, so that few backend connections stay."""
+    for number in range(size - 1, 0, -max(size // 50, 1)):
+        if (status := status_of(gateway, host_of(number))) != 200:
+            raise MeasurementError(f"{host_of(number)} answers {status}")
+
+
+def time_change(api: Api, gateway: HTTPConnection, number: int) -> tuple[float, float]:
+    """Milliseconds until a new Ingress serves: from the API server's answer, and from the request to it."""
+    *backend, ingress = app(number)
+    for item in backend:
+        api.create(item)
+    time.sleep(REST_SECONDS)
+    wait_for_status(gateway, host_of(number), 404)
+    sent = time.perf_counter()
+    api.create(ingress)
+    accepted = time.perf_counter()
+    wait_for_status(gateway, host_of(number), 200)
+    served = time.perf_counter()
+    for item in (ingress, *backend):
+        api.delete(item)
+    return (served - accepted) * 1000, (served - sent) * 1000
+
+
+def request_costs(plan: Plan, gateways: dict[int, int]) -> list[list[float]]:
+    """CPU µs for each request, in each repeat, of each gateway (port: process id). They take turns, to share drift."""
+    proxy_core, load_core = two_cores()
+    all_cores = os.sched_getaffinity(0)
+
+    def cost(port: int) -> float:
+        with started_load(plan, port, load_core) as load:
+            return measure_busy(HTTP1, load, gateways[port], Settings(plan.seconds, [], None))["cpu_us"]
+
+    # As in Sandbox, the driver reads the CPU clocks from the proxy's core.
+    for thread in (0, *procfs.thread_cpu_ns(list(gateways.values()))):
+        os.sched_setaffinity(thread, {proxy_core})
+    try:
+        return [[cost(port) for port in gateways] for _ in range(plan.repeats)]
+    finally:
+        os.sched_setaffinity(0, all_cores)
+
+
+def measure(lab: Lab, plan: Plan, size: int) -> Figures:
+    wait_for_quiet()
+    started = time.monotonic()
+    with started_gateway(lab, plan, configs.PROXY_PORT) as pid:
+        start_seconds = time.monotonic() - started
+        wait_for_quiet()
+        with (
+            started_load(plan, configs.PROXY_PORT, two_cores()[1]),
+            closing(Api(lab)) as api,
+            closing(HTTPConnection("127.0.0.1", configs.PROXY_PORT, timeout=PATIENCE)) as gateway,
+        ):
+            check_routes(gateway, size)
+            changes = [time_change(api, gateway, size + number) for number in range(plan.changes)]
+            resident_kib, peak_kib = procfs.resident_kib([pid]), procfs.peak_kib([pid])
+        with started_gateway(lab, plan, BASELINE_PORT, "--watch-namespace", LOADED_NAMESPACE) as baseline:
+            costs = request_costs(plan, {configs.PROXY_PORT: pid, BASELINE_PORT: baseline})
+    return Figures(
+        ingresses=size,
+        start_seconds=start_seconds,
+        resident_mib=resident_kib / 1024,
+        peak_mib=max(peak_kib, resident_kib) / 1024,
+        accepted_ms=[accepted for accepted, _ in changes],
+        sent_ms=[sent for _, sent in changes],
+        cpu_us=statistics.median(full for full, _ in costs),
+        baseline_cpu_us=statistics.median(alone for _, alone in costs),
+        cost_ratio=statistics.median(full / alone for full, alone in costs),
+    )
