@@ -43,6 +43,7 @@ std::optional<bool> asks_for(const Canary& canary, const Facts& facts) {
 }  // namespace
 
 Choice Choice::make(const Policy& policy, const client::Backend* usual, const Facts& facts) {
+  if (facts.secure && policy.secure_backend) usual = policy.secure_backend.get();
   Choice choice{.backend = usual, .affinity = policy.affinity.get()};
   const std::optional<Template>* hash_by = &policy.hash_by;
 

@@ -143,7 +143,8 @@ struct Policy {
   std::shared_ptr<const Canary> canary;
   std::shared_ptr<const Affinity> affinity;
   std::optional<Template> hash_by;
-  BackendPointer fallback;  // while the route's backend has no endpoints
+  BackendPointer secure_backend;  // in place of the route's, for a secure request
+  BackendPointer fallback;        // while the route's backend has no endpoints
 
   // Zero for none. These three never end an upgrade or a gRPC call.
   uint64_t max_body = 0;

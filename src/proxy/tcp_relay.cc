@@ -21,6 +21,10 @@ class TcpRelay final : public stream::Endpoint, net::Socket::Handler {
   void start(client::Client& client) {
     const auto& policy = record_.route->policy;
     if (policy && !policy->closed.empty()) return on_closed({Reason::route_closed, policy->closed});
+    if (policy && (net::any_contains(policy->denied, record_.client) ||
+                   (policy->allowed && !net::any_contains(*policy->allowed, record_.client)))) {
+      return on_closed({Reason::forbidden, "the address is not allowed"});
+    }
     if (!record_.route->backend) return on_closed({Reason::no_endpoints});
     link(*this, client.open(*record_.route->backend, record_.destination));
     http::Head request;

@@ -49,6 +49,27 @@ TEST(HostMap, PrefersExactThenOneLabelThenAny) {
   EXPECT_EQ(*hosts.find(".example.com"), 3);
 }
 
+TEST(HostMap, CopiesDoNotSeeLaterChanges) {
+  HostMap<int> hosts;
+  hosts["a"] = 1;
+  hosts["b"] = 2;
+  const HostMap<int> copy = hosts;
+  hosts["a"] = 3;
+  hosts.erase("b");
+  EXPECT_EQ(*copy.find("a") + *copy.find("b"), 3);
+  EXPECT_EQ(*hosts.find("a"), 3);
+  EXPECT_EQ(hosts.find("b"), nullptr);
+}
+
+TEST(Address, HostLocalInEverySpelling) {
+  for (const char* text :
+       {"127.9.9.9", "::1", "::", "0.0.0.0", "169.254.169.254", "::ffff:169.254.0.1", "fe80::1", "fd00:ec2::254"}) {
+    EXPECT_TRUE(Address::parse_ip(text) && ip(text).is_host_local()) << text;
+  }
+  for (const char* text : {"10.0.0.1", "169.255.0.1", "fd00::1", "2001:db8::1"})
+    EXPECT_FALSE(ip(text).is_host_local()) << text;
+}
+
 TEST(Buffer, BehavesAsAQueueOfBytes) {
   EXPECT_TRUE(rc::check([](const std::vector<std::pair<uint16_t, uint16_t>>& steps) {
     Buffer buffer;

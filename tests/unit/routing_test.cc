@@ -67,6 +67,35 @@ TEST(Routes, NoSpellingEscapesTheBackendsFolder) {
   }));
 }
 
+TEST(Routes, IndexFindsWhatAScanFinds) {
+  EXPECT_TRUE(rc::check([] {
+    const auto text_of = [](const auto& pieces) {
+      std::string text = "/";
+      for (const std::string& each : *rc::gen::resize(4, rc::gen::container<std::vector<std::string>>(pieces)))
+        text += each;
+      return text;
+    };
+    std::vector<RoutePointer> routes;
+    while (routes.size() < 12) {
+      Route made{.name = "", .path = "", .match = static_cast<Route::Match>(*rc::gen::inRange(0, 4))};
+      if (made.match == Route::Match::regex) {
+        made.path =
+            text_of(rc::gen::element<std::string>("a", "B", "/", "a?", "b*", "(/|$)", "|/b", "[ab]", "\\w", "a{0}"));
+        made.regex = std::make_shared<policy::Regex>(made.path, policy::Regex::Use::path);
+      } else {
+        made.path = text_of(rc::gen::element<std::string>("a", "b", "/a"));
+      }
+      routes.push_back(std::make_shared<Route>(made));
+    }
+    const std::string path = text_of(rc::gen::element<std::string>("a", "b", "B", "/"));
+    const auto first =
+        std::ranges::find_if(routes, [&](const auto& each) { return VirtualHost({each}).find(path).route != nullptr; });
+    const VirtualHost indexed(routes);
+    const RoutePointer* found = indexed.find(path).route;
+    RC_ASSERT((found ? found->get() : nullptr) == (first == routes.end() ? nullptr : first->get()));
+  }));
+}
+
 TEST(Routes, BadRulesAreRefused) {
   for (const char* rule : {"b:80", "ftp://b", "http://", "http://b:0", "http://b:99999", "http://::1", "http://b/?q",
                            "a:80=http://b", "/a/../b=http://b", "/a/*=http://b", "http://u:p@b"}) {
