@@ -1,0 +1,218 @@
+#include "kube/api_client.h"
+
+#include <fmt/format.h>
+
+#include "client/client.h"
+#include "client/forward_proxy.h"
+#include "kube/node.h"
+#include "net/ascii.h"
+#include "net/number.h"
+#include "stream/endpoint.h"
+
+namespace fairlead::kube {
+namespace {
+
+constexpr auto kConnectTimeout = std::chrono::seconds(10);
+constexpr size_t kMostBody = 8 * 1024 * 1024;
+
+std::shared_ptr<const net::TlsTrust> trust_in(const std::string& pem) {
+  if (pem.empty())
+    return std::make_shared<net::TlsTrust>(std::vector<net::Owned<X509>>(), net::TlsTrust::System::included);
+  try {
+    return std::make_shared<net::TlsTrust>(net::parse_certificates(pem), net::TlsTrust::System::excluded);
+  } catch (const std::runtime_error& error) {
+    throw std::runtime_error(std::string("the certificate authority: ") + error.what());
+  }
+}
+
+std::shared_ptr<const client::ForwardProxy> tunnel_to(const Url& server, const Url& proxy) {
+  using Kind = client::ForwardProxy::Kind;
+  const auto tls =
+      proxy.scheme == "https" ? std::make_shared<net::TlsClient>(net::TlsClient{trust_in(""), proxy.host}) : nullptr;
+  return std::make_shared<client::ForwardProxy>(
+      client::ForwardProxy{proxy.scheme == "socks5" ? Kind::socks5 : Kind::http, tls, proxy.username, proxy.password,
+                           server.host, server.port});
+}
+
+}  // namespace
+
+std::string Response::describe() const {
+  if (status == 0) return failure;
+  const std::string message = parse_json(body)["message"].text.substr(0, 500);
+  return fmt::format("{} {}{}{}", status, http::reason_phrase(status), message.empty() ? "" : ": ", message);
+}
+
+// A new one leaves the old connections behind: after a change of certificate, or when one has gone silent.
+struct ApiClient::Connections {
+  client::Client client{kConnectTimeout};
+  client::Backend backend;
+};
+
+// A request, as its caller holds it.
+class ApiClient::Exchange : public Waiter {
+ public:
+  Exchange(ApiClient& api, Request request, OnResponse on_response, OnData on_data)
+      : api_(api), request_(std::move(request)), on_response_(std::move(on_response)), on_data_(std::move(on_data)) {
+    start_.start({});
+  }
+  ~Exchange();
+
+  void start();
+  void conclude(const Response& response) {
+    if (response.status == 401 && api_.credentials_.rejected(generation_) && !std::exchange(repeated_, true)) {
+      return start_.start({});
+    }
+    std::exchange(on_response_, {})(response);
+  }
+
+ private:
+  friend Attempt;
+
+  ApiClient& api_;
+  Request request_;
+  OnResponse on_response_;
+  OnData on_data_;
+  Attempt* attempt_ = nullptr;
+  uint64_t generation_ = 0;
+  bool repeated_ = false;
+  net::Timer start_{[this] { start(); }};
+};
+
+// One sending of it. The loop owns this, so it outlasts a cancellation from inside its own callbacks.
+class ApiClient::Attempt final : public stream::Endpoint {
+ public:
+  explicit Attempt(Exchange& exchange)
+      : exchange_(&exchange),
+        connections_(exchange.api_.connections()),
+        on_data_(exchange.on_data_),
+        patience_(exchange.request_.patience) {
+    exchange.attempt_ = this;
+  }
+  ~Attempt() override {
+    if (exchange_) exchange_->attempt_ = nullptr;
+  }
+
+  void send(const Request& request, const Config& config, const std::string& authorization) {
+    http::Head head;
+    head.method = request.method;
+    head.target = head.arena.keep(config.server.path + request.target);
+    head.authority = head.arena.keep(config.server.authority);
+    head.add("Accept", request.accept);
+    head.add("User-Agent", "fairlead");
+    if (!authorization.empty()) head.add("Authorization", authorization);
+    for (const auto& [name, value] : config.impersonation) head.add(head.arena.keep(name), value);
+    const std::string body = request.body;  // `request` may not survive the first write
+    if (!body.empty()) {
+      head.add("Content-Type", request.content_type);
+      head.set_content_length(body.size());
+    }
+    silence_.start(patience_);
+    link(*this, connections_->client.open(connections_->backend, destination_));
+    peer().write_head(head, body.empty());
+    if (body.empty()) return;
+    peer().write_data(body);
+    peer().write_end(nullptr);
+  }
+
+  Exchange& detach(stream::Reason reason) {
+    silence_.stop();
+    Exchange& exchange = *std::exchange(exchange_, nullptr);
+    exchange.attempt_ = nullptr;
+    finish({reason});
+    return exchange;
+  }
+
+ private:
+  void write_head(http::Head& head, bool last) override {
+    if (head.is_interim()) return;
+    response_.status = head.status;
+    response_.retry_after =
+        std::chrono::seconds(net::parse_number<uint16_t>(head.find("Retry-After").value_or("")).value_or(0));
+    write_data({});
+    if (last) write_end(nullptr);
+  }
+  void write_data(std::string_view data) override {
+    silence_.start(patience_);
+    if (on_data_ && response_.ok()) return on_data_(data);
+    response_.body += data;
+    if (response_.body.size() > kMostBody) fail("the answer is larger than 8 MiB");
+  }
+  // The other end closes next, and keeps the connection for reuse.
+  void write_end(http::Head*) override { complete_ = true; }
+  void on_closed(const stream::Ending& ending) override {
+    if (complete_) return detach(stream::Reason::complete).conclude(response_);
+    fail(ending.detail.empty() ? "the connection was lost" : ending.detail);
+  }
+  bool congested() const override { return false; }
+  void on_resume() override {}
+
+  void fail(std::string why) { detach(stream::Reason::cancelled).conclude({.failure = std::move(why)}); }
+  void on_silence() {
+    if (complete_) return detach(stream::Reason::cancelled).conclude(response_);
+    // Over HTTP/2, the next request would take the same dead connection.
+    if (exchange_->api_.connections_ == connections_) exchange_->api_.connections_.reset();
+    fail(fmt::format("it was silent for {} s", patience_ / std::chrono::seconds(1)));
+  }
+
+  Exchange* exchange_;
+  std::shared_ptr<Connections> connections_;
+  OnData on_data_;
+  net::Duration patience_;
+  client::Destination destination_;
+  Response response_;
+  bool complete_ = false;
+  net::Timer silence_{[this] {
+    if (exchange_) on_silence();
+  }};
+};
+
+ApiClient::Exchange::~Exchange() {
+  if (attempt_) attempt_->detach(stream::Reason::cancelled);
+}
+
+void ApiClient::Exchange::start() {
+  if (!api_.credentials_.ready()) return api_.awaiting_credentials_.push_back(*this);
+  generation_ = api_.credentials_.generation();
+  net::spawn<Attempt>(*this).send(request_, api_.config_, api_.credentials_.authorization());
+}
+
+void ApiClient::Cancel::operator()(Exchange* exchange) const { delete exchange; }
+
+ApiClient::ApiClient(const Config& config) try
+    : config_(config),
+      trust_(config_.server.scheme == "https" && !config_.insecure ? trust_in(config_.authorities) : nullptr),
+      credentials_(config_.user, [this](const std::string& failure) { on_renewed(failure); }) {
+} catch (const std::runtime_error& error) {
+  throw std::runtime_error(config.origin + ": " + error.what());
+}
+
+ApiClient::Ticket ApiClient::send(Request request, OnResponse on_response, OnData on_data) {
+  return Ticket(new Exchange(*this, std::move(request), std::move(on_response), std::move(on_data)));
+}
+
+const std::shared_ptr<ApiClient::Connections>& ApiClient::connections() {
+  const bool tls = config_.server.scheme == "https";
+  if (connections_ && (!tls || connections_->backend.tls->certificate == credentials_.certificate()))
+    return connections_;
+  connections_ = std::make_shared<Connections>();
+  client::Backend& backend = connections_->backend;
+  backend.aim_at(config_.proxy.value_or(config_.server).host_and_port(), nullptr);
+  if (config_.proxy) backend.via = tunnel_to(config_.server, *config_.proxy);
+  if (tls) {
+    const std::string& name = config_.server_name.empty() ? config_.server.host : config_.server_name;
+    backend.tls = std::make_shared<net::TlsClient>(net::TlsClient{trust_, name, true, credentials_.certificate()});
+  }
+  return connections_;
+}
+
+void ApiClient::on_renewed(const std::string& failure) {
+  net::List<Waiter> waiting;
+  waiting.swap(awaiting_credentials_);
+  while (!waiting.empty()) {
+    auto& exchange = static_cast<Exchange&>(waiting.front());
+    waiting.pop_front();
+    failure.empty() ? exchange.start() : exchange.conclude({.failure = failure});
+  }
+}
+
+}  // namespace fairlead::kube

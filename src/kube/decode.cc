@@ -1,0 +1,247 @@
+#include "kube/decode.h"
+
+#include <fmt/ranges.h>
+
+#include <algorithm>
+
+#include "kube/fields.h"
+#include "kube/timestamp.h"
+#include "net/ascii.h"
+#include "net/digest.h"
+#include "net/number.h"
+
+namespace fairlead::kube {
+namespace {
+
+// The last of each key wins.
+Pairs pairs_of(std::vector<Pairs::Pair> entries) {
+  std::ranges::reverse(entries);
+  std::ranges::stable_sort(entries, {}, &Pairs::Pair::first);
+  entries.erase(std::ranges::unique(entries, {}, &Pairs::Pair::first).begin(), entries.end());
+  entries.shrink_to_fit();
+  return {std::move(entries)};
+}
+
+class Decoder : Fields {
+ public:
+  Decoder(const Node& root, Meta& object) : Fields(root, object), root_(root), metadata_(map(root["metadata"])) {}
+
+  void read_metadata(Meta& object, bool namespaced) {
+    required(root_, "metadata");
+    object.name = text(required(metadata_, "name"));
+    const std::string& ns = string(metadata_["namespace"]);
+    if (namespaced) object.ns = Text(ns.empty() ? "default" : ns);
+    const Node& created = metadata_["creationTimestamp"];
+    const auto time = created.is_null() ? 0 : parse_timestamp(created.text);
+    if (!time) fail(created, "must be a time such as 2024-05-01T12:00:00Z");
+    object.created = time.value_or(0);
+  }
+
+  void read(Ingress& ingress) {
+    map(root_, {"apiVersion", "kind", "metadata", "spec", "status"});
+    map(metadata_, {"name", "namespace", "annotations", "labels", "uid", "resourceVersion", "generation",
+                    "generateName", "creationTimestamp", "deletionTimestamp", "deletionGracePeriodSeconds",
+                    "ownerReferences", "finalizers", "managedFields", "selfLink"});
+    old_form_ = root_["apiVersion"].text.ends_with("/v1beta1");
+    if (old_form_) ingress.old_api_version = text(root_["apiVersion"]);
+    ingress.uid = text(metadata_["uid"]);
+    ingress.annotations = read_annotations();
+    const std::string_view fallback = old_form_ ? "backend" : "defaultBackend";
+    const Node& spec = map(required(root_, "spec"), {"ingressClassName", "rules", "tls", fallback});
+    ingress.class_name = text(spec["ingressClassName"]);
+    if (!spec[fallback].is_null()) ingress.default_backend = read_backend(spec[fallback]);
+    ingress.rules = read_each(spec["rules"], &Decoder::read_rule);
+    ingress.tls = read_each(spec["tls"], &Decoder::read_tls);
+    if (ingress.rules.empty() && !ingress.default_backend) fail(spec, "has neither rules nor a default backend");
+    ingress.published = join_addresses(load_balancer_addresses());
+  }
+
+  void read(IngressClass& ingress_class) {
+    ingress_class.controller = text(required(map(required(root_, "spec")), "controller"));
+    ingress_class.is_default = metadata_["annotations"]["ingressclass.kubernetes.io/is-default-class"].text == "true";
+  }
+
+  void read(Service& service) {
+    const Node& spec = map(root_["spec"]);
+    if (string(spec["type"]) == "ExternalName") {
+      std::string name = net::to_lower(string(required(spec, "externalName")));
+      if (name.ends_with('.')) name.pop_back();
+      service.external_name = Text(name);
+    }
+    if (const Node& ip = spec["clusterIP"]; !string(ip).empty() && ip.text != "None")
+      service.cluster_ip = read_address(ip);
+    service.ports = read_ports(spec["ports"], true);
+    std::vector<std::string> addresses = load_balancer_addresses();
+    for (const Node& ip : list(spec["externalIPs"])) addresses.push_back(string(ip));
+    // A LoadBalancer that still waits for its address has none to publish.
+    if (addresses.empty() && spec["type"].text != "LoadBalancer") {
+      addresses.push_back(service.cluster_ip ? service.cluster_ip->ip_text() : service.external_name.str());
+    }
+    service.public_addresses = join_addresses(std::move(addresses));
+  }
+
+  void read(EndpointSlice& slice) {
+    slice.service = text(map(metadata_["labels"])["kubernetes.io/service-name"]);
+    if (slice.service.empty() && !slice.origin.from_cluster()) {
+      fail(metadata_, "needs the label kubernetes.io/service-name, which names its Service");
+    }
+    slice.ports = read_ports(root_["ports"], false);
+    if (string(root_["addressType"]) == "FQDN") return;
+    for (const Node& item : list(root_["endpoints"])) {
+      // Kubernetes gives no meaning to the addresses after the first.
+      const auto addresses = list(required(map(item), "addresses"));
+      const auto address = addresses.empty() ? std::nullopt : read_address(addresses.front());
+      if (!address) continue;
+      const Node& conditions = map(item["conditions"]);
+      const bool ready = flag(conditions["ready"], true);
+      slice.endpoints.push_back(
+          {*address, ready, flag(conditions["serving"], ready), flag(conditions["terminating"], false)});
+    }
+    std::ranges::stable_sort(slice.endpoints, {}, &Endpoint::address);
+    slice.endpoints.shrink_to_fit();
+  }
+
+  void read(Secret& secret) {
+    std::vector<Pairs::Pair> entries;
+    for (const Node& entry : map(root_["data"]).children) {
+      const auto bytes = net::base64_decode(string(entry));
+      if (!bytes) fail(entry, "is not base64; plain text goes under stringData");
+      if (bytes) entries.emplace_back(entry.key, *bytes);
+    }
+    secret.data = read_pairs(root_["stringData"], std::move(entries));
+  }
+
+  void read(ConfigMap& config_map) { config_map.data = read_pairs(root_["data"], {}); }
+
+ private:
+  template <typename T>
+  std::vector<T> read_each(const Node& node, T (Decoder::*read_one)(const Node&)) {
+    std::vector<T> values;
+    values.reserve(node.children.size());
+    for (const Node& item : list(node)) values.push_back((this->*read_one)(item));
+    return values;
+  }
+
+  Pairs read_pairs(const Node& node, std::vector<Pairs::Pair> entries) {
+    for (const Node& entry : map(node).children) entries.emplace_back(entry.key, string(entry));
+    return pairs_of(std::move(entries));
+  }
+
+  Pairs read_annotations() {
+    std::vector<Pairs::Pair> entries;
+    for (const Node& entry : map(metadata_["annotations"]).children) {
+      if (entry.key.starts_with("kubectl.kubernetes.io/") || entry.key.starts_with("meta.helm.sh/")) continue;
+      entries.emplace_back(entry.key, string(entry));
+    }
+    return pairs_of(std::move(entries));
+  }
+
+  Text read_host(const Node& node) {
+    const std::string host = net::to_lower(string(node));
+    const auto name = std::string_view(host).substr(host.starts_with("*.") && host.size() > 2 ? 2 : 0);
+    if (!std::ranges::all_of(name,
+                             [](char c) { return net::is_alphanumeric(c) || c == '-' || c == '.' || c == '_'; })) {
+      fail(node, "must be a DNS name, or one after `*.`, with no scheme or port");
+    }
+    return Text(host);
+  }
+
+  IngressRule read_rule(const Node& node) {
+    const Node& rule = map(node, {"host", "http"});
+    return {read_host(rule["host"]), read_each(map(rule["http"], {"paths"})["paths"], &Decoder::read_path)};
+  }
+
+  IngressTls read_tls(const Node& node) {
+    const Node& tls = map(node, {"hosts", "secretName"});
+    return {read_each(tls["hosts"], &Decoder::read_host), text(tls["secretName"])};
+  }
+
+  IngressPath read_path(const Node& node) {
+    map(node, {"path", "pathType", "backend"});
+    IngressPath path{text(node["path"]), read_backend(required(node, "backend"))};
+    const std::string& type = string(node["pathType"]);
+    if (type == "Exact" || type == "Prefix") {
+      path.type = type == "Exact" ? PathType::exact : PathType::prefix;
+      required(node, "path");
+    } else if (!type.empty() && type != "ImplementationSpecific") {
+      fail(node["pathType"], "must be Exact, Prefix or ImplementationSpecific");
+    }
+    if (!path.path.empty() && !path.path.view().starts_with('/')) fail(node["path"], "must begin with /");
+    return path;
+  }
+
+  IngressBackend read_backend(const Node& node) {
+    if (!node["resource"].is_null()) return {};
+    if (old_form_) {
+      const Text service = text(required(map(node, {"serviceName", "servicePort", "resource"}), "serviceName"));
+      const Node& named = required(node, "servicePort");
+      if (std::ranges::all_of(named.text, net::is_digit)) return {service, {}, port(named)};
+      return {service, text(named)};
+    }
+    if (!node["serviceName"].is_null())
+      fail(node["serviceName"], "is the v1beta1 form; write service.name and service.port");
+    const Node& service = map(required(map(node, {"service", "resource"}), "service"), {"name", "port"});
+    const Text name = text(required(service, "name"));
+    const Node& named = map(required(service, "port"), {"number", "name"});
+    if (string(named["name"]).empty()) return {name, {}, port(required(named, "number"))};
+    if (!named["number"].is_null() && named["number"].text != "0") fail(named, "has both a name and a number");
+    return {name, text(named["name"])};
+  }
+
+  std::vector<Port> read_ports(const Node& node, bool of_service) {
+    std::vector<Port> ports;
+    ports.reserve(node.children.size());
+    for (const Node& item : list(node)) {
+      const std::string& protocol = string(map(item)["protocol"]);
+      if (protocol == "UDP" || protocol == "SCTP" || (!of_service && item["port"].is_null())) continue;
+      ports.push_back({text(item["name"]), text(item["appProtocol"]), port(required(item, "port")),
+                       net::parse_number<uint16_t>(item["targetPort"].text).value_or(0)});
+    }
+    return ports;
+  }
+
+  std::optional<net::Address> read_address(const Node& node) {
+    const auto address = net::Address::parse_ip(string(node));
+    if (!address) fail(node, "must be an IP address; for a DNS name, use a Service of type ExternalName");
+    return address;
+  }
+
+  std::vector<std::string> load_balancer_addresses() const {
+    std::vector<std::string> addresses;
+    for (const Node& item : root_["status"]["loadBalancer"]["ingress"].children) {
+      addresses.push_back(item["ip"].text.empty() ? item["hostname"].text : item["ip"].text);
+    }
+    return addresses;
+  }
+
+  const Node& root_;
+  const Node& metadata_;
+  bool old_form_ = false;
+};
+
+template <typename T>
+Object decode_as(const Node& node, const Text& file) {
+  T object;
+  object.origin = {file, node.line};
+  Decoder decoder(node, object);
+  decoder.read_metadata(object, T::kKind != Kind::ingress_class);
+  decoder.read(object);
+  return object;
+}
+
+}  // namespace
+
+Object decode(Kind kind, const Node& node, const Text& file) {
+  constexpr std::array kDecoders{decode_as<Ingress>,       decode_as<IngressClass>, decode_as<Service>,
+                                 decode_as<EndpointSlice>, decode_as<Secret>,       decode_as<ConfigMap>};
+  return kDecoders.at(static_cast<size_t>(kind))(node, file);
+}
+
+Text join_addresses(std::vector<std::string> addresses) {
+  std::erase(addresses, "");
+  std::ranges::sort(addresses);
+  addresses.erase(std::ranges::unique(addresses).begin(), addresses.end());
+  return Text(fmt::format("{}", fmt::join(addresses, ",")));
+}
+
+}  // namespace fairlead::kube

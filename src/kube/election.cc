@@ -1,0 +1,100 @@
+#include "kube/election.h"
+
+#include <fmt/format.h>
+
+#include "http/json_text.h"
+#include "kube/backoff.h"
+#include "kube/resource.h"
+#include "kube/timestamp.h"
+#include "net/number.h"
+
+namespace fairlead::kube {
+namespace {
+
+constexpr Resource kLeases{"coordination.k8s.io", "leases"};
+constexpr int kLeaseSeconds = 15;
+// A leader that cannot renew stops well before another may begin.
+constexpr auto kLeadWithoutRenewal = std::chrono::seconds(10);
+constexpr auto kRound = std::chrono::seconds(2);
+const std::string kSubject = "lease";
+
+std::string make_identity() {
+  std::array<char, 256> host{};
+  gethostname(host.data(), host.size() - 1);
+  return fmt::format("{}_{:08x}", host.data(), std::random_device()());
+}
+
+}  // namespace
+
+Election::Election(ApiClient& api, Key lease, ProblemLog& log, std::function<void()> on_elected)
+    : api_(api), lease_(std::move(lease)), log_(log), on_elected_(std::move(on_elected)), identity_(make_identity()) {
+  read();
+}
+
+void Election::send(Request request, ApiClient::OnResponse on_response) {
+  request.patience = kLeadWithoutRenewal;
+  ticket_ = api_.send(std::move(request), std::move(on_response));
+}
+
+void Election::read() {
+  send({kLeases.path(lease_)}, [this](const Response& response) { on_read(response); });
+}
+
+void Election::on_read(const Response& response) {
+  if (response.status == 404) return write({});
+  if (!response.ok()) return rest_after(response);
+  const Node lease = parse_json(response.body);
+  const Node& spec = lease["spec"];
+  const std::string& holder = spec["holderIdentity"].text;
+  if (holder.empty() || holder == identity_) return write(lease);
+  leading_until_ = {};
+  const net::Time now = net::Loop::current().now();
+  if (const std::string record = holder + spec["renewTime"].text; std::exchange(seen_, record) != record)
+    seen_since_ = now;
+  const std::chrono::seconds duration(
+      net::parse_number<int>(spec["leaseDurationSeconds"].text).value_or(kLeaseSeconds));
+  now - seen_since_ >= duration ? write(lease) : rest_after(response);
+}
+
+// The version makes the write fail if another replica was quicker.
+void Election::write(const Node& lease) {
+  const Node& spec = lease["spec"];
+  const bool ours = spec["holderIdentity"].text == identity_;
+  const std::string now = timestamp_now();
+  const int64_t transitions =
+      net::parse_number<int>(spec["leaseTransitions"].text).value_or(0) + int64_t{!ours && !lease.is_null()};
+  const std::string body = fmt::format(
+      R"({{"apiVersion":"coordination.k8s.io/v1","kind":"Lease","metadata":{{"name":"{}","resourceVersion":{}}},)"
+      R"("spec":{{"holderIdentity":{},"leaseDurationSeconds":{},"acquireTime":{},"renewTime":"{}","leaseTransitions":{}}}}})",
+      lease_.name.view(), http::json_string(lease["metadata"]["resourceVersion"].text), http::json_string(identity_),
+      kLeaseSeconds, http::json_string(ours && !spec["acquireTime"].is_null() ? spec["acquireTime"].text : now), now,
+      transitions);
+  send(lease.is_null() ? Request{kLeases.path(lease_.ns), "POST", body} : Request{kLeases.path(lease_), "PUT", body},
+       [this, sent = net::Loop::current().now()](const Response& response) { on_written(response, sent); });
+}
+
+void Election::on_written(const Response& response, net::Time sent) {
+  rest_after(response);
+  if (!response.ok()) return;
+  const bool was_leading = leading();
+  leading_until_ = sent + kLeadWithoutRenewal;
+  if (was_leading) return;
+  log_.say(fmt::format("cluster: holding the Lease {} as {}, so this replica writes status and Events", lease_.text(),
+                       identity_));
+  on_elected_();
+}
+
+void Election::rest_after(const Response& response) {
+  if (response.ok()) log_.clear(kSubject);
+  // An outage has its line from the watches.
+  if (response.status / 100 == 4 && response.status != 401 && response.status != 409 && response.status != 429) {
+    const std::string cause = response.status == 403
+                                  ? "it is forbidden; grant get, create and update on leases.coordination.k8s.io there"
+                                  : response.describe();
+    log_.set_once(kSubject, {"cluster", fmt::format("no status or Events are written without the Lease {}: {}",
+                                                    lease_.text(), cause)});
+  }
+  next_round_.start(jittered(kRound));
+}
+
+}  // namespace fairlead::kube

@@ -1,0 +1,80 @@
+#include "kube/fields.h"
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include <algorithm>
+
+#include "net/number.h"
+
+namespace fairlead::kube {
+namespace {
+
+// Such as `.spec.rules[0].host`.
+std::optional<std::string> path_to(const Node& target, const Node& from) {
+  if (&from == &target) return "";
+  for (const Node& child : from.children) {
+    if (const auto rest = path_to(target, child)) {
+      return (from.type == Node::Type::map ? '.' + child.key : fmt::format("[{}]", &child - from.children.data())) +
+             *rest;
+    }
+  }
+  return std::nullopt;
+}
+
+}  // namespace
+
+void Fields::fail(const Node& node, std::string_view what) {
+  if (!object_.problem.empty()) return;
+  const std::string path = path_to(node, root_).value_or("");
+  object_.problem = Text(fmt::format("{} {}", path.empty() ? "it" : path.substr(1), what));
+  if (node.line != 0) object_.origin.line = node.line;
+}
+
+const Node& Fields::expect(const Node& node, Node::Type type, std::string_view what) {
+  static const Node nothing;
+  if (node.type == type || node.is_null()) return node;
+  fail(node, what);
+  return nothing;
+}
+
+const Node& Fields::map(const Node& node) { return expect(node, Node::Type::map, "must be a map of fields"); }
+
+const Node& Fields::map(const Node& node, std::initializer_list<std::string_view> known) {
+  const Node& checked = map(node);
+  if (object_.origin.from_cluster()) return checked;
+  for (const Node& member : checked.children) {
+    if (std::ranges::find(known, member.key) == known.end()) {
+      fail(member,
+           fmt::format("is not a field here; check its spelling and indentation (fields: {})", fmt::join(known, ", ")));
+    }
+  }
+  return checked;
+}
+
+std::span<const Node> Fields::list(const Node& node) {
+  return expect(node, Node::Type::list, "must be a list").children;
+}
+
+const std::string& Fields::string(const Node& node) { return expect(node, Node::Type::scalar, "must be text").text; }
+
+bool Fields::flag(const Node& node, bool if_absent) {
+  if (node.is_null()) return if_absent;
+  if (!node.is_true() && !node.is_false()) fail(node, "must be true or false");
+  return node.is_true();
+}
+
+uint16_t Fields::port(const Node& node) {
+  const uint16_t number = net::parse_number<uint16_t>(node.text).value_or(0);
+  if (number == 0) fail(node, "must be a port number, from 1 to 65535");
+  return number;
+}
+
+const Node& Fields::required(const Node& parent, std::string_view name) {
+  const Node& member = parent[name];
+  if (member.is_null() || (member.type == Node::Type::scalar && member.text.empty()))
+    fail(parent, fmt::format("has no {}", name));
+  return member;
+}
+
+}  // namespace fairlead::kube

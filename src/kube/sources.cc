@@ -1,0 +1,98 @@
+#include "kube/sources.h"
+
+#include <list>
+
+#include "kube/fetcher.h"
+#include "kube/file_source.h"
+#include "kube/mirror.h"
+#include "kube/resource.h"
+
+namespace fairlead::kube {
+namespace {
+
+// All that is read from one cluster.
+class ClusterSource {
+ public:
+  ClusterSource(const SourceOptions& options, Store& store, ProblemLog& log, const std::function<void()>& on_state)
+      : api_(load_config(options.kubeconfig, options.context)),
+        cluster_{api_, store, log, options.once},
+        secrets_(cluster_, Kind::secret, options.namespaces.empty()),
+        config_maps_(cluster_, Kind::config_map, options.namespaces.empty()) {
+    std::set<std::string> namespaces(options.namespaces.begin(), options.namespaces.end());
+    for (const std::string& ns : namespaces) {
+      if (!is_object_name(ns))
+        throw std::invalid_argument("--watch-namespace: \"" + ns + "\" is not the name of a namespace");
+    }
+    if (namespaces.empty()) namespaces = {""};
+    mirrors_.emplace_back(cluster_, Kind::ingress_class, "", Text(), on_state);
+    for (const Kind kind : kNeeded) {
+      for (const std::string& ns : namespaces) mirrors_.emplace_back(cluster_, kind, ns, Text(), on_state);
+    }
+    for (const auto& [ns, name] : std::set(options.extra_services.begin(), options.extra_services.end())) {
+      if (options.namespaces.empty() || namespaces.contains(ns.str()) || !is_object_name(ns)) continue;
+      for (const Kind kind : {Kind::service, Kind::endpoint_slice})
+        mirrors_.emplace_back(cluster_, kind, ns.str(), name, on_state);
+    }
+    store.on_demand = [this](Kind kind, const Key& key) {
+      (kind == Kind::secret ? secrets_ : config_maps_).on_demand(key);
+    };
+  }
+
+  // One forbidden namespace does not hold up the others. But a replica that can read no routes at all must not
+  // become ready, and take the place of one that can.
+  bool synced() const {
+    const auto listed = [&](Kind kind) {
+      return std::ranges::any_of(
+          mirrors_, [&](const Mirror& m) { return m.kind() == kind && m.state() == Mirror::State::listed; });
+    };
+    return std::ranges::none_of(mirrors_, [](const Mirror& m) { return m.state() == Mirror::State::waiting; }) &&
+           (cluster_.once || std::ranges::all_of(kNeeded, listed));
+  }
+
+  ApiClient& api() { return api_; }
+
+ private:
+  static constexpr std::array kNeeded{Kind::ingress, Kind::service, Kind::endpoint_slice};
+
+  ApiClient api_;
+  Cluster cluster_;
+  Fetcher secrets_;
+  Fetcher config_maps_;
+  std::list<Mirror> mirrors_;
+};
+
+}  // namespace
+
+struct Sources::Parts {
+  Parts(const SourceOptions& options, Store& store, std::function<void(const std::vector<Change>&)> on_change)
+      : log(options.once),
+        files(options.files, !options.once, store, log),
+        announce([this, &store, on_change = std::move(on_change)] {
+          if (cluster && !cluster->synced()) return;
+          const std::vector<Change> changes = store.take_changes();
+          if (!std::exchange(announced, true) || !changes.empty()) on_change(changes);
+        }) {
+    store.on_change = [this] { announce.start({}); };
+    if (options.cluster) cluster.emplace(options, store, log, store.on_change);
+    announce.start({});
+  }
+
+  ProblemLog log;
+  FileSource files;
+  std::optional<ClusterSource> cluster;
+  bool announced = false;
+  net::Timer announce;
+};
+
+Sources::Sources(const SourceOptions& options, std::function<void(const std::vector<Change>&)> on_change)
+    : parts_(std::make_unique<Parts>(options, store_, std::move(on_change))) {}
+
+Sources::~Sources() = default;
+
+std::vector<Problem> Sources::problems() const { return parts_->log.all(); }
+
+ApiClient* Sources::api() const { return parts_->cluster ? &parts_->cluster->api() : nullptr; }
+
+std::string Sources::cluster_ca() const { return api() ? api()->config().authorities : ""; }
+
+}  // namespace fairlead::kube

@@ -1,0 +1,27 @@
+#include "kube/timestamp.h"
+
+#include <fmt/chrono.h>
+
+#include <ctime>
+
+#include "net/ascii.h"
+
+namespace fairlead::kube {
+
+std::optional<int64_t> parse_timestamp(const std::string& text) {
+  std::tm time{};
+  const char* rest = strptime(text.c_str(), "%Y-%m-%dT%H:%M:%S", &time);
+  while (rest && (*rest == '.' || net::is_digit(*rest))) ++rest;
+  if (rest) rest = strptime(rest, "%z", &time);
+  if (!rest || *rest != '\0') return std::nullopt;
+  const int64_t offset = time.tm_gmtoff;
+  return timegm(&time) - offset;
+}
+
+std::string timestamp_now() {
+  timespec now{};
+  clock_gettime(CLOCK_REALTIME, &now);
+  return fmt::format("{:%Y-%m-%dT%H:%M:%S}.{:06}Z", fmt::gmtime(now.tv_sec), now.tv_nsec / 1000);
+}
+
+}  // namespace fairlead::kube

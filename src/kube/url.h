@@ -1,0 +1,37 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+
+namespace fairlead::kube {
+
+// The URL of an API server or of a proxy. A query or a fragment is dropped.
+struct Url {
+  static std::optional<Url> parse(std::string_view text, std::string_view default_scheme);
+
+  std::string host_and_port() const;
+  // Without the password.
+  std::string text() const { return scheme + "://" + host_and_port() + path; }
+
+  std::string scheme;  // http, https or socks5
+  std::string username;
+  std::string password;
+  std::string authority;  // as it was written
+  std::string host;       // in lower case, without brackets
+  uint16_t port = 0;
+  std::string path;  // with no final slash
+};
+
+// The proxy that HTTPS_PROXY or HTTP_PROXY names for `server`, unless NO_PROXY exempts it; the rules are kubectl's.
+// Throws std::runtime_error if the variable is not a URL.
+std::optional<Url> proxy_from_environment(const Url& server);
+
+// For a query's value: escapes all but letters, digits and `-._~`.
+std::string escape_component(std::string_view text);
+
+// Empty if it is not set.
+std::string environment(const char* name);
+
+}  // namespace fairlead::kube

@@ -1,0 +1,133 @@
+#include "kube/watch.h"
+
+#include <fmt/format.h>
+
+#include "net/ascii.h"
+#include "net/number.h"
+
+namespace fairlead::kube {
+namespace {
+
+constexpr auto kHealthyWatch = std::chrono::seconds(1);
+constexpr int kMostQuietSetbacks = 5;
+constexpr std::string_view kNames = "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1,application/json";
+constexpr std::string_view kNameList =
+    "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1,application/json";
+
+const Response kUnreadable{.failure = "its answer is not the JSON of a Kubernetes API server"};
+
+// Our version or our page is too old; or too new, as after a restore from backup.
+bool has_expired(const Response& response) {
+  return response.status == 410 || net::contains(response.body, "ResourceVersionTooLarge");
+}
+
+}  // namespace
+
+Watch::Watch(ApiClient& api, Options options, Handler& handler)
+    : api_(api), options_(std::move(options)), handler_(handler) {
+  next_request_.start({});
+}
+
+void Watch::request() {
+  const bool watching = !version_.empty();
+  Request request{options_.path + '?' + options_.selector + (options_.selector.empty() ? "" : "&")};
+  if (watching) {
+    const auto duration = std::chrono::ceil<std::chrono::seconds>(jittered(options_.period));
+    request.target += fmt::format("watch=true&allowWatchBookmarks=true&timeoutSeconds={}&resourceVersion={}",
+                                  duration.count(), escape_component(version_));
+    request.patience = duration + options_.period / 4;
+  } else {
+    request.target += options_.names_only ? "limit=1" : "limit=500";
+    request.patience = std::chrono::seconds(70);  // the server's own limit is 60
+    if (next_page_.empty()) {
+      handler_.on_listing();
+    } else {
+      request.target += "&continue=" + escape_component(next_page_);
+    }
+  }
+  if (options_.names_only) request.accept = watching ? kNames : kNameList;
+  splitter_ = JsonSplitter(watching ? JsonSplitter::Of::events : JsonSplitter::Of::items);
+  answered_.reset();
+  error_ = kUnreadable;
+  ticket_ = api_.send(
+      std::move(request),
+      [this, watching](const Response& response) { watching ? on_watch_ended(response) : on_page(response); },
+      [this](std::string_view data) { on_data(data); });
+}
+
+void Watch::on_data(std::string_view data) {
+  const bool watching = !version_.empty();
+  if (!answered_) {
+    answered_ = net::Loop::current().now();
+    if (watching) handler_.on_watching();
+  }
+  if (splitter_.feed(data, [&](std::string_view json) { return watching ? on_event(json) : on_item(json); })) return;
+  ticket_.reset();
+  on_failure(error_);
+}
+
+bool Watch::on_item(std::string_view json) {
+  const Node item = parse_json(json);
+  if (!item.is_null() && !options_.names_only) handler_.on_object(item, false);
+  return !item.is_null();
+}
+
+bool Watch::on_event(std::string_view json) {
+  const Node event = parse_json(json);
+  const std::string& type = event["type"].text;
+  const Node& object = event["object"];
+  if (type == "ERROR") {
+    error_ = {net::parse_number<uint16_t>(object["code"].text).value_or(500), std::string(json)};
+    error_.retry_after =
+        std::chrono::seconds(net::parse_number<uint16_t>(object["details"]["retryAfterSeconds"].text).value_or(0));
+    return false;
+  }
+  // After an event that cannot be read, the version is empty, and so all is listed again.
+  version_ = object["metadata"]["resourceVersion"].text;
+  if (version_.empty()) return false;
+  if (type != "BOOKMARK") handler_.on_object(object, type == "DELETED");
+  return true;
+}
+
+void Watch::on_page(const Response& response) {
+  if (!response.ok()) return on_failure(response);
+  const Node list = parse_json(splitter_.envelope());
+  const Node& metadata = list["metadata"];
+  if (metadata["resourceVersion"].text.empty()) return on_failure(kUnreadable);
+  next_page_ = options_.names_only ? "" : metadata["continue"].text;
+  if (next_page_.empty()) {
+    version_ = metadata["resourceVersion"].text;
+    handler_.on_listed();
+    if (options_.once) return;
+  }
+  request();
+}
+
+// However a watch that had begun ends, it is the next request that shows whether anything is wrong.
+void Watch::on_watch_ended(const Response& response) {
+  if (!answered_) return on_failure(response);
+  next_request_.start(forgive_if_healthy() ? net::Duration() : backoff_.next());
+}
+
+// Only a watch that lasts proves that the trouble is over; one that ends at once must not make us spin.
+bool Watch::forgive_if_healthy() {
+  if (version_.empty() || !answered_ || net::Loop::current().now() - *answered_ < kHealthyWatch) return false;
+  backoff_.reset();
+  setbacks_ = 0;
+  return true;
+}
+
+void Watch::on_failure(const Response& response) {
+  forgive_if_healthy();
+  const bool expired = has_expired(response);
+  if (expired) {
+    version_.clear();
+    next_page_.clear();
+  }
+  // These pass by themselves, so they are worth a word only if they go on.
+  const bool routine = (expired || response.status == 429) && ++setbacks_ <= kMostQuietSetbacks;
+  if (!routine) handler_.on_failure(response);
+  if (routine || !options_.once) next_request_.start(backoff_.next(response.retry_after));
+}
+
+}  // namespace fairlead::kube

@@ -1,0 +1,60 @@
+#pragma once
+
+#include "kube/api_client.h"
+#include "kube/backoff.h"
+#include "kube/json_splitter.h"
+#include "kube/node.h"
+
+namespace fairlead::kube {
+
+// Lists one collection and then follows it, for as long as it lives, through every failure.
+class Watch {
+ public:
+  struct Options {
+    std::string path;
+    std::string selector{};                           // such as `labelSelector=...`, escaped
+    bool names_only = false;                          // nothing is listed, and events carry only metadata
+    bool once = false;                                // no watch follows the list, and only throttling is waited out
+    net::Duration period = std::chrono::seconds(40);  // a watch is asked to end after a little more than this
+  };
+
+  class Handler {
+   public:
+    // A list begins, or begins again. What it does not mention by on_listed() is gone.
+    virtual void on_listing() {}
+    virtual void on_listed() = 0;
+    virtual void on_object(const Node& object, bool deleted) = 0;
+    virtual void on_watching() = 0;
+    virtual void on_failure(const Response& response) = 0;
+
+   protected:
+    ~Handler() = default;
+  };
+
+  Watch(ApiClient& api, Options options, Handler& handler);
+
+ private:
+  void request();
+  void on_data(std::string_view data);
+  bool on_item(std::string_view json);
+  bool on_event(std::string_view json);
+  void on_page(const Response& response);
+  void on_watch_ended(const Response& response);
+  void on_failure(const Response& response);
+  bool forgive_if_healthy();
+
+  ApiClient& api_;
+  Options options_;
+  Handler& handler_;
+  std::string version_;  // empty until a list is complete
+  std::string next_page_;
+  JsonSplitter splitter_{JsonSplitter::Of::items};
+  std::optional<net::Time> answered_;  // when the present request's head came
+  Response error_;                     // why it was broken off
+  int setbacks_ = 0;
+  Backoff backoff_;
+  ApiClient::Ticket ticket_;
+  net::Timer next_request_{[this] { request(); }};
+};
+
+}  // namespace fairlead::kube

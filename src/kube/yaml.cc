@@ -1,0 +1,100 @@
+#include <yaml-cpp/eventhandler.h>
+#include <yaml-cpp/exceptions.h>
+#include <yaml-cpp/parser.h>
+
+#include <map>
+#include <sstream>
+#include <utility>
+
+#include "kube/node.h"
+
+namespace fairlead::kube {
+namespace {
+
+// Aliases are copied, and a few lines of them can stand for billions of values.
+constexpr size_t kMostCopiedBytes = 32 * 1024 * 1024;
+constexpr size_t kMostCopiedDepth = 100;
+
+class Reader final : public YAML::EventHandler {
+ public:
+  Reader(NodeBuilder& builder, uint32_t first_line) : builder_(builder), first_line_(first_line) {}
+
+  uint32_t line_of(const YAML::Mark& mark) const { return first_line_ + static_cast<uint32_t>(std::max(mark.line, 0)); }
+
+ private:
+  using Mark = const YAML::Mark&;
+  using Anchor = YAML::anchor_t;
+
+  void OnDocumentStart(Mark mark) override {
+    // At a stray comma, yaml-cpp finds empty documents for ever.
+    if (std::exchange(document_start_, mark.pos) == mark.pos)
+      throw SyntaxError(line_of(mark), "not valid YAML: a stray character");
+    anchors_.clear();
+  }
+  void OnDocumentEnd() override {}
+  void OnNull(Mark mark, Anchor anchor) override { add({.line = line_of(mark)}, anchor); }
+  void OnScalar(Mark mark, const std::string& tag, Anchor anchor, const std::string& text) override {
+    add({.type = Node::Type::scalar, .line = line_of(mark), .bare = tag == "?", .text = text}, anchor);
+  }
+  void OnAlias(Mark mark, Anchor anchor) override {
+    const auto found = anchors_.find(anchor);
+    if (found == anchors_.end()) throw SyntaxError(line_of(mark), "an alias stands inside its own anchor");
+    charge(found->second, line_of(mark));
+    builder_.add(found->second);
+  }
+  void OnSequenceStart(Mark mark, const std::string&, Anchor anchor, YAML::EmitterStyle::value) override {
+    open(Node::Type::list, mark, anchor);
+  }
+  void OnMapStart(Mark mark, const std::string&, Anchor anchor, YAML::EmitterStyle::value) override {
+    open(Node::Type::map, mark, anchor);
+  }
+  void OnSequenceEnd() override { OnMapEnd(); }
+  void OnMapEnd() override {
+    remember(builder_.innermost(), open_anchors_.back());
+    open_anchors_.pop_back();
+    builder_.close();
+  }
+
+  void open(Node::Type type, Mark mark, Anchor anchor) {
+    builder_.open(type, line_of(mark));
+    open_anchors_.push_back(anchor);
+  }
+  void add(Node node, Anchor anchor) {
+    remember(node, anchor);
+    builder_.add(std::move(node));
+  }
+  void remember(const Node& node, Anchor anchor) {
+    if (anchor == YAML::NullAnchor) return;
+    charge(node, node.line);
+    anchors_[anchor] = node;
+  }
+  void charge(const Node& node, uint32_t line, size_t depth = 0) {
+    copied_ += sizeof(Node) + node.key.size() + node.text.size();
+    if (copied_ > kMostCopiedBytes || depth > kMostCopiedDepth)
+      throw SyntaxError(line, "its aliases expand to more than 32 MiB or 100 levels");
+    for (const Node& child : node.children) charge(child, line, depth + 1);
+  }
+
+  NodeBuilder& builder_;
+  uint32_t first_line_;
+  int document_start_ = -1;
+  std::vector<Anchor> open_anchors_;
+  std::map<Anchor, Node> anchors_;
+  size_t copied_ = 0;
+};
+
+}  // namespace
+
+void read_yaml(std::string_view text, NodeBuilder& builder, uint32_t first_line) {
+  std::istringstream input{std::string(text)};
+  Reader reader(builder, first_line);
+  try {
+    for (YAML::Parser parser(input); parser.HandleNextDocument(reader);) {
+    }
+  } catch (const YAML::Exception& error) {
+    // What follows a colon is quoted from the input.
+    throw SyntaxError(reader.line_of(error.mark), "not valid YAML: " + error.msg.substr(0, error.msg.find(':')));
+  }
+}
+
+}  // namespace fairlead::kube

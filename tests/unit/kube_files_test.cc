@@ -1,0 +1,134 @@
+#include <gmock/gmock.h>
+
+#include "kube/sources.h"
+#include "kube_support.h"
+#include "net/loop.h"
+
+namespace fairlead::kube {
+namespace {
+
+namespace fs = std::filesystem;
+using namespace std::chrono_literals;
+using testing::HasSubstr;
+
+class Files : public InFolder {
+ protected:
+  void follow(const std::string& what) {
+    sources_.emplace(SourceOptions{.files = {what}}, [this](const auto&) {
+      states_.push_back(state());
+      loop_.stop();
+    });
+    next_state();
+  }
+
+  // Runs the loop until something changes.
+  std::string next_state(net::Duration patience = 10s) {
+    net::Timer deadline([this] { loop_.stop(); });
+    deadline.start(patience);
+    loop_.run();
+    return state();
+  }
+
+  std::string state() {
+    std::string text;
+    for (const Service* service : sources_->store().all<Service>()) {
+      text += service->name.str() + ':' + std::to_string(service->ports.at(0).number) + ' ';
+    }
+    return text;
+  }
+
+  std::string problems() {
+    std::string text;
+    for (const Problem& problem : sources_->problems()) text += problem.text() + '\n';
+    return text;
+  }
+
+  net::Loop loop_;
+  std::optional<Sources> sources_;
+  std::vector<std::string> states_;
+};
+
+TEST_F(Files, AMissingPathIsAnError) {
+  EXPECT_THAT(error_of([&] { follow(path("absent")); }), HasSubstr("absent: No such file"));
+}
+
+TEST_F(Files, FollowsAFolderTreeAndSkipsScratchFiles) {
+  write("a.yaml", service_yaml("a"));
+  for (const char* name : {".a.yaml.swp", ".#a.yaml", "a.yaml~", "README.md"}) write(name, service_yaml("scratch"));
+  fs::create_directory_symlink(".", path("loop"));
+  follow(folder_);
+  EXPECT_EQ(state(), "a:80 ");
+  write("chart/templates/b.YML", service_yaml("b"));
+  EXPECT_EQ(next_state(), "a:80 b:80 ");
+  fs::remove_all(path("chart"));
+  EXPECT_EQ(next_state(), "a:80 ");
+  EXPECT_EQ(problems(), "");
+}
+
+TEST_F(Files, EveryWayOfSavingMakesOneChange) {
+  const std::string file = write("a.yaml", service_yaml("a", "1"));
+  follow(file);
+  write("a.yaml", service_yaml("a", "2"));
+  next_state();
+  fs::rename(write("new", service_yaml("a", "3")), file);
+  next_state();
+  fs::rename(file, path("a.yaml~"));
+  next_state(20ms);
+  write("a.yaml", service_yaml("a", "4"));
+  next_state();
+  EXPECT_THAT(states_, testing::ElementsAre("a:1 ", "a:2 ", "a:3 ", "a:4 "));
+}
+
+TEST_F(Files, WaitsForAWriterToFinish) {
+  follow(fs::path(write("a.yaml", service_yaml("a") + service_yaml("b"))).parent_path());
+  std::ofstream writer(path("a.yaml"));
+  writer << service_yaml("a", "81") << std::flush;
+  write("c.yaml", service_yaml("c"));
+  EXPECT_EQ(next_state(), "a:80 b:80 c:80 ");
+  writer << service_yaml("b", "81");
+  writer.close();
+  EXPECT_EQ(next_state(), "a:81 b:81 c:80 ");
+}
+
+TEST_F(Files, FollowsAMountedConfigMap) {
+  write("..1/a.yaml", service_yaml("a", "1"));
+  fs::create_directory_symlink("..1", path("..data"));
+  fs::create_symlink("..data/a.yaml", path("a.yaml"));
+  follow(folder_);
+  write("..2/a.yaml", service_yaml("a", "2"));
+  fs::create_directory_symlink("..2", path("..next"));
+  fs::rename(path("..next"), path("..data"));
+  fs::remove_all(path("..1"));
+  EXPECT_EQ(next_state(), "a:2 ");
+  EXPECT_EQ(problems(), "");
+}
+
+TEST_F(Files, WhatTurnsBadKeepsItsLastGoodContent) {
+  write("a.yaml", service_yaml("a") + service_yaml("b"));
+  follow(folder_);
+  write("a.yaml", service_yaml("a", "81") + "---\nx: y: z\n");
+  write("c.yaml", service_yaml("c"));
+  EXPECT_EQ(next_state(), "a:80 b:80 c:80 ");
+  EXPECT_THAT(problems(), HasSubstr("a.yaml:7: not valid YAML"));
+  write("a.yaml", service_yaml("a", "82") + service_yaml("b", "eighty"));
+  EXPECT_EQ(next_state(), "a:82 b:80 c:80 ");
+  EXPECT_THAT(problems(), HasSubstr("a.yaml:10: Service default/b: spec.ports[0].port must be"));
+  write("a.yaml", service_yaml("a", "83"));
+  EXPECT_EQ(next_state(), "a:83 c:80 ");
+  EXPECT_EQ(problems(), "");
+}
+
+TEST_F(Files, ADuplicateIsReportedAndTakesOverWhenTheFirstGoes) {
+  write("a.yaml", service_yaml("s", "1"));
+  write("b.yaml", service_yaml("s", "2"));
+  follow(folder_);
+  EXPECT_EQ(state(), "s:1 ");
+  EXPECT_THAT(problems(),
+              HasSubstr("b.yaml:2: Service default/s is ignored: it is already defined at " + path("a.yaml:2")));
+  fs::remove(path("a.yaml"));
+  EXPECT_EQ(next_state(), "s:2 ");
+  EXPECT_EQ(problems(), "");
+}
+
+}  // namespace
+}  // namespace fairlead::kube
