@@ -1,0 +1,39 @@
+#pragma once
+
+#include <optional>
+
+#include "ingress/lookup.h"
+#include "ingress/settings.h"
+
+namespace fairlead::ingress {
+
+// How an Ingress wants its Services reached.
+struct Approach {
+  BackendProtocol protocol = BackendProtocol::unstated;
+  bool untrusted = false;
+  bool is_traefik = false;
+  bool by_cluster_ip = false;
+  bool prefers_fastest = false;
+  std::shared_ptr<const client::Persistence> persistence{};
+  std::shared_ptr<const net::TlsClient> tls{};  // what `proxy-ssl-*` say
+};
+
+struct Resolved {
+  policy::BackendPointer backend{};  // null if it cannot work as written
+  std::string remark{};              // why not, or why it has no endpoints
+};
+
+// `service:port`.
+std::string text_of(const kube::IngressBackend& backend);
+
+// With neither a port's name nor its number, the Service's first port.
+Resolved resolve_service(Lookup& lookup, const kube::Text& ns, const kube::IngressBackend& wanted,
+                         const Approach& approach);
+
+// The server of a URL with a fixed host. Throws std::runtime_error if a tenant may not reach it.
+policy::BackendPointer resolve_server(Lookup& lookup, std::string_view authority, bool secure, bool untrusted);
+
+// Throws std::runtime_error if the Secret of `proxy-ssl-secret` cannot be used.
+void add_backend_tls(Lookup& lookup, const Settings& settings, Approach& approach);
+
+}  // namespace fairlead::ingress

@@ -1,0 +1,30 @@
+#include "ingress/check.h"
+
+#include <fmt/format.h>
+
+#include "ingress/report.h"
+
+namespace fairlead::ingress {
+
+int check(const Options& options, const std::vector<std::string>& urls, bool json) {
+  // A bad URL is wrong usage, so it is found before any source is read.
+  for (const std::string& url : urls) explain({}, url);
+  kube::SourceOptions wanted = source_options(options);
+  wanted.once = true;
+
+  net::Loop loop;
+  std::optional<Translator> translator;
+  kube::Sources sources(wanted, [&](const std::vector<kube::Change>& changes) {
+    if (translator) translator->update(changes);
+    if (!sources.store().any_pending()) loop.stop();
+  });
+  translator.emplace(options, sources.store(), sources.cluster_ca());
+  loop.run();
+
+  Report report = make_report(*translator, sources.store(), urls);
+  report.problems = sources.problems();
+  fmt::print("{}", json ? report.json() : report.text());
+  return report.passes() ? 0 : 1;
+}
+
+}  // namespace fairlead::ingress

@@ -1,0 +1,131 @@
+#include "ingress/controller.h"
+
+#include <fmt/format.h>
+
+#include "ingress/translator.h"
+#include "kube/publisher.h"
+#include "net/diagnostics.h"
+
+namespace fairlead::ingress {
+namespace {
+
+using namespace std::chrono_literals;
+
+// How long the first table waits for the next of its Secrets.
+constexpr auto kStartPatience = 10s;
+// After a change, others are gathered for as long as it took to apply, so a burst makes few tables.
+constexpr auto kLongestPause = 20ms;
+
+std::string reason_for(Verdict verdict) {
+  if (verdict == Verdict::closed) return "RouteClosed";
+  return verdict == Verdict::broken ? "RouteBroken" : "Ignored";
+}
+
+std::string message_for(const Finding& finding) {
+  return finding.text() + (finding.verdict == Verdict::closed ? "; its routes are closed" : "");
+}
+
+}  // namespace
+
+class Controller::Parts {
+ public:
+  Parts(Options options, Publish publish)
+      : options_(std::move(options)),
+        publish_(std::move(publish)),
+        sources_(source_options(options_), [this](const auto& changes) { on_change(changes); }),
+        translator_(options_, sources_.store(), sources_.cluster_ca()) {
+    if (kube::ApiClient* api = sources_.api()) {
+      const std::string& id = options_.election_id;
+      publisher_.emplace(*api, sources_.store(), id.empty() ? options_.ingress_class + "-fairlead-leader" : id);
+      if (!options_.publish_status_addresses.empty()) publisher_->set_addresses(options_.publish_status_addresses);
+    }
+  }
+
+ private:
+  void on_change(const std::vector<kube::Change>& changes) {
+    changes_.insert(changes_.end(), changes.begin(), changes.end());
+    if (!pause_.running()) apply_changes();
+  }
+
+  void apply_changes() {
+    const net::Time start = net::Clock::now();
+    const bool any = !changes_.empty();
+    act_on(translator_.update(std::exchange(changes_, {})));
+    follow_published_service();
+    if (any) pause_.start(std::min<net::Duration>(net::Clock::now() - start, kLongestPause));
+  }
+
+  void act_on(const Translator::News& news) {
+    for (const Finding& problem : news.fresh_global_problems) net::say(message_for(problem));
+    for (const auto& ingress : news.ingresses) {
+      for (const Finding& problem : ingress.fresh) net::say(place_of(ingress.key) + ": " + message_for(problem));
+    }
+    if (!serving_ && !is_impatient_ && sources_.store().any_pending()) {
+      start_deadline_.start(kStartPatience);
+    } else if (news.table_changed || !serving_) {
+      serving_ = true;
+      start_deadline_.stop();
+      publish_(std::make_shared<proxy::RouteTable>(translator_.table()));
+    }
+    if (serving_ && translator_.waiting() && !tick_.running()) tick_.start(1s);
+    if (publisher_) tell_cluster(news);
+  }
+
+  void tell_cluster(const Translator::News& news) {
+    for (const auto& ingress : news.ingresses) {
+      std::vector<kube::Warning> warnings;
+      warnings.reserve(ingress.problems.size());
+      for (const Finding& problem : ingress.problems) warnings.push_back({reason_for(problem.verdict), message_for(problem)});
+      if (ingress.is_ours) {
+        publisher_->claim(ingress.key, std::move(warnings));
+      } else {
+        publisher_->disclaim(ingress.key);
+      }
+    }
+  }
+
+  std::string place_of(const kube::Key& key) {
+    const auto* ingress = sources_.store().find<kube::Ingress>(key.ns, key.name);
+    const bool in_file = ingress && !ingress->origin.from_cluster();
+    return fmt::format("{}Ingress {}", in_file ? ingress->origin.text() + ": " : "", key.text());
+  }
+
+  void follow_published_service() {
+    if (!publisher_ || options_.publish_service.empty()) return;
+    const kube::Key key = key_of(options_.publish_service);
+    const auto* service = sources_.store().find<kube::Service>(key.ns, key.name);
+    if (!std::exchange(published_service_missing_, !service) && !service) {
+      net::say(fmt::format("--publish-service: Service {} is not found, so no status is written", key.text()));
+    }
+    if (service && published_ != service->public_addresses) {
+      published_ = service->public_addresses;
+      publisher_->set_addresses({service->public_addresses.str()});
+    }
+  }
+
+  Options options_;
+  Publish publish_;
+  kube::Sources sources_;
+  Translator translator_;
+  std::optional<kube::Publisher> publisher_;
+  std::vector<kube::Change> changes_;
+  std::optional<kube::Text> published_;
+  bool published_service_missing_ = false;
+  bool serving_ = false;
+  bool is_impatient_ = false;
+  net::Timer pause_{[this] {
+    if (!changes_.empty()) apply_changes();
+  }};
+  net::Timer tick_{[this] { act_on(translator_.tick()); }};
+  net::Timer start_deadline_{[this] {
+    is_impatient_ = true;
+    act_on(translator_.tick());
+  }};
+};
+
+Controller::Controller(Options options, Publish publish)
+    : parts_(std::make_unique<Parts>(std::move(options), std::move(publish))) {}
+
+Controller::~Controller() = default;
+
+}  // namespace fairlead::ingress

@@ -1,0 +1,26 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+
+#include "ingress/options.h"
+#include "proxy/route_table.h"
+
+namespace fairlead::ingress {
+
+// Follows the sources on the calling thread's loop, and tells the user and the cluster what it makes of them.
+class Controller {
+ public:
+  using Publish = std::function<void(std::shared_ptr<proxy::RouteTable>)>;
+
+  // `publish` is called once every source has been read, and then after each change, with a copy of its own.
+  // Throws std::invalid_argument for a bad option, and std::runtime_error for a source that cannot be used.
+  Controller(Options options, Publish publish);
+  ~Controller();
+
+ private:
+  class Parts;
+  std::unique_ptr<Parts> parts_;
+};
+
+}  // namespace fairlead::ingress

@@ -1,0 +1,133 @@
+#include "ingress/explanation.h"
+
+#include <fmt/format.h>
+
+#include <stdexcept>
+
+#include "ingress/values.h"
+
+namespace fairlead::ingress {
+namespace {
+
+int64_t seconds_in(net::Duration duration) { return std::chrono::duration_cast<std::chrono::seconds>(duration).count(); }
+
+std::string describe(const client::Backend& backend) {
+  const char* protocol = backend.hint == client::Protocol::http2 ? "HTTP/2" : "HTTP/1.1";
+  if (backend.tls && backend.hint == client::Protocol::negotiated) protocol = "HTTP/1.1 or HTTP/2";
+  if (!backend.tls) return fmt::format("{} ({})", backend.authority, protocol);
+  return fmt::format("{} ({} over {} TLS)", backend.authority, protocol, backend.tls->trust ? "verified" : "unverified");
+}
+
+void add_backend(const client::Backend* backend, Explanation& explanation) {
+  explanation.works = backend != nullptr;
+  if (!backend || !backend->has_endpoints()) {
+    explanation.answer = backend ? "503: the Service has no ready endpoints" : "503: the route has no usable Service";
+  }
+  if (!backend) return;
+  explanation.backend = describe(*backend);
+  for (const net::Address& address : backend->addresses) explanation.endpoints.push_back(address.text());
+  if (!backend->dns_name.empty()) explanation.endpoints.push_back(fmt::format("{}:{}", backend->dns_name, backend->port));
+}
+
+std::vector<std::string> rules_of(const policy::Policy& policy, const policy::Facts& facts) {
+  std::vector<std::string> rules;
+  const auto add = [&rules](std::string rule) { rules.push_back(std::move(rule)); };
+  if (const auto& rule = policy.client_certificate) {
+    add(rule->demand == policy::ClientCertificate::Demand::required ? "client certificate required" : "client certificate optional");
+  }
+  if (policy.cors) add(fmt::format("CORS for {}", fmt::join(policy.cors->origins, ", ")));
+  if (const auto& limits = policy.limits) {
+    if (limits->per_second) add(fmt::format("rate limit of {} requests a second", limits->per_second));
+    if (limits->per_minute) add(fmt::format("rate limit of {} requests a minute", limits->per_minute));
+    if (limits->concurrent) add(fmt::format("limit of {} requests at once", limits->concurrent));
+  }
+  if (!policy.denied.empty()) add(fmt::format("deny list (address ranges: {})", policy.denied.size()));
+  if (policy.allowed) add(fmt::format("allow list (address ranges: {})", policy.allowed->size()));
+  if (policy.basic_auth) add(fmt::format("basic auth (users: {})", policy.basic_auth->hashes.size()));
+  if (const auto& auth = policy.external_auth) {
+    const std::string target = auth->target.expand(facts);
+    add(fmt::format("external auth by {}{}", auth->authority.expand(facts), target.substr(0, target.find('?'))));
+  }
+  if (policy.satisfy_any) add("any one of the allow list and the authentications is enough");
+  if (policy.backend_host) add("Host becomes " + policy.backend_host->expand(facts));
+  if (const auto& canary = policy.canary) {
+    add(fmt::format("canary {} by {}{}weight {}/{}", canary->backend->authority,
+                    canary->header.empty() ? "" : "header " + canary->header + ", ",
+                    canary->cookie.empty() ? "" : "cookie " + canary->cookie + ", ", canary->weight, canary->weight_total));
+  }
+  if (policy.affinity) add("affinity by cookie " + policy.affinity->cookie);
+  if (policy.hash_by) add("pod chosen by a hash of " + policy.hash_by->text());
+  if (policy.max_body) add(fmt::format("body of at most {} bytes", policy.max_body));
+  if (policy.read_timeout.count()) add(fmt::format("read time-out of {} s, not for streams", seconds_in(policy.read_timeout)));
+  if (policy.send_timeout.count()) add(fmt::format("send time-out of {} s, not for streams", seconds_in(policy.send_timeout)));
+  if (const auto& pages = policy.error_pages) {
+    add(fmt::format("error pages from {} for {}", pages->backend->authority, fmt::join(pages->statuses, ", ")));
+  }
+  for (const auto& [name, value] : policy.response_fields) add("response header " + name + (value.empty() ? " removed" : " set"));
+  return rules;
+}
+
+// Empty if there is none.
+std::string redirect_for(const policy::Policy& policy, const policy::Facts& facts, std::string_view scheme) {
+  if (const auto& https = policy.https_redirect; https && !facts.secure) {
+    return fmt::format("{}: redirect to {}s://{}{}{}", https->status, scheme, facts.host(),
+                       https->port == 0 ? "" : fmt::format(":{}", https->port), facts.target);
+  }
+  const auto& redirect = policy.root_redirect && facts.path == "/" ? policy.root_redirect : policy.redirect;
+  return redirect ? fmt::format("{}: redirect to {}", redirect->status, redirect->location.expand(facts)) : "";
+}
+
+void follow(const proxy::Route& route, const policy::Facts& facts, std::string_view scheme, Explanation& explanation) {
+  const policy::Policy none;
+  const policy::Policy& policy = route.policy ? *route.policy : none;
+  explanation.route = route.name;
+  if (!policy.closed.empty()) {
+    explanation.answer = fmt::format("{}: the route is closed: {}", policy.closed_status, policy.closed);
+    return;
+  }
+  explanation.rules = rules_of(policy, facts);
+  const client::Backend* backend = (facts.secure && policy.secure_backend ? policy.secure_backend : route.backend).get();
+  if (policy.fallback && (!backend || !backend->has_endpoints())) backend = policy.fallback.get();
+  add_backend(backend, explanation);
+  if (std::string redirect = redirect_for(policy, facts, scheme); !redirect.empty()) {
+    explanation.answer = std::move(redirect);
+    explanation.works = true;
+  }
+}
+
+}  // namespace
+
+Explanation explain(const proxy::RouteTable& table, const std::string& url) {
+  const bool websocket = url.starts_with("ws://") || url.starts_with("wss://");
+  const std::string as_http = websocket ? "http" + url.substr(2) : url;
+  values::Url parts;
+  try {
+    parts = values::url(as_http);
+  } catch (const std::invalid_argument& error) {
+    values::refuse(fmt::format("--url: {}", error.what()));
+  }
+  http::Head request;
+  request.method = "GET";
+  request.authority = parts.authority;
+  request.target = parts.target;
+  policy::Facts facts{.request = &request, .authority = request.authority, .target = request.target, .secure = parts.secure};
+
+  Explanation explanation{url};
+  const auto* secure = parts.secure ? table.secure_hosts.find(facts.host()) : nullptr;
+  if (secure && (*secure)->passthrough) {
+    follow(*(*secure)->passthrough, facts, "", explanation);
+    explanation.rules.emplace_back("TLS passthrough");
+    explanation.backend = explanation.backend.substr(0, explanation.backend.find(' '));
+    return explanation;
+  }
+  const proxy::RouteTable::Match match = table.route(request, facts);
+  if (match.route) {
+    explanation.target = request.target;
+    follow(*match.route, facts, websocket ? "ws" : "http", explanation);
+  } else {
+    explanation.answer = match.fault ? fmt::format("{}: {}", match.fault.status, match.fault.what) : "404: no route matches";
+  }
+  return explanation;
+}
+
+}  // namespace fairlead::ingress

@@ -1,0 +1,182 @@
+#include "ingress/precedence.h"
+
+#include <fmt/format.h>
+
+#include <unordered_map>
+
+namespace fairlead::ingress {
+namespace {
+
+using Match = proxy::Route::Match;
+
+struct Candidate {
+  const proxy::Route& route() const { return *path->route; }
+  const kube::Text& ns() const { return entry->key.ns; }
+  bool is_protected() const { return entry->profile->is_protected && path->kind != Path::Kind::app_root; }
+
+  const Entry* entry;
+  const Path* path;
+  Match match;
+  std::string_view text;  // empty for a default backend
+  std::string_view stem;  // what its requests start with, as far as other namespaces are concerned
+  uint32_t seniority;
+  // Its index, after those of the protected routes that it has been put behind.
+  std::vector<uint32_t> position{};
+};
+
+using Candidates = std::vector<Candidate>;
+
+// Values by stem, in any letter case.
+template <typename T>
+class StemMap {
+ public:
+  void add(std::string_view stem, T value) {
+    lengths_.resize(std::max(lengths_.size(), stem.size() + 1));
+    lengths_[stem.size()] = true;
+    values_[net::to_lower(stem)].push_back(value);
+  }
+
+  // Those whose stems `text` starts with, shortest first.
+  template <typename Visit>
+  void visit_above(std::string_view text, Visit visit) const {
+    std::string start;
+    for (size_t length = 0; length <= text.size() && length < lengths_.size(); ++length) {
+      if (length > 0) start += net::lower(text[length - 1]);
+      if (const auto found = lengths_[length] ? values_.find(start) : values_.end(); found != values_.end()) {
+        visit(found->second);
+      }
+    }
+  }
+
+ private:
+  std::vector<bool> lengths_;
+  std::unordered_map<std::string, std::vector<T>> values_;
+};
+
+Candidate candidate_for(const Claim& claim, size_t seniority) {
+  const proxy::Route& route = *claim.path->route;
+  std::string_view text = route.path;
+  if (text.empty() && claim.path->kind != Path::Kind::unmatched) text = "/";
+  return {claim.entry, claim.path, route.match, text, text, static_cast<uint32_t>(seniority)};
+}
+
+void sort_by_length(Candidates& candidates) {
+  const auto rank = [](const Candidate& each) {
+    const bool is_app_root = each.path->kind == Path::Kind::app_root;
+    return std::tuple(-std::ssize(each.stem), each.match != Match::exact, -std::ssize(each.text),
+                      each.match == Match::exact && each.text.size() == 1 && !is_app_root, each.seniority);
+  };
+  std::ranges::sort(candidates, {}, rank);
+}
+
+// A pattern's stem is its literal start, cut back so that it stays behind its namespace's longer patterns. So no
+// namespace's own order depends on who shares its host.
+void find_stems(Candidates& by_text_length) {
+  std::unordered_map<std::string_view, StemMap<size_t>> earlier_by_namespace;
+  for (Candidate& each : by_text_length) {
+    if (each.match != Match::regex) continue;
+    const std::string_view literal = policy::literal_start_of(each.text);
+    each.stem = literal.empty() ? "/" : literal;
+    auto& earlier = earlier_by_namespace[each.ns()];
+    size_t length = each.stem.size();
+    earlier.visit_above(each.stem, [&](const auto& lengths) { length = std::min(length, lengths[0]); });
+    each.stem = each.stem.substr(0, length);
+    earlier.add(each.stem, length);
+  }
+}
+
+// Given that the stem of `lower` starts with that of `upper`, letter case aside.
+bool may_cover(const Candidate& upper, const Candidate& lower) {
+  if (upper.match == Match::regex) return true;
+  if (lower.match != Match::regex && !lower.stem.starts_with(upper.stem)) return false;
+  if (lower.stem.size() == upper.stem.size() || upper.match == Match::text) return true;
+  return upper.match == Match::segments && (upper.stem.size() <= 1 || lower.stem[upper.stem.size()] == '/');
+}
+
+bool is_same_path(const Candidate& a, const Candidate& b) { return a.match == b.match && a.text == b.text; }
+
+void report_undercut(const Candidate& lower, const Candidate& guard, FindingsByEntry& findings) {
+  const std::string_view literal = lower.match == Match::regex ? policy::literal_start_of(lower.text) : lower.text;
+  const bool shadowed = guard.match == Match::regex
+                            ? guard.route().regex->match(literal) == policy::Regex::Outcome::yes
+                            : lower.match != Match::regex || (literal.size() > guard.text.size() && literal.starts_with(guard.text));
+  findings[lower.entry].emplace_back(
+      shadowed ? Verdict::broken : Verdict::notice, lower.path->label(),
+      fmt::format("it {} {}, a protected path of another namespace", shadowed ? "gets no requests, as it lies under" : "is tried after",
+                  guard.path->label()));
+}
+
+void move_behind_protected_paths(Candidates& candidates, FindingsByEntry& findings) {
+  StemMap<const Candidate*> later;
+  std::vector<const Candidate*> above;
+  for (size_t index = candidates.size(); index-- > 0;) {
+    Candidate& each = candidates[index];
+    above.clear();
+    later.visit_above(each.stem, [&](const auto& found) {
+      std::ranges::copy_if(found, std::back_inserter(above), [&](const Candidate* upper) { return may_cover(*upper, each); });
+    });
+    std::ranges::sort(above, {}, [](const Candidate* upper) -> const auto& { return upper->position; });
+    const Candidate* guard = nullptr;
+    for (const Candidate* upper : above) {
+      // The namespace has these requests already, and its own order must hold.
+      if (upper->ns() == each.ns()) break;
+      if (!upper->is_protected()) continue;
+      if (each.entry->created < upper->entry->created) {
+        if (is_same_path(each, *upper) || upper->match == Match::regex) continue;
+        findings[upper->entry].emplace_back(
+            Verdict::unsupported, upper->path->label(),
+            fmt::format("its rules do not cover {}, which another namespace had first", each.path->label()));
+      } else if (!each.is_protected() || !is_same_path(each, *upper)) {
+        guard = upper;
+      }
+    }
+    if (guard) each.position = guard->position;
+    if (guard && !is_same_path(each, *guard)) report_undercut(each, *guard, findings);
+    each.position.push_back(static_cast<uint32_t>(index));
+    later.add(each.stem, &each);
+  }
+  std::ranges::sort(candidates, {}, &Candidate::position);
+}
+
+void report_duplicate(const Candidate& loser, const Candidate& winner, FindingsByEntry& findings) {
+  if (winner.path->kind == Path::Kind::app_root) return;
+  const bool is_path = loser.path->kind != Path::Kind::unmatched && loser.path->kind != Path::Kind::app_root;
+  const bool harmless = loser.entry == winner.entry && loser.path->backend == winner.path->backend;
+  const Verdict verdict = is_path ? Verdict::broken : Verdict::unsupported;
+  findings[loser.entry].emplace_back(
+      harmless ? Verdict::needless : verdict, loser.path->label(),
+      fmt::format("Ingress {} has the same host and path, and comes first", winner.entry->key.text()));
+}
+
+}  // namespace
+
+std::vector<proxy::RoutePointer> order_routes(const std::vector<Claim>& claims, FindingsByEntry& findings) {
+  if (claims.size() == 1) return {claims[0].path->route};
+  Candidates candidates;
+  candidates.reserve(claims.size());
+  for (const Claim& claim : claims) candidates.push_back(candidate_for(claim, candidates.size()));
+  const auto any = [&candidates](auto is_so) { return std::ranges::any_of(candidates, is_so); };
+  sort_by_length(candidates);
+  if (any([&](const Candidate& each) { return each.ns() != candidates[0].ns(); })) {
+    if (any([](const Candidate& each) { return each.match == Match::regex; })) {
+      find_stems(candidates);
+      sort_by_length(candidates);
+    }
+    if (any([](const Candidate& each) { return each.is_protected(); })) move_behind_protected_paths(candidates, findings);
+  }
+
+  std::vector<proxy::RoutePointer> routes;
+  routes.reserve(candidates.size());
+  std::array<std::unordered_map<std::string_view, const Candidate*>, 4> winners;  // by kind of match
+  for (const Candidate& each : candidates) {
+    const auto [winner, is_first] = winners[static_cast<size_t>(each.match)].emplace(each.text, &each);
+    if (is_first) {
+      routes.push_back(each.path->route);
+    } else {
+      report_duplicate(each, *winner->second, findings);
+    }
+  }
+  return routes;
+}
+
+}  // namespace fairlead::ingress

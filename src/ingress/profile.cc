@@ -1,0 +1,305 @@
+#include "ingress/profile.h"
+
+#include <fmt/format.h>
+
+#include <stdexcept>
+
+#include "ingress/keys.h"
+#include "ingress/values.h"
+#include "policy/passwords.h"
+
+namespace fairlead::ingress {
+namespace {
+
+std::string annotation(std::string_view name) { return fmt::format("{}{}", kNginxPrefix, name); }
+
+class Builder {
+ public:
+  Builder(const kube::Ingress& ingress, const Defaults& defaults, Lookup& lookup)
+      : ingress_(ingress), defaults_(defaults), lookup_(lookup), settings_(defaults.settings) {}
+
+  std::shared_ptr<const Profile> build() {
+    read();
+    add_approach();
+    add_redirects();
+    add_access_rules();
+    add_error_backends();
+    add_response_changes();
+    add_host_wishes();
+    policy_.closed = settings_.closed;
+    if (policy_.closed.empty() && !profile_.client_problem.empty()) policy_.closed_status = 403;
+    if (policy_.closed.empty()) policy_.closed = profile_.client_problem;
+    profile_.is_plain = !settings_.any_applied && !profile_.is_closed();
+    profile_.is_protected = settings_.has_access_rule;
+
+    recipe_.add(defaults_.version, profile_.approach.untrusted, settings_.is_traefik, lookup_.contents().bytes());
+    for (const Finding& finding : profile_.findings) recipe_.add(finding.verdict, finding.subject, finding.detail);
+    return pool().share<Profile>(std::move(recipe_), [this] {
+      profile_.id = ++lookup_.resources().profiles_made;
+      return std::make_shared<Profile>(std::move(profile_));
+    });
+  }
+
+ private:
+  Pool& pool() { return lookup_.resources().pool; }
+
+  // Replaces the finding that the annotation was applied.
+  void amend(Verdict verdict, const std::string& subject, std::string_view detail) {
+    std::erase_if(profile_.findings,
+                  [&](const Finding& each) { return each.verdict == Verdict::applied && each.subject == subject; });
+    profile_.findings.emplace_back(verdict, subject, detail);
+  }
+
+  template <typename Step>
+  void or_close(const std::string& subject, Step step) {
+    try {
+      step();
+    } catch (const std::exception& error) {
+      amend(Verdict::closed, subject, error.what());
+      if (settings_.closed.empty()) settings_.closed = profile_.findings.back().text();
+    }
+  }
+
+  void read() {
+    if (!settings_.closed.empty()) profile_.findings.emplace_back(Verdict::closed, "--configmap", settings_.closed);
+    if (!ingress_.problem.empty()) close(settings_, profile_.findings, "malformed", ingress_.problem);
+    if (!ingress_.old_api_version.empty()) {
+      close(settings_, profile_.findings, ingress_.old_api_version,
+            "Kubernetes no longer serves it. Write apiVersion: networking.k8s.io/v1, give each path a pathType, and "
+            "turn serviceName and servicePort into service.name and service.port, and spec.backend into "
+            "spec.defaultBackend; `kubectl convert -f FILE` does all this");
+    }
+    read_annotations(ingress_.annotations, class_of(ingress_), settings_, profile_.findings);
+    for (const Finding& finding : profile_.findings) {
+      if (const kube::Text* value = ingress_.annotations.find(finding.subject)) recipe_.add(finding.subject, *value);
+    }
+  }
+
+  void add_approach() {
+    Approach& approach = profile_.approach;
+    approach = {.protocol = settings_.protocol,
+                .untrusted = ingress_.origin.from_cluster(),
+                .is_traefik = settings_.is_traefik,
+                .by_cluster_ip = settings_.service_upstream,
+                .prefers_fastest = settings_.prefers_fastest};
+    client::Persistence& tries = settings_.persistence;
+    if (settings_.never_retries) tries.most_tries = 1;
+    Recipe recipe(tries.connect_timeout.count(), tries.retry_within.count(), tries.most_tries);
+    for (const int status : tries.retried_statuses) recipe.add(status);
+    if (recipe.bytes().find_first_not_of('\0') != std::string::npos) {
+      approach.persistence =
+          pool().share<client::Persistence>(recipe, [&] { return std::make_shared<client::Persistence>(tries); });
+    }
+    if (!settings_.backend_secret.empty()) {
+      or_close(annotation("proxy-ssl-secret"), [&] { add_backend_tls(lookup_, settings_, approach); });
+    }
+    policy_.backend_host = settings_.backend_host;
+    policy_.hash_by = settings_.hash_by;
+    policy_.max_body = settings_.max_body;
+    policy_.read_timeout = settings_.read_timeout;
+    policy_.send_timeout = settings_.send_timeout;
+    if (settings_.sticky) profile_.affinity = settings_.affinity;
+    profile_.cookie_path = settings_.cookie_path;
+    if (settings_.is_canary) profile_.canary = settings_.canary;
+  }
+
+  void add_redirects() {
+    profile_.use_regex = settings_.use_regex;
+    profile_.rule_type = settings_.rule_type;
+    profile_.prefix_replacement = settings_.prefix_replacement;
+    profile_.redirects_if_tls = settings_.ssl_redirect;
+    profile_.redirects_always = settings_.force_ssl_redirect;
+    profile_.https_redirect.status = settings_.https_redirect_status;
+    if (settings_.port_in_redirects) profile_.https_redirect.port = lookup_.resources().options.https_port;
+    if (const auto& target = settings_.rewrite_target) {
+      const std::string& text = target->text();
+      profile_.rewrite_target = text;
+      if (text.starts_with("http://") || text.starts_with("https://") || text.starts_with("$scheme")) {
+        policy_.redirect = {policy::Template(net::contains(text, "?") ? text : text + "$is_args$args")};
+      } else {
+        policy_.rewrite = target;
+        policy_.forwarded_prefix = settings_.forwarded_prefix;
+      }
+    }
+    if (const auto& url = settings_.permanent_redirect) policy_.redirect = {*url, settings_.permanent_status};
+    if (const auto& url = settings_.temporal_redirect) policy_.redirect = {*url, settings_.temporal_status};
+  }
+
+  void add_access_rules() {
+    policy_.allowed = settings_.allowed;
+    policy_.denied = settings_.denied;
+    policy_.denied.insert(policy_.denied.end(), settings_.blocked.begin(), settings_.blocked.end());
+    policy_.satisfy_any = settings_.satisfy_any;
+    if (policy::Limits& limits = settings_.limits; limits.per_second || limits.per_minute || limits.concurrent) {
+      limits.zone = ingress_.key().text();
+      recipe_.add(limits.zone);
+      policy_.limits = std::make_shared<policy::Limits>(limits);
+    }
+    if (settings_.basic_auth) or_close(annotation("auth-secret"), [this] { add_basic_auth(); });
+    const AuthSettings& auth = settings_.auth;
+    if (!auth.url.empty() && (!auth.is_global || settings_.uses_global_auth)) {
+      or_close(auth.is_global ? "global-auth-url" : annotation("auth-url"), [this] { add_external_auth(); });
+    }
+    if (!settings_.client_secret.empty() && settings_.client_demand != ClientDemand::off) {
+      try {
+        add_client_certificate();
+      } catch (const std::exception& error) {
+        amend(Verdict::closed, annotation("auth-tls-secret"), error.what());
+        profile_.client_problem = profile_.findings.back().text();
+      }
+    }
+  }
+
+  void add_basic_auth() {
+    if (settings_.auth_secret.empty()) throw std::runtime_error("auth-type needs it, to name the Secret with the users");
+    const kube::Secret& secret = lookup_.secret(settings_.auth_secret);
+    policy::BasicAuth auth{settings_.realm, {}};
+    Recipe recipe(auth.realm);
+    std::string trouble;
+    const auto add = [&](std::string_view user, std::string_view hash) {
+      if (const char* problem = policy::problem_with_hash(hash)) {
+        // A line with no hash may be a password written by mistake.
+        trouble = hash.empty() ? "a line is not USER:HASH" : fmt::format("user '{:.40}': {}", user, problem);
+      } else {
+        auth.hashes.emplace(user, hash);
+        recipe.add(user, hash);
+      }
+    };
+    if (settings_.auth_secret_is_map) {
+      for (const auto& [user, hash] : secret.data) add(user, values::trimmed(hash));
+    } else {
+      for (const std::string& text : values::split(entry_of(secret, "auth"), "\n")) {
+        std::string_view line = text;
+        if (line.starts_with("\xef\xbb\xbf")) line.remove_prefix(3);
+        const std::string_view user = net::take_until(line, ':');
+        if (!user.starts_with('#')) add(user, net::take_until(line, ':'));
+      }
+    }
+    const std::string name = "Secret " + secret.key().text();
+    if (auth.hashes.empty()) {
+      throw std::runtime_error(fmt::format("{} has no usable user{}{}", name, trouble.empty() ? "" : ": ", trouble));
+    }
+    if (!trouble.empty()) {
+      profile_.findings.emplace_back(Verdict::unsupported, name, trouble + "; that user cannot log in");
+    }
+    policy_.basic_auth =
+        pool().share<policy::BasicAuth>(recipe, [&] { return std::make_shared<policy::BasicAuth>(std::move(auth)); });
+  }
+
+  void add_external_auth() {
+    auto auth = std::make_shared<policy::ExternalAuth>(settings_.auth.rest);
+    const values::Url url = values::url(settings_.auth.url);
+    if (!net::contains(url.authority, "$")) {
+      const bool untrusted = settings_.auth.is_global ? defaults_.from_cluster : ingress_.origin.from_cluster();
+      auth->service = resolve_server(lookup_, url.authority, url.secure, untrusted);
+    } else if (url.secure) {
+      auth->variable_host_trust = lookup_.resources().system_trust();
+    }
+    if (const std::string& map = settings_.auth.request_fields_map; !map.empty()) {
+      for (auto& [name, value] : fields_in(lookup_.config_map(map))) {
+        auth->extra_request_fields.emplace_back(name, policy::Template(value));
+      }
+    }
+    recipe_.add(auth->service.get());
+    policy_.external_auth = std::move(auth);
+  }
+
+  void add_client_certificate() {
+    using Demand = policy::ClientCertificate::Demand;
+    const kube::Secret& secret = lookup_.secret(settings_.client_secret);
+    const std::string_view authorities = entry_of(secret, "ca.crt");
+    const kube::Text* listed = secret.data.find("ca.crl");
+    const std::string_view revocations = listed ? listed->view() : "";
+    auto rule = std::make_shared<policy::ClientCertificate>(settings_.client_certificate);
+    rule->authorities = pool().share<net::ClientAuthorities>(
+        Recipe(authorities, revocations), [&] { return std::make_shared<net::ClientAuthorities>(authorities, revocations); });
+    if (settings_.client_demand == ClientDemand::optional) rule->demand = Demand::optional;
+    if (settings_.client_demand == ClientDemand::optional_no_ca) rule->demand = Demand::optional_unverified;
+    profile_.client_certificate = std::move(rule);
+  }
+
+  void add_error_backends() {
+    const auto first_port_of = [&](const kube::Key& key, bool untrusted) {
+      return resolve_service(lookup_, key.ns, {key.name, {}}, {.untrusted = untrusted});
+    };
+    if (!settings_.default_backend.empty()) {
+      const kube::Key key = key_of(settings_.default_backend, ingress_.ns);
+      const Resolved own = key.ns == ingress_.ns ? first_port_of(key, ingress_.origin.from_cluster())
+                                                 : Resolved{.remark = "the Service is in another namespace"};
+      if (!own.backend) amend(Verdict::unsupported, annotation("default-backend"), own.remark + ", so it is ignored");
+      policy_.fallback = own.backend;
+    }
+    policy::BackendPointer pages = policy_.fallback;
+    if (!settings_.error_statuses.empty()) {
+      const std::string& common = lookup_.resources().options.default_backend_service;
+      if (!pages && !common.empty()) pages = first_port_of(key_of(common), false).backend;
+      if (pages) {
+        policy_.error_pages = std::make_shared<policy::ErrorPages>(policy::ErrorPages{settings_.error_statuses, pages});
+      } else {
+        amend(Verdict::unsupported, annotation("custom-http-errors"),
+              "it is ignored without a working default-backend or --default-backend-service");
+      }
+    }
+    recipe_.add(pages.get());
+  }
+
+  void add_response_changes() {
+    if (settings_.enable_cors) policy_.cors = std::make_shared<policy::Cors>(settings_.cors);
+    policy_.response_fields = settings_.response_fields;
+    if (!settings_.response_fields_map.empty()) {
+      or_close(annotation("custom-headers"), [this] {
+        for (auto& field : fields_in(lookup_.config_map(settings_.response_fields_map))) {
+          std::erase_if(policy_.response_fields,
+                        [&](const auto& global) { return net::equals_nocase(global.first, field.first); });
+          policy_.response_fields.push_back(std::move(field));
+        }
+      });
+    }
+    if (!settings_.location_from.empty() && settings_.location_to && settings_.location_to->text() != "off") {
+      policy_.location = {settings_.location_from, *settings_.location_to};
+    }
+    policy_.cookie_domain = settings_.cookie_domain_change;
+    policy_.cookie_path = settings_.cookie_path_change;
+    policy_.access_log = settings_.access_log;
+  }
+
+  void add_host_wishes() {
+    profile_.closes_host = settings_.closes_host;
+    profile_.www_redirect = settings_.www_redirect;
+    profile_.aliases = settings_.aliases;
+    profile_.ciphers = settings_.ciphers;
+    profile_.app_root = settings_.app_root;
+    if (!settings_.passthrough) return;
+    if (!lookup_.resources().options.enable_ssl_passthrough) {
+      amend(Verdict::unsupported, annotation("ssl-passthrough"), "it has no effect without --enable-ssl-passthrough");
+      return;
+    }
+    profile_.passthrough = true;
+    const bool own_auth_call = policy_.external_auth && !settings_.auth.is_global;
+    if (policy_.basic_auth || own_auth_call || policy_.limits || profile_.judges_clients()) {
+      or_close(annotation("ssl-passthrough"),
+               [] { throw std::runtime_error("authentication and limits cannot be applied to TLS that is not opened"); });
+    }
+  }
+
+  const kube::Ingress& ingress_;
+  const Defaults& defaults_;
+  Lookup& lookup_;
+  Settings settings_;
+  Profile profile_;
+  policy::Policy& policy_ = profile_.policy;
+  Recipe recipe_;
+};
+
+}  // namespace
+
+std::string_view class_of(const kube::Ingress& ingress) {
+  const kube::Text* annotated = ingress.annotations.find("kubernetes.io/ingress.class");
+  return ingress.class_name.empty() && annotated ? *annotated : ingress.class_name;
+}
+
+std::shared_ptr<const Profile> make_profile(const kube::Ingress& ingress, const Defaults& defaults, Lookup& lookup) {
+  return Builder(ingress, defaults, lookup).build();
+}
+
+}  // namespace fairlead::ingress

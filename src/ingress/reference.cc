@@ -1,0 +1,49 @@
+#include <fmt/format.h>
+
+#include "ingress/check.h"
+#include "ingress/keys.h"
+#include "ingress/values.h"
+
+namespace fairlead::ingress {
+namespace {
+
+constexpr std::string_view kIntroduction = R"(# Annotations and ConfigMap keys
+
+<!-- Made from src/ingress/keys.cc by `fairlead check --annotations`. -->
+
+Annotations start with `nginx.ingress.kubernetes.io/`. Traefik's start with `ingress.kubernetes.io/` or
+`traefik.ingress.kubernetes.io/`, and are ignored in an Ingress of the class `nginx`. ConfigMap keys go in the one that
+`--configmap` names, and are the defaults of the annotations. A key that is not listed is reported and ignored.
+
+A route that is *closed* still matches, and answers 503. [Ingress](ingress.md) has the rules of routing and of tenants.
+URLs, rewrites and keys may use nginx's common variables, such as `$host`, `$request_uri` and `$http_NAME`.
+)";
+
+std::string_view place_text(Place place) {
+  constexpr std::string_view kTexts[] = {"annotation", "ConfigMap", "both", "annotation; ConfigMap with `global-`",
+                                         "annotation"};
+  return kTexts[static_cast<size_t>(place)];
+}
+
+std::string_view outcome_text(Role role) {
+  constexpr std::string_view kTexts[] = {"ignored", "closed", "closed", "needless", "ignored", "closed"};
+  return kTexts[static_cast<size_t>(role)];
+}
+
+}  // namespace
+
+std::string annotation_reference() {
+  std::string page(kIntroduction);
+  for (const Section& section : key_table()) {
+    page += fmt::format("\n## {}\n\n| Key | Where | Meaning | If not applied |\n| --- | --- | --- | --- |\n",
+                        section.title);
+    for (const Key& key : section.keys) {
+      const std::string needs = key.needs.empty() ? "" : fmt::format(". Needs `{}`", key.needs);
+      page += fmt::format("| `{}` | {} | {}{} | {} |\n", fmt::join(values::split(key.names, " "), "`, `"),
+                          place_text(key.place), key.meaning, needs, outcome_text(key.role));
+    }
+  }
+  return page;
+}
+
+}  // namespace fairlead::ingress

@@ -1,0 +1,265 @@
+#include "ingress/values.h"
+
+#include <fmt/format.h>
+
+#include <stdexcept>
+
+#include "http/validator.h"
+#include "net/ascii.h"
+#include "net/number.h"
+
+namespace fairlead::ingress::values {
+namespace {
+
+[[noreturn]] void expected(std::string_view text, std::string_view form) {
+  constexpr size_t kShown = 80;
+  refuse(fmt::format("'{}{}' is not {}", text.substr(0, kShown), text.size() > kShown ? "..." : "", form));
+}
+
+template <typename Parse>
+auto each(std::string_view text, Parse parse) {
+  std::vector<decltype(parse(text))> parsed;
+  for (const std::string& part : split(text)) parsed.push_back(parse(part));
+  return parsed;
+}
+
+// A number, times the scale of the letter that follows it, if one does.
+std::optional<uint64_t> scaled(std::string_view text, std::string_view letters, std::initializer_list<uint64_t> scales) {
+  const size_t unit = text.empty() ? std::string_view::npos : letters.find(net::lower(text.back()));
+  if (unit == std::string_view::npos) return net::parse_number<uint64_t>(text);
+  const auto count = net::parse_number<uint32_t>(text.substr(0, text.size() - 1));
+  return count ? std::optional(*count * scales.begin()[unit]) : std::nullopt;
+}
+
+bool has_blank(std::string_view text) {
+  return std::ranges::any_of(text, [](uint8_t c) { return c <= ' ' || c == 0x7f; });
+}
+
+bool is_host_pattern(std::string_view name) {
+  return net::is_host_name(name.starts_with("*.") ? name.substr(2) : name);
+}
+
+}  // namespace
+
+void refuse(const std::string& why) { throw std::invalid_argument(why); }
+
+std::string_view trimmed(std::string_view value) {
+  value = value.substr(0, value.find_last_not_of(" \t\r\n") + 1);
+  return value.substr(std::min(value.find_first_not_of(" \t\r\n"), value.size()));
+}
+
+std::vector<std::string> split(std::string_view text, std::string_view separators) {
+  std::vector<std::string> parts;
+  while (!text.empty()) {
+    const std::string_view part = text.substr(0, text.find_first_of(separators));
+    text.remove_prefix(std::min(part.size() + 1, text.size()));
+    if (!trimmed(part).empty()) parts.emplace_back(trimmed(part));
+  }
+  return parts;
+}
+
+size_t one_of(std::string_view text, std::initializer_list<std::string_view> words) {
+  const auto found = std::ranges::find_if(words, [text](auto word) { return net::equals_nocase(text, word); });
+  if (found == words.end()) expected(text, fmt::format("{}", fmt::join(words, " or ")));
+  return static_cast<size_t>(found - words.begin());
+}
+
+bool boolean(std::string_view text) {
+  if (text == "1" || net::equals_nocase(text, "t")) return true;
+  if (text == "0" || net::equals_nocase(text, "f")) return false;
+  return one_of(text, {"true", "false"}) == 0;
+}
+
+uint32_t number_within(std::string_view text, uint32_t least, uint32_t most) {
+  const auto value = net::parse_number<uint32_t>(text);
+  if (!value || *value < least || *value > most) expected(text, fmt::format("a number from {} to {}", least, most));
+  return *value;
+}
+
+int depth(std::string_view text) { return static_cast<int>(number_within(text, 0, 100)); }
+int redirect_status(std::string_view text) { return static_cast<int>(number_within(text, 300, 308)); }
+int error_status(std::string_view text) { return static_cast<int>(number_within(text, 400, 599)); }
+std::vector<int> error_statuses(std::string_view text) { return each(text, error_status); }
+
+net::Duration seconds(std::string_view text) {
+  const auto count = scaled(text, "smhd", {1, 60, 3600, 86400});
+  if (!count) expected(text, "a number of seconds");
+  // People write huge numbers for "never", and the clock's arithmetic must not overflow.
+  constexpr uint64_t kTenYears = 315'360'000;
+  return std::chrono::seconds(std::min(*count, kTenYears));
+}
+
+uint64_t size(std::string_view text) {
+  const auto bytes = scaled(text, "kmg", {1 << 10, 1 << 20, 1 << 30});
+  if (!bytes) expected(text, "a size such as 512k, 8m or 1g");
+  return *bytes;
+}
+
+std::string token(std::string_view text) {
+  if (!http::is_token(text)) expected(text, "a name that HTTP allows");
+  return std::string(text);
+}
+
+std::string field_value(std::string_view text) {
+  if (!http::is_field_value(text)) refuse("a header's value cannot have a line break or a control character");
+  return std::string(text);
+}
+
+std::string settable_field(std::string_view text) {
+  using enum http::Known;
+  for (const auto known : {connection, content_length, host, hop_only, te, trailer, transfer_encoding, upgrade}) {
+    if (http::recognise(text) == known) expected(text, "a header that can be set");
+  }
+  return token(text);
+}
+
+std::string cookie_attribute(std::string_view text) {
+  if (text.empty() || has_blank(text) || net::contains(text, ";")) expected(text, "fit for a cookie");
+  return std::string(text);
+}
+
+std::string host_name(std::string_view text) {
+  if (text.ends_with('.')) text.remove_suffix(1);
+  if (!is_host_pattern(text)) expected(text, "a host name");
+  return net::to_lower(text);
+}
+
+std::vector<std::string> host_names(std::string_view text) {
+  std::vector<std::string> names = split(text, ", \n");
+  for (std::string& name : names) name = host_name(name);
+  return names;
+}
+
+std::string object_name(std::string_view text) {
+  const size_t slash = text.find('/');
+  if (!net::is_host_name(text.substr(0, slash)) || !net::is_host_name(text.substr(slash + 1))) {
+    expected(text, "the name of an object");
+  }
+  return std::string(text);
+}
+
+std::string plain_path(std::string_view text) {
+  if (!text.starts_with('/') || has_blank(text) || text.find_first_of("?#$") != std::string_view::npos) {
+    expected(text, "a plain path that starts with /");
+  }
+  return std::string(text);
+}
+
+std::vector<std::string> plain_paths(std::string_view text) { return each(text, plain_path); }
+
+std::vector<net::Cidr> ranges(std::string_view text) {
+  auto parsed = each(text, net::Cidr::parse);
+  if (parsed.empty()) refuse("it lists no address range");
+  return parsed;
+}
+
+std::string ciphers(std::string_view text) {
+  std::string list(text);
+  if (!net::TlsParameters::is_cipher_list(list)) expected(text, "a list with a cipher that OpenSSL knows");
+  return list;
+}
+
+void tls_versions(std::string_view text, net::TlsParameters& parameters) {
+  bool tls1_2 = false;
+  bool tls1_3 = false;
+  for (const std::string& word : split(text, ", ")) {
+    const size_t version = one_of(word, {"TLSv1.2", "TLSv1.3", "TLSv1.1", "TLSv1", "SSLv3", "SSLv2"});
+    tls1_2 |= version == 0;
+    tls1_3 |= version == 1;
+  }
+  if (!tls1_2 && !tls1_3) refuse("nothing older than TLSv1.2 can be used");
+  parameters.tls1_2 = tls1_2;
+  parameters.tls1_3 = tls1_3;
+}
+
+policy::Template with_variables(std::string_view text) {
+  if (text.empty()) refuse("it is empty");
+  return policy::Template(std::string(text));
+}
+
+policy::Template location(std::string_view text) {
+  if (has_blank(text)) refuse("a URL or a path cannot have a space");
+  return with_variables(text);
+}
+
+std::optional<policy::Substitution> substitution(std::string_view text) {
+  if (text == "off") return std::nullopt;
+  const auto words = split(text, " ");
+  if (words.size() != 2 || words[0].starts_with('~')) expected(text, "two words, FROM and TO, with no regex");
+  return policy::Substitution{words[0], with_variables(words[1])};
+}
+
+std::shared_ptr<const policy::Regex> pattern(std::string_view text) {
+  return std::make_shared<policy::Regex>(text, policy::Regex::Use::search);
+}
+
+std::map<int, net::Duration> cache_durations(std::string_view text) {
+  std::map<int, net::Duration> durations;
+  for (const std::string& rule : split(text)) {
+    std::vector<int> statuses;
+    net::Duration duration{};
+    const auto words = split(rule, " ");
+    for (const std::string& word : words) {
+      if (word == "any") {
+        statuses.push_back(0);
+      } else if (net::is_digit(word.back()) && &word != &words.back()) {
+        statuses.push_back(static_cast<int>(number_within(word, 100, 599)));
+      } else {
+        duration += seconds(word);
+      }
+    }
+    if (statuses.empty()) statuses = {200, 301, 302};
+    for (const int status : statuses) durations[status] = duration;
+  }
+  return durations;
+}
+
+void cors_origins(std::string_view text, std::vector<std::string>& origins) {
+  origins = split(text);
+  if (std::ranges::count(origins, "*") > 0) {
+    origins = {"*"};
+    return;
+  }
+  std::string invalid;
+  std::erase_if(origins, [&](const std::string& origin) {
+    const size_t scheme = origin.find("://");
+    const auto parts = scheme == std::string::npos ? std::nullopt
+                                                   : net::split_host_port(std::string_view(origin).substr(scheme + 3));
+    const bool valid = origin == "null" || (parts && http::is_token(origin.substr(0, scheme)) &&
+                                            (is_host_pattern(parts->host) || net::Address::parse_ip(parts->host)));
+    if (!valid) invalid = origin;
+    return !valid;
+  });
+  if (!invalid.empty()) expected(invalid, "an origin such as https://example.com");
+}
+
+std::vector<int> retried_statuses(std::string_view text) {
+  std::vector<int> statuses;
+  for (const std::string& word : split(text, " ,")) {
+    if (word.starts_with("http_")) {
+      statuses.push_back(error_status(word.substr(5)));
+    } else {
+      one_of(word, {"error", "timeout", "invalid_header", "non_idempotent", "off"});
+    }
+  }
+  return statuses;
+}
+
+Url url(std::string_view text) {
+  Url parsed;
+  parsed.secure = net::starts_with_nocase(text, "https://");
+  // The text is not repeated, as it might hold a password.
+  if (!parsed.secure && !net::starts_with_nocase(text, "http://")) refuse("a URL must start with http:// or https://");
+  if (has_blank(text)) refuse("a URL cannot have a space");
+  text.remove_prefix(text.find('/') + 2);
+  parsed.authority = text.substr(0, std::min(text.find_first_of("/?#"), text.find("$request_uri")));
+  if (net::contains(parsed.authority, "@")) refuse("a URL cannot hold a user or a password");
+  const auto parts = net::split_host_port(parsed.authority);
+  const bool fixed = parts && parts->port != 0 && (net::is_host_name(parts->host) || net::Address::parse_ip(parts->host));
+  if (!fixed && !net::contains(parsed.authority, "$")) expected(parsed.authority, "a host, with or without a port");
+  const std::string_view rest = text.substr(0, text.find('#')).substr(parsed.authority.size());
+  parsed.target = (rest.starts_with('/') || rest.starts_with('$') ? "" : "/") + std::string(rest);
+  return parsed;
+}
+
+}  // namespace fairlead::ingress::values
