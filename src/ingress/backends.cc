@@ -4,7 +4,6 @@
 
 #include <stdexcept>
 
-
 namespace fairlead::ingress {
 namespace {
 
@@ -106,7 +105,7 @@ BackendProtocol protocol_for(const kube::Service& service, const kube::Port& por
   if (stated == "grpcs") return BackendProtocol::grpcs;
   const bool looks_secure = port.number == 443 || port.name.view().starts_with("https");
   return looks_secure && (approach.is_traefik || is_api_server(service.key())) ? BackendProtocol::negotiated_tls
-                                                                              : BackendProtocol::http;
+                                                                               : BackendProtocol::http;
 }
 
 std::shared_ptr<const net::TlsClient> tls_for(Resources& resources, const kube::Service& service,

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include "ingress/report.h"
+#include "net/diagnostics.h"
 
 namespace fairlead::ingress {
 
@@ -23,6 +24,7 @@ int check(const Options& options, const std::vector<std::string>& urls, bool jso
 
   Report report = make_report(*translator, sources.store(), urls);
   report.problems = sources.problems();
+  for (const kube::Problem& problem : report.problems) net::say(problem.text());
   fmt::print("{}", json ? report.json() : report.text());
   return report.passes() ? 0 : 1;
 }

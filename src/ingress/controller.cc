@@ -75,7 +75,8 @@ class Controller::Parts {
     for (const auto& ingress : news.ingresses) {
       std::vector<kube::Warning> warnings;
       warnings.reserve(ingress.problems.size());
-      for (const Finding& problem : ingress.problems) warnings.push_back({reason_for(problem.verdict), message_for(problem)});
+      for (const Finding& problem : ingress.problems)
+        warnings.push_back({reason_for(problem.verdict), message_for(problem)});
       if (ingress.is_ours) {
         publisher_->claim(ingress.key, std::move(warnings));
       } else {

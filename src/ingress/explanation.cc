@@ -9,13 +9,16 @@
 namespace fairlead::ingress {
 namespace {
 
-int64_t seconds_in(net::Duration duration) { return std::chrono::duration_cast<std::chrono::seconds>(duration).count(); }
+int64_t seconds_in(net::Duration duration) {
+  return std::chrono::duration_cast<std::chrono::seconds>(duration).count();
+}
 
 std::string describe(const client::Backend& backend) {
   const char* protocol = backend.hint == client::Protocol::http2 ? "HTTP/2" : "HTTP/1.1";
   if (backend.tls && backend.hint == client::Protocol::negotiated) protocol = "HTTP/1.1 or HTTP/2";
   if (!backend.tls) return fmt::format("{} ({})", backend.authority, protocol);
-  return fmt::format("{} ({} over {} TLS)", backend.authority, protocol, backend.tls->trust ? "verified" : "unverified");
+  return fmt::format("{} ({} over {} TLS)", backend.authority, protocol,
+                     backend.tls->trust ? "verified" : "unverified");
 }
 
 void add_backend(const client::Backend* backend, Explanation& explanation) {
@@ -26,14 +29,16 @@ void add_backend(const client::Backend* backend, Explanation& explanation) {
   if (!backend) return;
   explanation.backend = describe(*backend);
   for (const net::Address& address : backend->addresses) explanation.endpoints.push_back(address.text());
-  if (!backend->dns_name.empty()) explanation.endpoints.push_back(fmt::format("{}:{}", backend->dns_name, backend->port));
+  if (!backend->dns_name.empty())
+    explanation.endpoints.push_back(fmt::format("{}:{}", backend->dns_name, backend->port));
 }
 
 std::vector<std::string> rules_of(const policy::Policy& policy, const policy::Facts& facts) {
   std::vector<std::string> rules;
   const auto add = [&rules](std::string rule) { rules.push_back(std::move(rule)); };
   if (const auto& rule = policy.client_certificate) {
-    add(rule->demand == policy::ClientCertificate::Demand::required ? "client certificate required" : "client certificate optional");
+    add(rule->demand == policy::ClientCertificate::Demand::required ? "client certificate required"
+                                                                    : "client certificate optional");
   }
   if (policy.cors) add(fmt::format("CORS for {}", fmt::join(policy.cors->origins, ", ")));
   if (const auto& limits = policy.limits) {
@@ -53,17 +58,21 @@ std::vector<std::string> rules_of(const policy::Policy& policy, const policy::Fa
   if (const auto& canary = policy.canary) {
     add(fmt::format("canary {} by {}{}weight {}/{}", canary->backend->authority,
                     canary->header.empty() ? "" : "header " + canary->header + ", ",
-                    canary->cookie.empty() ? "" : "cookie " + canary->cookie + ", ", canary->weight, canary->weight_total));
+                    canary->cookie.empty() ? "" : "cookie " + canary->cookie + ", ", canary->weight,
+                    canary->weight_total));
   }
   if (policy.affinity) add("affinity by cookie " + policy.affinity->cookie);
   if (policy.hash_by) add("pod chosen by a hash of " + policy.hash_by->text());
   if (policy.max_body) add(fmt::format("body of at most {} bytes", policy.max_body));
-  if (policy.read_timeout.count()) add(fmt::format("read time-out of {} s, not for streams", seconds_in(policy.read_timeout)));
-  if (policy.send_timeout.count()) add(fmt::format("send time-out of {} s, not for streams", seconds_in(policy.send_timeout)));
+  if (policy.read_timeout.count())
+    add(fmt::format("read time-out of {} s, not for streams", seconds_in(policy.read_timeout)));
+  if (policy.send_timeout.count())
+    add(fmt::format("send time-out of {} s, not for streams", seconds_in(policy.send_timeout)));
   if (const auto& pages = policy.error_pages) {
     add(fmt::format("error pages from {} for {}", pages->backend->authority, fmt::join(pages->statuses, ", ")));
   }
-  for (const auto& [name, value] : policy.response_fields) add("response header " + name + (value.empty() ? " removed" : " set"));
+  for (const auto& [name, value] : policy.response_fields)
+    add("response header " + name + (value.empty() ? " removed" : " set"));
   return rules;
 }
 
@@ -86,7 +95,8 @@ void follow(const proxy::Route& route, const policy::Facts& facts, std::string_v
     return;
   }
   explanation.rules = rules_of(policy, facts);
-  const client::Backend* backend = (facts.secure && policy.secure_backend ? policy.secure_backend : route.backend).get();
+  const client::Backend* backend =
+      (facts.secure && policy.secure_backend ? policy.secure_backend : route.backend).get();
   if (policy.fallback && (!backend || !backend->has_endpoints())) backend = policy.fallback.get();
   add_backend(backend, explanation);
   if (std::string redirect = redirect_for(policy, facts, scheme); !redirect.empty()) {
@@ -110,7 +120,8 @@ Explanation explain(const proxy::RouteTable& table, const std::string& url) {
   request.method = "GET";
   request.authority = parts.authority;
   request.target = parts.target;
-  policy::Facts facts{.request = &request, .authority = request.authority, .target = request.target, .secure = parts.secure};
+  policy::Facts facts{
+      .request = &request, .authority = request.authority, .target = request.target, .secure = parts.secure};
 
   Explanation explanation{url};
   const auto* secure = parts.secure ? table.secure_hosts.find(facts.host()) : nullptr;
@@ -125,7 +136,8 @@ Explanation explain(const proxy::RouteTable& table, const std::string& url) {
     explanation.target = request.target;
     follow(*match.route, facts, websocket ? "ws" : "http", explanation);
   } else {
-    explanation.answer = match.fault ? fmt::format("{}: {}", match.fault.status, match.fault.what) : "404: no route matches";
+    explanation.answer =
+        match.fault ? fmt::format("{}: {}", match.fault.status, match.fault.what) : "404: no route matches";
   }
   return explanation;
 }

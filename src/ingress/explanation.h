@@ -11,8 +11,8 @@ namespace fairlead::ingress {
 struct Explanation {
   std::string url;
   bool works = false;
-  std::string route{};    // empty if there is none
-  std::string target{};   // as the backend sees it
+  std::string route{};               // empty if there is none
+  std::string target{};              // as the backend sees it
   std::vector<std::string> rules{};  // in the order in which they apply
   std::string backend{};
   std::vector<std::string> endpoints{};

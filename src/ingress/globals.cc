@@ -25,7 +25,8 @@ void read_settings(const kube::ConfigMap& map, Lookup& lookup, Defaults& default
   read_config_map(map.data, settings, own);
   defaults.from_cluster = map.origin.from_cluster();
   defaults.closes_tcp = std::ranges::any_of(own, [](const Finding& finding) {
-    return finding.is_failure() && (finding.subject.view() == "stream-snippet" || finding.subject.view() == "main-snippet");
+    return finding.is_failure() &&
+           (finding.subject.view() == "stream-snippet" || finding.subject.view() == "main-snippet");
   });
   try {
     if (!settings.global_fields_map.empty()) {
@@ -45,11 +46,13 @@ void read_settings(const kube::ConfigMap& map, Lookup& lookup, Defaults& default
 void apply(Defaults& defaults, proxy::RouteTable& table) {
   const Settings& settings = defaults.settings;
   if (settings.hsts) {
-    defaults.hsts = fmt::format("max-age={}{}{}", settings.hsts_max_age, settings.hsts_subdomains ? "; includeSubDomains" : "",
-                                settings.hsts_preload ? "; preload" : "");
+    defaults.hsts =
+        fmt::format("max-age={}{}{}", settings.hsts_max_age, settings.hsts_subdomains ? "; includeSubDomains" : "",
+                    settings.hsts_preload ? "; preload" : "");
   }
   // A bad list has closed the routes, and must not widen the trust.
-  const auto proxies = settings.proxies.value_or(settings.closed.empty() ? values::ranges("0.0.0.0/0, ::/0") : std::vector<net::Cidr>());
+  const auto proxies =
+      settings.proxies.value_or(settings.closed.empty() ? values::ranges("0.0.0.0/0, ::/0") : std::vector<net::Cidr>());
   table.trusted_proxies = settings.trusts_forwarded ? proxies : std::vector<net::Cidr>();
   table.proxy_protocol_peers = settings.expects_proxy_header ? proxies : std::vector<net::Cidr>();
   table.tls = settings.tls;
@@ -116,7 +119,8 @@ void read_defaults(Lookup& lookup, Defaults& defaults, proxy::RouteTable& table,
     fresh.is_read = true;
   } catch (const std::runtime_error& error) {
     if (defaults.is_read) {
-      findings.emplace_back(Verdict::unsupported, "--configmap", fmt::format("{}, so its last content stays in use", error.what()));
+      findings.emplace_back(Verdict::unsupported, "--configmap",
+                            fmt::format("{}, so its last content stays in use", error.what()));
       return;
     }
     if (dynamic_cast<const NotFound*>(&error)) {
@@ -158,7 +162,8 @@ void read_tcp_services(Lookup& lookup, const Defaults& defaults, proxy::RouteTab
       if (std::ranges::count(options.own_ports, port) > 0) values::refuse("the gateway itself listens on that port");
       if (defaults.closes_tcp) values::refuse("a snippet in --configmap may hold an access rule for it");
       Resolved resolved;
-      table.tcp_services[port] = parse_tcp_service(values::trimmed(value), map->origin.from_cluster(), lookup, resolved);
+      table.tcp_services[port] =
+          parse_tcp_service(values::trimmed(value), map->origin.from_cluster(), lookup, resolved);
       const Verdict otherwise = resolved.backend ? Verdict::notice : Verdict::broken;
       own.emplace_back(resolved.remark.empty() ? Verdict::applied : otherwise, key,
                        resolved.remark.empty() ? value.view() : resolved.remark);

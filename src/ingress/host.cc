@@ -22,7 +22,8 @@ struct Tenant {
 // The first that requires a certificate or, failing that, the first.
 const Entry* stricter(const Entry* first, const Entry* second) {
   if (!first || !second) return first ? first : second;
-  return !first->profile->requires_client_certificate() && second->profile->requires_client_certificate() ? second : first;
+  return !first->profile->requires_client_certificate() && second->profile->requires_client_certificate() ? second
+                                                                                                          : first;
 }
 
 class Merger {
@@ -38,7 +39,8 @@ class Merger {
     }
     add_aliases();
     for (const auto& [place, canary] : canaries_) {
-      if (!canary.used) note(canary, Verdict::broken, "no other Ingress of the namespace has this host and path, as a canary needs");
+      if (!canary.used)
+        note(canary, Verdict::broken, "no other Ingress of the namespace has this host and path, as a canary needs");
     }
     const net::TlsOffer& offer = secure_.offer;
     if (offer.certificate || offer.client_authorities || !offer.ciphers.empty() || secure_.passthrough) {
@@ -159,7 +161,8 @@ class Merger {
     for (const Entry* entry : ruling_) {
       if (!passthrough_ || entry == passthrough_) continue;
       outcome_.findings[entry].emplace_back(
-          Verdict::unsupported, label(), fmt::format("Ingress {} passes its TLS connections through", passthrough_->key.text()));
+          Verdict::unsupported, label(),
+          fmt::format("Ingress {} passes its TLS connections through", passthrough_->key.text()));
     }
   }
 
@@ -176,10 +179,12 @@ class Merger {
     const Entry* closed_by = tenant.closed_by;
     if (client_rule_ && client_rule_->key.ns == entry->key.ns && client_rule_ != entry) {
       note(entry, Verdict::broken, "ssl-passthrough",
-           fmt::format("Ingress {} asks for client certificates on this host, so it is ignored", client_rule_->key.text()));
+           fmt::format("Ingress {} asks for client certificates on this host, so it is ignored",
+                       client_rule_->key.text()));
       return;
     }
-    secure_.passthrough = make_passthrough_route(*entry, *root, closed_by ? closed_by->profile.get() : nullptr, in_.resources);
+    secure_.passthrough =
+        make_passthrough_route(*entry, *root, closed_by ? closed_by->profile.get() : nullptr, in_.resources);
     passthrough_ = entry;
     tenant.tls = true;
   }
@@ -200,7 +205,8 @@ class Merger {
                                             fmt::format("Ingress {} closes the host: {}", by->key.text(), why));
     };
     if (tenant.closed_by) closed(tenant.closed_by, tenant.closed_by->profile->policy.closed);
-    if (client_rule && !client_rule->profile->client_certificate) closed(client_rule, client_rule->profile->client_problem);
+    if (client_rule && !client_rule->profile->client_certificate)
+      closed(client_rule, client_rule->profile->client_problem);
     if (entry->profile->judges_clients() && first_guest_ &&
         (entry->key.ns != ruling_[0]->key.ns || entry->created > first_guest_->created)) {
       note(entry, Verdict::unsupported, "auth-tls-secret",
@@ -211,7 +217,9 @@ class Merger {
   void add_routes() {
     std::vector<Claim> claims;
     for (Entry* entry : ruling_) place(entry, tenants_[entry->key.ns], claims);
-    std::erase_if(claims, [&](const Claim& claim) { return claim.path->kind == Path::Kind::app_root && !may_take_root(claim.entry); });
+    std::erase_if(claims, [&](const Claim& claim) {
+      return claim.path->kind == Path::Kind::app_root && !may_take_root(claim.entry);
+    });
     std::vector<proxy::RoutePointer> routes = order_routes(claims, outcome_.findings);
     if (in_.common_default) {
       Path& path = in_.common_default->paths[0];
@@ -226,7 +234,9 @@ class Merger {
 
   // `app-root` must not take `/` from another namespace's route.
   bool may_take_root(const Entry* entry) {
-    if (std::ranges::all_of(claims_at_root_, [&](const Entry* other) { return other->key.ns == entry->key.ns || other->created > entry->created; })) {
+    if (std::ranges::all_of(claims_at_root_, [&](const Entry* other) {
+          return other->key.ns == entry->key.ns || other->created > entry->created;
+        })) {
       return true;
     }
     note(entry, Verdict::unsupported, "app-root", fmt::format("another namespace has {}/, so it is ignored", label()));
@@ -245,7 +255,8 @@ class Merger {
       make_route(placement, in_.defaults, in_.resources, findings);
       if (path.route && path.route->match != proxy::Route::Match::regex && findings.empty() &&
           path.text.view().find_first_of("*(") != std::string_view::npos) {
-        findings.emplace_back(Verdict::unsupported, path.label(), "it is matched as plain text; a pattern needs use-regex");
+        findings.emplace_back(Verdict::unsupported, path.label(),
+                              "it is matched as plain text; a pattern needs use-regex");
       }
       for (Finding& finding : findings) outcome_.findings[entry].push_back(std::move(finding));
       if (!path.route) return;
@@ -261,7 +272,9 @@ class Merger {
     Canary& canary = found->second;
     const bool first_use = !std::exchange(canary.used, true);
     if (canary.entry->profile->is_protected && !placement.entry.profile->is_protected) {
-      if (first_use) note(canary, Verdict::closed, "a canary gets the access rules of the main Ingress, which has none; move its own there");
+      if (first_use)
+        note(canary, Verdict::closed,
+             "a canary gets the access rules of the main Ingress, which has none; move its own there");
       return;
     }
     placement.canary = canary.entry;
@@ -289,7 +302,8 @@ class Merger {
     const std::string own = entry->key.ns.str() + "/";
     std::vector<proxy::RoutePointer> routes;
     for (const proxy::RoutePointer& route : source->routes()) {
-      if (route->name.starts_with(own) || (in_.common_default && route == source->routes().back())) routes.push_back(route);
+      if (route->name.starts_with(own) || (in_.common_default && route == source->routes().back()))
+        routes.push_back(route);
     }
     outcome_.routes = routes == source->routes() ? source : std::make_shared<proxy::VirtualHost>(std::move(routes));
     if (const net::TlsOffer* offer = borrow_certificate(name)) {
@@ -308,7 +322,8 @@ class Merger {
     const auto* source = in_.table.secure_hosts.find(name.stands_for);
     if (!source) return nullptr;
     const auto& certificate = (*source)->offer.certificate;
-    if (!secure_.offer.certificate && certificate && covers(*certificate, in_.name)) secure_.offer.certificate = certificate;
+    if (!secure_.offer.certificate && certificate && covers(*certificate, in_.name))
+      secure_.offer.certificate = certificate;
     return &(*source)->offer;
   }
 

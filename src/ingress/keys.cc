@@ -43,7 +43,8 @@ void set_subject(S& s, V value) {
 }
 
 void set_same_site(S& s, V value) {
-  s.affinity.attributes += choice(value, {"None", "Lax", "Strict"}, {"; SameSite=None", "; SameSite=Lax", "; SameSite=Strict"});
+  s.affinity.attributes +=
+      choice(value, {"None", "Lax", "Strict"}, {"; SameSite=None", "; SameSite=Lax", "; SameSite=Strict"});
 }
 
 void snippet(S&, V value) { require_harmless(value); }
@@ -288,7 +289,7 @@ constexpr Key kNotApplied[] = {
   {"configuration-snippet stream-snippet", annotation, opaque, snippet,
    "Accepted if each directive asks for a default here, or for more time or room"},
   {"server-snippet", both, opaque, host_snippet, "The same. The annotation covers all that the namespace has on the host"},
-  {"auth-snippet", both_as_global, opaque, snippet, "The same", "auth-url"},
+  {"auth-snippet", both_as_global, opaque, snippet, "The same, for the auth call"},
   {"main-snippet http-snippet location-snippet stream-snippet", config_map, opaque, snippet, "The same, for all routes"},
   {"enable-modsecurity enable-owasp-core-rules enable-owasp-modsecurity-crs", both, opaque, must_be_off, "Accepted if `false`"},
   {"modsecurity-snippet", both, opaque, must_be_empty, "Accepted if empty"},

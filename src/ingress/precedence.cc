@@ -97,13 +97,14 @@ bool is_same_path(const Candidate& a, const Candidate& b) { return a.match == b.
 
 void report_undercut(const Candidate& lower, const Candidate& guard, FindingsByEntry& findings) {
   const std::string_view literal = lower.match == Match::regex ? policy::literal_start_of(lower.text) : lower.text;
-  const bool shadowed = guard.match == Match::regex
-                            ? guard.route().regex->match(literal) == policy::Regex::Outcome::yes
-                            : lower.match != Match::regex || (literal.size() > guard.text.size() && literal.starts_with(guard.text));
+  const bool shadowed =
+      guard.match == Match::regex
+          ? guard.route().regex->match(literal) == policy::Regex::Outcome::yes
+          : lower.match != Match::regex || (literal.size() > guard.text.size() && literal.starts_with(guard.text));
   findings[lower.entry].emplace_back(
       shadowed ? Verdict::broken : Verdict::notice, lower.path->label(),
-      fmt::format("it {} {}, a protected path of another namespace", shadowed ? "gets no requests, as it lies under" : "is tried after",
-                  guard.path->label()));
+      fmt::format("it {} {}, a protected path of another namespace",
+                  shadowed ? "gets no requests, as it lies under" : "is tried after", guard.path->label()));
 }
 
 void move_behind_protected_paths(Candidates& candidates, FindingsByEntry& findings) {
@@ -113,7 +114,8 @@ void move_behind_protected_paths(Candidates& candidates, FindingsByEntry& findin
     Candidate& each = candidates[index];
     above.clear();
     later.visit_above(each.stem, [&](const auto& found) {
-      std::ranges::copy_if(found, std::back_inserter(above), [&](const Candidate* upper) { return may_cover(*upper, each); });
+      std::ranges::copy_if(found, std::back_inserter(above),
+                           [&](const Candidate* upper) { return may_cover(*upper, each); });
     });
     std::ranges::sort(above, {}, [](const Candidate* upper) -> const auto& { return upper->position; });
     const Candidate* guard = nullptr;
@@ -162,7 +164,8 @@ std::vector<proxy::RoutePointer> order_routes(const std::vector<Claim>& claims, 
       find_stems(candidates);
       sort_by_length(candidates);
     }
-    if (any([](const Candidate& each) { return each.is_protected(); })) move_behind_protected_paths(candidates, findings);
+    if (any([](const Candidate& each) { return each.is_protected(); }))
+      move_behind_protected_paths(candidates, findings);
   }
 
   std::vector<proxy::RoutePointer> routes;

@@ -151,7 +151,8 @@ class Builder {
   }
 
   void add_basic_auth() {
-    if (settings_.auth_secret.empty()) throw std::runtime_error("auth-type needs it, to name the Secret with the users");
+    if (settings_.auth_secret.empty())
+      throw std::runtime_error("auth-type needs it, to name the Secret with the users");
     const kube::Secret& secret = lookup_.secret(settings_.auth_secret);
     policy::BasicAuth auth{settings_.realm, {}};
     Recipe recipe(auth.realm);
@@ -186,12 +187,19 @@ class Builder {
         pool().share<policy::BasicAuth>(recipe, [&] { return std::make_shared<policy::BasicAuth>(std::move(auth)); });
   }
 
+  bool takes_any_host() const {
+    return ingress_.rules.empty() || std::ranges::any_of(ingress_.rules, &kube::Text::empty, &kube::IngressRule::host);
+  }
+
   void add_external_auth() {
     auto auth = std::make_shared<policy::ExternalAuth>(settings_.auth.rest);
     const values::Url url = values::url(settings_.auth.url);
     if (!net::contains(url.authority, "$")) {
       const bool untrusted = settings_.auth.is_global ? defaults_.from_cluster : ingress_.origin.from_cluster();
       auth->service = resolve_server(lookup_, url.authority, url.secure, untrusted);
+    } else if (takes_any_host() && net::contains(url.authority, "host")) {
+      throw std::runtime_error(
+          "in a rule with no host, a client could choose the auth service; name the service in full");
     } else if (url.secure) {
       auth->variable_host_trust = lookup_.resources().system_trust();
     }
@@ -211,8 +219,9 @@ class Builder {
     const kube::Text* listed = secret.data.find("ca.crl");
     const std::string_view revocations = listed ? listed->view() : "";
     auto rule = std::make_shared<policy::ClientCertificate>(settings_.client_certificate);
-    rule->authorities = pool().share<net::ClientAuthorities>(
-        Recipe(authorities, revocations), [&] { return std::make_shared<net::ClientAuthorities>(authorities, revocations); });
+    rule->authorities = pool().share<net::ClientAuthorities>(Recipe(authorities, revocations), [&] {
+      return std::make_shared<net::ClientAuthorities>(authorities, revocations);
+    });
     if (settings_.client_demand == ClientDemand::optional) rule->demand = Demand::optional;
     if (settings_.client_demand == ClientDemand::optional_no_ca) rule->demand = Demand::optional_unverified;
     profile_.client_certificate = std::move(rule);
@@ -277,8 +286,9 @@ class Builder {
     profile_.passthrough = true;
     const bool own_auth_call = policy_.external_auth && !settings_.auth.is_global;
     if (policy_.basic_auth || own_auth_call || policy_.limits || profile_.judges_clients()) {
-      or_close(annotation("ssl-passthrough"),
-               [] { throw std::runtime_error("authentication and limits cannot be applied to TLS that is not opened"); });
+      or_close(annotation("ssl-passthrough"), [] {
+        throw std::runtime_error("authentication and limits cannot be applied to TLS that is not opened");
+      });
     }
   }
 

@@ -104,8 +104,8 @@ Report make_report(const Translator& translator, const kube::Store& store, const
   if (!urls.empty()) return report;
   report.global = translator.global_findings();
   for (const kube::Ingress* ingress : store.all<kube::Ingress>()) {
-    Report::Ingress& item =
-        report.ingresses.emplace_back(Report::Ingress{ingress->key(), ingress->origin.text(), translator.why_not_ours(*ingress)});
+    Report::Ingress& item = report.ingresses.emplace_back(
+        Report::Ingress{ingress->key(), ingress->origin.text(), translator.why_not_ours(*ingress)});
     const Entry* entry = translator.find(item.key);
     if (!entry) continue;
     for (const Path& path : entry->paths) {
@@ -124,12 +124,10 @@ bool Report::passes() const {
 
 std::string Report::text() const {
   std::vector<std::string> blocks;
-  blocks.reserve(ingresses.size() + urls.size() + 3);
+  blocks.reserve(ingresses.size() + urls.size() + 2);
   for (const Ingress& ingress : ingresses) blocks.push_back(block_of(ingress));
   for (const Explanation& url : urls) blocks.push_back(block_of(url));
   if (!global.empty()) blocks.push_back("Global settings\n" + rows_of(global));
-  if (!problems.empty()) blocks.emplace_back("Sources\n");
-  for (const kube::Problem& problem : problems) blocks.back() += row("error", problem.text());
   if (urls.empty()) blocks.push_back(summary_of(*this));
   return fmt::format("{}", fmt::join(blocks, "\n"));
 }

@@ -14,7 +14,7 @@ struct Report {
 
     kube::Key key;
     std::string place;
-    std::string skipped;  // why it is not ours
+    std::string skipped;                                        // why it is not ours
     std::vector<std::pair<std::string, std::string>> routes{};  // paths and their backends
     Findings findings{};
   };
@@ -23,7 +23,7 @@ struct Report {
   std::string text() const;
   std::string json() const;
 
-  std::vector<kube::Problem> problems;
+  std::vector<kube::Problem> problems;  // the text only counts them
   Findings global;
   std::vector<Ingress> ingresses;
   std::vector<Explanation> urls;  // if there are any, they are all that is asked

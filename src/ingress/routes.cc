@@ -98,8 +98,9 @@ class Variant {
   std::shared_ptr<const policy::Policy> share() const {
     const Circumstances around = placement_.circumstances();
     if (profile_.is_plain && !canary_backend_ && around == Circumstances{.regex = around.regex}) return nullptr;
-    Recipe recipe(profile_.id, defaults_.version, around.client_rule, around.closed_by, around.tls, rewrites_, replaces_,
-                  is_root_, skips_auth_, redirects_, cookie_path_, canary_backend_.get(), secure_backend_.get());
+    Recipe recipe(profile_.id, defaults_.version, around.client_rule, around.closed_by, around.tls, rewrites_,
+                  replaces_, is_root_, skips_auth_, redirects_, cookie_path_, canary_backend_.get(),
+                  secure_backend_.get());
     if (canary_backend_) recipe.add(placement_.canary->profile->id);
     if (profile_.policy.error_pages) recipe.add(placement_.entry.key.text(), text_of(placement_.path.backend));
     return pool_.share<policy::Policy>(std::move(recipe), [this] { return make(); });
@@ -140,7 +141,8 @@ class Variant {
 
   std::optional<policy::Affinity> affinity_of(const Profile& profile) const {
     std::optional<policy::Affinity> affinity = profile.affinity;
-    if (affinity) affinity->attributes.insert(0, "; Path=" + (profile.cookie_path.empty() ? cookie_path_ : profile.cookie_path));
+    if (affinity)
+      affinity->attributes.insert(0, "; Path=" + (profile.cookie_path.empty() ? cookie_path_ : profile.cookie_path));
     return affinity;
   }
 

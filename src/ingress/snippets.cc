@@ -48,9 +48,9 @@ constexpr std::string_view kDefaults[] = {
 
 // Written to get more time or more room, whatever their arguments.
 constexpr std::string_view kAllowances[] = {
-    "proxy_read_timeout", "proxy_send_timeout",      "grpc_read_timeout",       "grpc_send_timeout",
-    "send_timeout",       "client_body_timeout",     "keepalive_timeout",       "keepalive_requests",
-    "proxy_buffer_size",  "proxy_buffers",           "proxy_busy_buffers_size", "proxy_max_temp_file_size",
+    "proxy_read_timeout", "proxy_send_timeout",      "grpc_read_timeout",         "grpc_send_timeout",
+    "send_timeout",       "client_body_timeout",     "keepalive_timeout",         "keepalive_requests",
+    "proxy_buffer_size",  "proxy_buffers",           "proxy_busy_buffers_size",   "proxy_max_temp_file_size",
     "grpc_buffer_size",   "client_body_buffer_size", "client_header_buffer_size", "large_client_header_buffers",
 };
 
@@ -63,7 +63,8 @@ void judge(const Words& words, bool ended_well) {
       std::ranges::count(kAllowances, words[0]) > 0 && std::all_of(words.begin() + 1, words.end(), is_amount);
   if (ended_well && (allowance || std::ranges::count(kDefaults, directive) > 0)) return;
   // Arguments may be secrets, so only the name is told.
-  values::refuse(fmt::format("the nginx directive '{:.40}' cannot be applied here, and may be an access rule", words[0]));
+  values::refuse(
+      fmt::format("the nginx directive '{:.40}' cannot be applied here, and may be an access rule", words[0]));
 }
 
 }  // namespace

@@ -24,7 +24,8 @@ Findings fresh_among(const Findings& now, const Findings& before) {
 
 kube::SourceOptions source_options(const Options& options) {
   check_options(options);
-  kube::SourceOptions sources{options.files, options.cluster, options.kubeconfig, options.context, options.namespaces, {}};
+  kube::SourceOptions sources{options.files,   options.cluster,    options.kubeconfig,
+                              options.context, options.namespaces, {}};
   for (const std::string& service : {options.default_backend_service, options.publish_service}) {
     if (!service.empty()) sources.extra_services.push_back(key_of(service));
   }
@@ -51,7 +52,7 @@ std::string Translator::why_not_ours(const kube::Ingress& ingress) const {
   const Options& options = resources_.options;
   const std::string_view name = class_of(ingress);
   if (name.empty()) {
-    if (!ingress.origin.from_cluster() || options.watch_ingress_without_class || has_default_class_) return {};
+    if (!ingress.origin.from_cluster() || options.watch_ingress_without_class) return {};
     return "it has no class; --watch-ingress-without-class would serve it";
   }
   // Naming a class on the command line takes it over, whichever controller it has, as a migration needs.
@@ -81,9 +82,6 @@ Translator::News Translator::update(const std::vector<kube::Change>& changes) {
   if (defaults_changed || common_default_changed) read_common_default();
 
   if (classes_changed) {
-    has_default_class_ = std::ranges::any_of(resources_.store.all<kube::IngressClass>(), [&](const auto* each) {
-      return each->is_default && each->controller == resources_.options.controller_class;
-    });
     for (const kube::Ingress* ingress : resources_.store.all<kube::Ingress>()) {
       if (why_not_ours(*ingress).empty() != entries_.contains(ingress->key())) stale.insert(ingress->key());
     }
@@ -274,7 +272,8 @@ void Translator::merge(const kube::Text& host) {
   for (Entry* entry : entries) {
     const auto found = outcome.findings.find(entry);
     const bool had_some = entry->notes && entry->notes->by_host.contains(host);
-    if (found == outcome.findings.end() ? !had_some : had_some && entry->notes->by_host[host] == found->second) continue;
+    if (found == outcome.findings.end() ? !had_some : had_some && entry->notes->by_host[host] == found->second)
+      continue;
     remember_problems(*entry);
     if (!entry->notes) entry->notes = std::make_unique<Entry::Notes>();
     entry->notes->by_host.erase(host);

@@ -73,7 +73,6 @@ class Translator {
   Resources resources_;
   Defaults defaults_;
   proxy::RouteTable table_;
-  bool has_default_class_ = false;
   bool started_ = false;
 
   std::set<std::unique_ptr<Entry>, ByKey> entries_;

@@ -24,7 +24,8 @@ auto each(std::string_view text, Parse parse) {
 }
 
 // A number, times the scale of the letter that follows it, if one does.
-std::optional<uint64_t> scaled(std::string_view text, std::string_view letters, std::initializer_list<uint64_t> scales) {
+std::optional<uint64_t> scaled(std::string_view text, std::string_view letters,
+                               std::initializer_list<uint64_t> scales) {
   const size_t unit = text.empty() ? std::string_view::npos : letters.find(net::lower(text.back()));
   if (unit == std::string_view::npos) return net::parse_number<uint64_t>(text);
   const auto count = net::parse_number<uint32_t>(text.substr(0, text.size() - 1));
@@ -223,8 +224,8 @@ void cors_origins(std::string_view text, std::vector<std::string>& origins) {
   std::string invalid;
   std::erase_if(origins, [&](const std::string& origin) {
     const size_t scheme = origin.find("://");
-    const auto parts = scheme == std::string::npos ? std::nullopt
-                                                   : net::split_host_port(std::string_view(origin).substr(scheme + 3));
+    const auto parts =
+        scheme == std::string::npos ? std::nullopt : net::split_host_port(std::string_view(origin).substr(scheme + 3));
     const bool valid = origin == "null" || (parts && http::is_token(origin.substr(0, scheme)) &&
                                             (is_host_pattern(parts->host) || net::Address::parse_ip(parts->host)));
     if (!valid) invalid = origin;
@@ -255,7 +256,8 @@ Url url(std::string_view text) {
   parsed.authority = text.substr(0, std::min(text.find_first_of("/?#"), text.find("$request_uri")));
   if (net::contains(parsed.authority, "@")) refuse("a URL cannot hold a user or a password");
   const auto parts = net::split_host_port(parsed.authority);
-  const bool fixed = parts && parts->port != 0 && (net::is_host_name(parts->host) || net::Address::parse_ip(parts->host));
+  const bool fixed =
+      parts && parts->port != 0 && (net::is_host_name(parts->host) || net::Address::parse_ip(parts->host));
   if (!fixed && !net::contains(parsed.authority, "$")) expected(parsed.authority, "a host, with or without a port");
   const std::string_view rest = text.substr(0, text.find('#')).substr(parsed.authority.size());
   parsed.target = (rest.starts_with('/') || rest.starts_with('$') ? "" : "/") + std::string(rest);

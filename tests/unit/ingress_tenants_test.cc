@@ -1,0 +1,195 @@
+#include <gmock/gmock.h>
+#include <rapidcheck/gtest.h>
+
+#include "ingress_world.h"
+
+namespace fairlead::ingress::testing {
+namespace {
+
+using ::testing::HasSubstr;
+using Tenants = World;
+using enum kube::PathType;
+
+const std::pair<std::string, std::string> kProtected{"allowlist-source-range", "10.0.0.0/8"};
+const std::pair<std::string, std::string> kRegex{"use-regex", "true"};
+const std::pair<std::string, std::string> kClientCa{"auth-tls-secret", "ca"};
+
+TEST_F(Tenants, NoSecretFromAnotherNamespace) {
+  add_secret("b/secret", key_pair("app.test"));
+  add({"a/basic", "/basic", {{"auth-type", "basic"}, {"auth-secret", "b/secret"}}});
+  add({"a/backend", "/backend", {{"proxy-ssl-secret", "b/secret"}}});
+  add({.name = "a/client", .annotations = {{"auth-tls-secret", "b/secret"}}, .host = "client.test"});
+  add({.name = "a/tls", .tls_secret = "b/secret"});
+  for (const char* url : {"/basic", "/backend", "client.test/"}) {
+    EXPECT_THAT(policy(url).closed, HasSubstr("another namespace"));
+  }
+  EXPECT_FALSE(secure());
+}
+
+TEST_F(Tenants, ClusterObjectsCannotPointAtThisMachine) {
+  add_service("a/local", "127.0.0.1");
+  add({.name = "a/endpoint", .service = "local"});
+  EXPECT_FALSE(route("/")->backend);
+  for (const std::string host :
+       {"127.0.0.1", "[::1]", "[::ffff:127.0.0.1]", "169.254.1.1", "localhost", "x.LOCALHOST."}) {
+    add({"a/auth", "/auth", {{"auth-url", "http://" + host + "/"}}});
+    EXPECT_THAT(policy("/auth").closed, HasSubstr("loopback or link-local")) << host;
+  }
+  add({"a/auth", "/auth", {{"auth-url", "http://any.test/"}}});
+  EXPECT_TRUE(policy("/auth").external_auth->service->untrusted);
+  EXPECT_TRUE(backend("/auth").untrusted);
+}
+
+TEST_F(Tenants, FilesMayPointAtThisMachineUnlessTheClusterSuppliesTheAddress) {
+  add_service("default/remote", "127.0.0.1");
+  add_manifest(R"(
+{apiVersion: v1, kind: Service, metadata: {name: own}, spec: {type: ExternalName, externalName: localhost}}
+---
+{apiVersion: networking.k8s.io/v1, kind: Ingress, metadata: {name: site}, spec: {rules: [{http: {paths: [
+  {path: /own, pathType: Prefix, backend: {service: {name: own, port: {number: 80}}}},
+  {path: /remote, pathType: Prefix, backend: {service: {name: remote, port: {number: 80}}}}]}}]}})");
+  EXPECT_FALSE(backend("/own").untrusted);
+  EXPECT_FALSE(route("/remote")->backend);
+}
+
+TEST_F(Tenants, ClientCannotChooseTheAuthService) {
+  add({.name = "a/any", .annotations = {{"auth-url", "https://$host/auth"}}, .host = ""});
+  add({"a/named", "/", {{"auth-url", "https://$host/auth"}}});
+  EXPECT_NE(policy("evil.test/").closed, "");
+  EXPECT_TRUE(policy().external_auth->variable_host_trust);
+}
+
+TEST_F(Tenants, RegexModeAndCanariesStayInTheirNamespace) {
+  add({.name = "a/site", .path = "/app", .created = 1, .type = exact});
+  add({"b/greedy", "/(a-very-long-alternative|.*)", {kRegex}, 2});
+  add({.name = "b/canary",
+       .path = "/app",
+       .annotations = {{"canary", "true"}, {"canary-weight", "100"}},
+       .type = exact});
+  EXPECT_EQ(owner("/app"), "a/site");
+  EXPECT_EQ(owner("/APP"), "b/greedy");
+  EXPECT_FALSE(policy("/app").canary);
+  EXPECT_THAT(findings("b/canary", Verdict::broken), HasSubstr("canary"));
+}
+
+TEST_F(Tenants, NothingUndercutsAProtectedPath) {
+  add({"a/admin", "/admin", {kProtected}, 1});
+  for (const int64_t created : {1, 2}) {
+    for (const Spec& thief :
+         {Spec{"b/thief", "/admin/x"}, Spec{"b/thief", "/admin"}, Spec{"b/thief", "/admin/x", {kProtected}},
+          Spec{"b/thief", "/admin/x", {}, 0, exact}, Spec{"b/thief", "/admin/", {}, 0, implementation_specific},
+          Spec{"b/thief", "/ADMIN/.*", {kRegex}}, Spec{"b/thief", "/zzzzzzzzzz|/admin/x", {kRegex}},
+          Spec{"b/thief", "//%61dmin/./x"}}) {
+      Spec aged = thief;
+      aged.created = created;
+      add(aged);
+      EXPECT_EQ(owner("/admin/x"), "a/admin") << thief.path;
+    }
+  }
+  EXPECT_THAT(findings("b/thief", Verdict::broken), HasSubstr("protected path of another namespace"));
+  add({"b/thief", "/administrator", {}, 2});
+  add({"a/public", "/admin/public", {}, 3});
+  EXPECT_EQ(owner("/administrator"), "b/thief");
+  EXPECT_EQ(owner("/admin/public"), "a/public");
+}
+
+TEST_F(Tenants, ProtectionIsNoWayToTakeOverEarlierPaths) {
+  add({"a/app", "/app", {}, 1});
+  add({"b/root", "/", {kProtected}, 2});
+  add({"a/later", "/app/later", {}, 3});
+  EXPECT_EQ(owner("/app"), "a/app");
+  EXPECT_EQ(owner("/app/later"), "a/later");
+  EXPECT_THAT(findings("b/root", Verdict::unsupported), HasSubstr("do not cover app.test/app"));
+}
+
+TEST_F(Tenants, HostWideSettingsOfALaterNamespaceSpareTheEarlier) {
+  options.enable_ssl_passthrough = true;
+  add_secret("b/ca", key_pair("app.test"));
+  add({"a/site", "/", {}, 1});
+  const proxy::RoutePointer before = route("/");
+  for (const auto& wish : {kClientCa,
+                           {"auth-tls-secret", "missing"},
+                           {"server-snippet", "deny all;"},
+                           {"app-root", "/b"},
+                           {"ssl-passthrough", "true"},
+                           {"ssl-ciphers", "AES128-SHA"}}) {
+    add({.name = "b/guest", .path = "/b", .annotations = {wish}, .created = 2, .tls_secret = "ca"});
+    EXPECT_EQ(route("/"), before) << wish.first;
+    EXPECT_FALSE(secure()->passthrough);
+    EXPECT_EQ(secure()->offer.ciphers, "");
+  }
+  add({"b/guest", "/b", {kClientCa}, 2});
+  EXPECT_TRUE(policy("/b").client_certificate);
+}
+
+TEST_F(Tenants, ServerSnippetClosesItsNamespacesRoutesOnTheHost) {
+  add({"a/snippet", "/one", {{"server-snippet", "deny all;"}}});
+  add({"a/sibling", "/two"});
+  EXPECT_NE(policy("/two").closed, "");
+  EXPECT_THAT(findings("a/sibling", Verdict::closed), HasSubstr("a/snippet"));
+}
+
+TEST_F(Tenants, ClientCertificateHoldsOnEveryRouteOfTheHostAndItsAliases) {
+  options.default_backend_service = "a/app";
+  add_secret("a/ca", key_pair("ca"));
+  add_secret("b/ca", key_pair("ca"));
+  add({"a/site", "/site", {kClientCa}, 1});
+  add({"a/sibling", "/sibling", {{"server-alias", "alias.test"}}, 0});
+  add({"b/guest", "/guest", {kClientCa, {"auth-tls-verify-client", "optional_no_ca"}}, 2});
+  const auto rule = policy("/site").client_certificate;
+  ASSERT_TRUE(rule);
+  for (const char* url : {"/sibling", "/guest", "/unmatched", "alias.test/site", "alias.test/sibling"}) {
+    EXPECT_EQ(policy(url).client_certificate, rule) << url;
+  }
+  EXPECT_EQ(secure("alias.test")->offer.client_authorities, rule->authorities);
+  store.erase(kube::Kind::secret, key_of("a/ca"));
+  for (const char* url : {"/site", "/sibling", "/guest", "alias.test/sibling"}) {
+    EXPECT_NE(policy(url).closed, "") << url;
+    EXPECT_EQ(policy(url).closed_status, 403) << url;
+  }
+}
+
+TEST_F(Tenants, AliasNeitherTakesNorCopiesAnothersRoutes) {
+  add({.name = "a/taken", .created = 5, .host = "taken.test"});
+  add({"a/site", "/a"});
+  add({"b/site", "/b", {{"server-alias", "taken.test, free.test"}}});
+  EXPECT_EQ(owner("taken.test/b"), "a/taken");
+  EXPECT_EQ(owner("free.test/b"), "b/site");
+  EXPECT_EQ(owner("free.test/a"), "none");
+  store.erase(kube::Kind::ingress, key_of("a/taken"));
+  EXPECT_EQ(owner("taken.test/b"), "b/site");
+}
+
+// Whatever a later namespace adds, a request that met a protected route still meets it, and no request moves from one
+// route of the earlier namespace to another.
+RC_GTEST_FIXTURE_PROP(Tenants, LaterNamespaceChangesNoProtectedRequest, ()) {
+  const std::vector<std::string> paths = {"/",      "/a",     "/a/",     "/a/b",    "/ab",        "/A/b",
+                                          "/a/b/c", "/(a|b)", "/a/(.*)", "/(.*)/c", "/a(/|$)(.*)"};
+  const std::vector<std::string> requests = {"/", "/a", "/a/", "/a/b", "/ab", "/A/b", "/a/b/c", "/b", "/b/c", "/a/c"};
+  const auto add_some = [&](const std::string& ns, int64_t from) {
+    for (int count = *rc::gen::inRange(1, 5); count > 0; --count) {
+      Spec spec{ns + "/n" + std::to_string(count),
+                *rc::gen::elementOf(paths),
+                {},
+                from + *rc::gen::inRange(0, 3),
+                *rc::gen::element(exact, prefix, implementation_specific)};
+      if (*rc::gen::arbitrary<bool>()) spec.annotations.insert(kProtected);
+      if (*rc::gen::inRange(0, 4) == 0) spec.annotations.insert(kRegex);
+      add(spec);
+    }
+  };
+  add_some("a", 0);
+  std::map<std::string, std::pair<std::string, bool>> before;
+  for (const std::string& request : requests)
+    before[request] = {owner(request), route(request) && policy(request).allowed};
+  add_some("b", 10);
+  add_some("c", 10);
+  for (const std::string& request : requests) {
+    RC_LOG() << request << "\n";
+    const auto& [first_owner, was_protected] = before[request];
+    if (was_protected || owner(request).starts_with("a/")) RC_ASSERT(owner(request) == first_owner);
+  }
+}
+
+}  // namespace
+}  // namespace fairlead::ingress::testing
