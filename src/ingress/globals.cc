@@ -123,12 +123,9 @@ void read_defaults(Lookup& lookup, Defaults& defaults, proxy::RouteTable& table,
                             fmt::format("{}, so its last content stays in use", error.what()));
       return;
     }
-    if (dynamic_cast<const NotFound*>(&error)) {
-      findings.emplace_back(Verdict::broken, "--configmap", fmt::format("{}, so the defaults are used", error.what()));
-    } else {
-      findings.emplace_back(Verdict::closed, "--configmap", error.what());
-      fresh.settings.closed = error.what();
-    }
+    // A misspelt name, or a missing right to read it, must not drop the access rules in it.
+    findings.emplace_back(Verdict::closed, "--configmap", error.what());
+    fresh.settings.closed = error.what();
   }
   apply(fresh, table);
   defaults = std::move(fresh);

@@ -43,7 +43,8 @@ class Merger {
         note(canary, Verdict::broken, "no other Ingress of the namespace has this host and path, as a canary needs");
     }
     const net::TlsOffer& offer = secure_.offer;
-    if (offer.certificate || offer.client_authorities || !offer.ciphers.empty() || secure_.passthrough) {
+    // With an empty offer it gets the default certificate, and not one that somebody has given for a wildcard.
+    if (has_tls_ || offer.certificate || offer.client_authorities || !offer.ciphers.empty() || secure_.passthrough) {
       outcome_.secure = std::make_shared<proxy::SecureHost>(std::move(secure_));
     }
     return std::move(outcome_);
@@ -117,12 +118,14 @@ class Merger {
 
   void add_certificate() {
     for_each_name(Name::Use::tls, [&](const Entry* entry, const Name&) {
+      has_tls_ = true;
       tenants_[entry->key.ns].tls = true;
       if (came_first(entry)) tls_for_all_ = true;
       offer_authorities(*entry->profile);
     });
     // A guest's certificate must not displace the one on which an earlier namespace relies.
-    const bool is_settled = !ruling_.empty() && (tenants_[ruling_[0]->key.ns].tls || in_.table.default_certificate);
+    const bool is_settled = !ruling_.empty() && (tenants_[ruling_[0]->key.ns].tls ||
+                                                 !in_.resources.options.default_ssl_certificate.empty());
     const auto take_certificate = [&](const Entry* entry, const Name& name) {
       if (!name.certificate || name.certificate == secure_.offer.certificate) return;
       const bool is_guest = is_settled && entry->key.ns != ruling_[0]->key.ns && entry->created > ruling_[0]->created;
@@ -335,6 +338,7 @@ class Merger {
   std::vector<const Entry*> claims_at_root_;
   const Entry* client_rule_ = nullptr;
   const Entry* passthrough_ = nullptr;
+  bool has_tls_ = false;
   bool tls_for_all_ = false;
   std::pair<kube::Text, kube::Text> alias_;  // whose it is, and of what
   proxy::SecureHost secure_;

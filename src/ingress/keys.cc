@@ -47,6 +47,11 @@ void set_same_site(S& s, V value) {
       choice(value, {"None", "Lax", "Strict"}, {"; SameSite=None", "; SameSite=Lax", "; SameSite=Strict"});
 }
 
+void set_canary(S& s, V value) {
+  s.is_canary = true;  // so that after a bad value it does not contend with the main Ingress
+  s.is_canary = boolean(value);
+}
+
 void snippet(S&, V value) { require_harmless(value); }
 
 void host_snippet(S& s, V value) {
@@ -69,7 +74,7 @@ constexpr Key kPaths[] = {
    "Makes every path that the namespace has on the host a PCRE pattern, anchored at the start and in any letter case"},
   {"rewrite-target", annotation, vital, set<location, &S::rewrite_target>,
    "Replaces the whole path, with `$1` to `$9` for its groups, and implies `use-regex`. A URL redirects. A target equal to the path does nothing"},
-  {"x-forwarded-prefix", annotation, setting, set<field_value, &S::forwarded_prefix>,
+  {"x-forwarded-prefix", annotation, setting, set<plain_path, &S::forwarded_prefix>,
    "`X-Forwarded-Prefix` on rewritten requests", "rewrite-target"},
   {"server-alias", annotation, setting, set<host_names, &S::aliases>,
    "More names for the namespace's routes on the first host. A name that has rules of its own keeps them"},
@@ -247,7 +252,7 @@ constexpr Key kAffinityAndCanaries[] = {
    "Its seconds, as `Expires`", "affinity"},
   {"session-cookie-change-on-failure", annotation, setting, flag<&S::affinity, &policy::Affinity::change_on_failure>,
    "Moves the client for good when its pod fails", "affinity"},
-  {"canary", annotation, vital, flag<&S::is_canary>,
+  {"canary", annotation, vital, set_canary,
    "Takes a share of the same host and path from another Ingress of the namespace, whose rules apply"},
   {"canary-by-header", annotation, setting, set<token, &S::canary, &policy::Canary::header>, "A header that decides with `always` or `never`", "canary"},
   {"canary-by-header-value", annotation, vital, set<field_value, &S::canary, &policy::Canary::header_value>, "The value that chooses the canary", "canary"},

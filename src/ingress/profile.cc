@@ -26,6 +26,7 @@ class Builder {
     add_error_backends();
     add_response_changes();
     add_host_wishes();
+    if (settings_.is_canary) mark_inherited();
     policy_.closed = settings_.closed;
     if (policy_.closed.empty() && !profile_.client_problem.empty()) policy_.closed_status = 403;
     if (policy_.closed.empty()) policy_.closed = profile_.client_problem;
@@ -270,6 +271,18 @@ class Builder {
     policy_.cookie_domain = settings_.cookie_domain_change;
     policy_.cookie_path = settings_.cookie_path_change;
     policy_.access_log = settings_.access_log;
+  }
+
+  void mark_inherited() {
+    for (Finding& finding : profile_.findings) {
+      const auto is_about = [&](std::string_view start) {
+        return finding.subject.view().starts_with(annotation(start));
+      };
+      const std::string_view own[] = {"canary", "affinity", "session-cookie", "load-balance", "upstream-hash-by"};
+      if (finding.verdict == Verdict::applied && std::ranges::none_of(own, is_about)) {
+        finding = {Verdict::needless, finding.subject, "a canary gets this from the main Ingress"};
+      }
+    }
   }
 
   void add_host_wishes() {

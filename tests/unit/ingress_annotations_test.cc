@@ -121,6 +121,14 @@ TEST_F(Annotations, ConfigMapGivesDefaultsThatAnnotationsReplace) {
   EXPECT_FALSE(route("/")->policy);
 }
 
+TEST_F(Annotations, RoutesAreClosedUntilTheConfigMapHasBeenRead) {
+  options.configmap = "system/settings";
+  add({"a/site"});
+  EXPECT_THAT(policy().closed, HasSubstr("system/settings is not found"));
+  set_config_map({});
+  EXPECT_EQ(policy().closed, "");
+}
+
 TEST_F(Check, NamesTheUpgradeForAnOldApi) {
   add_manifest(R"({apiVersion: extensions/v1beta1, kind: Ingress, metadata: {name: old},
                    spec: {rules: [{http: {paths: [{path: /, backend: {serviceName: app, servicePort: 80}}]}}]}})");

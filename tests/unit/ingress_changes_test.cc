@@ -60,7 +60,7 @@ TEST_F(Changes, CertificateSurvivesABadUpdateButNotDeletion) {
   add_secret("a/tls", key_pair("app.test"));
   EXPECT_NE(secure()->offer.certificate, first);
   store.erase(kube::Kind::secret, key_of("a/tls"));
-  EXPECT_FALSE(secure());
+  EXPECT_FALSE(secure()->offer.certificate);
 }
 
 class SlowSecrets : public World {

@@ -103,7 +103,7 @@ TEST_F(Routing, TlsRedirectsAllButAcmeChallenges) {
 TEST_F(Routing, CertificateForAnotherNameIsNotUsed) {
   add_secret("a/tls", key_pair("other.test"));
   add({.name = "a/site", .tls_secret = "tls"});
-  EXPECT_FALSE(secure());
+  EXPECT_FALSE(secure()->offer.certificate);
   EXPECT_THAT(findings("a/site", Verdict::unsupported), HasSubstr("is not for app.test"));
 }
 

@@ -23,7 +23,7 @@ TEST_F(Tenants, NoSecretFromAnotherNamespace) {
   for (const char* url : {"/basic", "/backend", "client.test/"}) {
     EXPECT_THAT(policy(url).closed, HasSubstr("another namespace"));
   }
-  EXPECT_FALSE(secure());
+  EXPECT_FALSE(secure()->offer.certificate);
 }
 
 TEST_F(Tenants, ClusterObjectsCannotPointAtThisMachine) {
@@ -120,6 +120,16 @@ TEST_F(Tenants, HostWideSettingsOfALaterNamespaceSpareTheEarlier) {
   }
   add({"b/guest", "/b", {kClientCa}, 2});
   EXPECT_TRUE(policy("/b").client_certificate);
+}
+
+TEST_F(Tenants, WildcardCertificateDoesNotDisplaceTheDefaultThatAHostAskedFor) {
+  kube::Ingress site = make_ingress({"a/site"});
+  site.tls = {{{kube::Text("app.test")}, {}}};
+  store.put(site);
+  add_secret("b/tls", key_pair("*.test"));
+  add({.name = "b/wild", .host = "*.test", .tls_secret = "tls"});
+  EXPECT_FALSE(secure()->offer.certificate);
+  EXPECT_TRUE(secure("other.test")->offer.certificate);
 }
 
 TEST_F(Tenants, ServerSnippetClosesItsNamespacesRoutesOnTheHost) {
