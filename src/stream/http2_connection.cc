@@ -206,8 +206,10 @@ void Http2Connection::on_frame(const nghttp2_frame& frame) {
     block_.reset();
   } else if (frame.hd.type == NGHTTP2_DATA && ends) {
     stream->receive_end(nullptr);
-  } else if (frame.hd.type == NGHTTP2_DATA && frame.hd.length < kSmallMessage && stream->received_ < kProvenBulk) {
-    last_small_message_ = net::Loop::current().now();
+  } else if (frame.hd.type == NGHTTP2_DATA) {
+    // One small frame may be only the tail of a large message.
+    stream->small_frames_ = frame.hd.length < kSmallMessage ? stream->small_frames_ + 1 : 0;
+    if (stream->small_frames_ > 3) last_small_message_ = net::Loop::current().now();
   }
 }
 

@@ -80,6 +80,7 @@ class Http2Stream : public net::Resident,
   uint64_t received_ = 0;
   uint64_t received_at_mark_ = 0;
   net::Time mark_ = net::Loop::current().now();
+  uint32_t small_frames_ = 0;  // in a row
   int32_t window_ = kInitialWindow;
   bool deferred_ = false;
   bool head_sent_ = false;
