@@ -8,6 +8,8 @@
 #include "cli/running.h"
 #include "demo/tour.h"
 #include "echo/echo.h"
+#include "ingress/check.h"
+#include "ingress/controller.h"
 #include "net/diagnostics.h"
 #include "net/file.h"
 #include "proxy/flag_routes.h"
@@ -60,6 +62,8 @@ std::unique_ptr<server::Service> make_echo(const server::Settings& settings) {
   return std::make_unique<echo::Echo>(settings);
 }
 
+bool has_source(const ingress::Options& objects) { return objects.cluster || !objects.files.empty(); }
+
 std::string demo_address() {
   try {
     return net::BoundSocket::listen_on("127.0.0.1:8080").address.text();
@@ -71,8 +75,8 @@ std::string demo_address() {
 }  // namespace
 
 int serve(ServeOptions options) {
-  if (options.routes.empty())
-    throw std::invalid_argument("there are no routes; add one, as in --to http://127.0.0.1:3000");
+  if (options.routes.empty() && !has_source(options.objects))
+    throw std::invalid_argument("there are no routes; give --to URL, -f PATH or --cluster");
   server::Settings& settings = options.listen.settings;
   if (options.proxy_protocol) settings.proxy_protocol_peers = settings.trusted_proxies;
   if (options.proxy_protocol && settings.trusted_proxies.empty()) {
@@ -93,6 +97,11 @@ int serve(ServeOptions options) {
   std::vector<net::BoundSocket> admin_ports;
   std::ranges::transform(options.admin, std::back_inserter(admin_ports), net::BoundSocket::listen_on);
 
+  std::vector<uint16_t>& own_ports = options.objects.own_ports = gateway.ports(true);
+  if (!own_ports.empty()) options.objects.https_port = own_ports[0];
+  std::ranges::copy(gateway.ports(false), std::back_inserter(own_ports));
+  for (const net::BoundSocket& port : admin_ports) own_ports.push_back(port.address.port);
+
   gateway.drain_on_signals();
   loop.on_signal(SIGHUP, [&log] {
     if (log) log->reopen();
@@ -109,9 +118,23 @@ int serve(ServeOptions options) {
     gateway.start();
     net::say("ready");
   };
-  publish(std::make_shared<proxy::RouteTable>());
+  std::optional<ingress::Controller> controller;
+  if (has_source(options.objects)) {
+    controller.emplace(std::move(options.objects), publish);
+  } else {
+    publish(std::make_shared<proxy::RouteTable>());
+  }
   loop.run();
   return 0;
+}
+
+int check(const CheckOptions& options) {
+  if (options.annotations) {
+    fmt::print("{}", ingress::annotation_reference());
+    return 0;
+  }
+  if (!has_source(options.objects)) throw std::invalid_argument("there is nothing to check; give -f PATH or --cluster");
+  return ingress::check(options.objects, options.urls, options.json);
 }
 
 int echo(ListenOptions options) {

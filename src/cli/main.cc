@@ -64,7 +64,7 @@ class Flags {
 
  private:
   static CLI::Option* finish(CLI::Option* option, const std::string& flag) {
-    std::string variable = "FAIRLEAD_" + flag.substr(2);
+    std::string variable = "FAIRLEAD_" + flag.substr(flag.find("--") + 2);
     for (char& c : variable) c = c == '-' ? '_' : static_cast<char>(std::toupper(c));
     return option->envname(variable);
   }
@@ -84,6 +84,22 @@ void add_listen_flags(Flags& flags, ListenOptions& options) {
   flags.duration("--idle-timeout", options.settings.idle_timeout, "For a client connection with no request or stream");
 }
 
+void add_object_flags(Flags& flags, ingress::Options& options) {
+  flags.list("-f,--file", "PATH", options.files, "Kubernetes objects in a file or a folder, followed as they change");
+  flags.toggle("--cluster", options.cluster, "Kubernetes objects from the cluster, found as kubectl finds it");
+  flags.value("--kubeconfig", "FILE", options.kubeconfig, "In place of KUBECONFIG, ~/.kube/config or the pod's account");
+  flags.value("--context", "NAME", options.context, "In place of the kubeconfig's current context");
+  flags.list("--watch-namespace", "NAME", options.namespaces, "Only these namespaces of the cluster");
+  flags.value("--ingress-class", "NAME", options.ingress_class, "The class to serve (default fairlead)");
+  flags.value("--controller-class", "NAME", options.controller_class, "Also serve IngressClasses with this controller");
+  flags.toggle("--watch-ingress-without-class", options.watch_ingress_without_class, "Also a cluster's classless Ingresses");
+  flags.toggle("--enable-ssl-passthrough", options.enable_ssl_passthrough, "Let ssl-passthrough take effect");
+  flags.value("--default-ssl-certificate", "NS/NAME", options.default_ssl_certificate, "The Secret for other names");
+  flags.value("--default-backend-service", "NS/NAME", options.default_backend_service, "For what no route matches");
+  flags.value("--configmap", "NS/NAME", options.configmap, "ingress-nginx's global settings");
+  flags.value("--tcp-services-configmap", "NS/NAME", options.tcp_services_configmap, "TCP ports to forward");
+}
+
 int run(int argc, char** argv) {
   CLI::App app("A gateway for streams: kubectl exec, watches, WebSockets and gRPC through one port.", "fairlead");
   app.set_version_flag("--version", "fairlead " FAIRLEAD_VERSION);
@@ -95,6 +111,11 @@ int run(int argc, char** argv) {
   Flags serve_flags(app, "serve", "Run the gateway");
   serve_flags.list("--to", "[[HOST][/PREFIX]=]URL", serve_options.routes,
                    "A route; the URL's path replaces the prefix");
+  ingress::Options& objects = serve_options.objects;
+  add_object_flags(serve_flags, objects);
+  serve_flags.value("--publish-service", "NS/NAME", objects.publish_service, "Put its addresses in each Ingress's status");
+  serve_flags.list("--publish-status-address", "ADDR", objects.publish_status_addresses, "Or these addresses");
+  serve_flags.value("--election-id", "NAME", objects.election_id, "The Lease that chooses which replica writes status");
   add_listen_flags(serve_flags, serve_options.listen);
   serve_flags.list("--admin", "ADDR", serve_options.admin, "Answer /healthz and /readyz on host:port");
   serve_flags.list("--backend-ca", "FILE", serve_options.backend_authorities, "Extra trust for https:// backends");
@@ -102,6 +123,13 @@ int run(int argc, char** argv) {
   serve_flags.list("--trusted-proxy", "CIDR", trusted_proxies, "Believe forwarding headers from these addresses");
   serve_flags.toggle("--proxy-protocol", serve_options.proxy_protocol, "Expect a PROXY header from trusted proxies");
   serve_flags.value("--access-log", "DEST", serve_options.access_log, "stdout (default), a file, or off");
+
+  CheckOptions check_options;
+  Flags check_flags(app, "check", "Say what serve would make of these objects; exit 1 if a route would not work");
+  add_object_flags(check_flags, check_options.objects);
+  check_flags.value("--url", "URL", check_options.urls, "Explain which route, rules and backend it gets")->allow_extra_args(false);
+  check_flags.toggle("--json", check_options.json, "Print JSON");
+  check_flags.toggle("--annotations", check_options.annotations, "Print the reference of annotations");
 
   ListenOptions echo_options;
   Flags echo_flags(app, "echo", "Run a backend that speaks every kind of stream");
@@ -121,9 +149,10 @@ int run(int argc, char** argv) {
   }
   std::ranges::transform(trusted_proxies, std::back_inserter(settings.trusted_proxies), net::Cidr::parse);
   if (serve_flags.chosen()) return serve(std::move(serve_options));
+  if (check_flags.chosen()) return check(check_options);
   if (echo_flags.chosen()) return echo(std::move(echo_options));
   if (demo_flags.chosen()) return demo(demo_options);
-  throw std::invalid_argument("name a command: serve, echo or demo; see --help");
+  throw std::invalid_argument("name a command: serve, check, echo or demo; see --help");
 }
 
 }  // namespace

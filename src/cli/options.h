@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "ingress/options.h"
 #include "server/service.h"
 
 namespace fairlead::cli {
@@ -19,12 +20,20 @@ struct ListenOptions {
 
 struct ServeOptions {
   ListenOptions listen;
+  ingress::Options objects;
   std::vector<std::string> admin;
   std::vector<std::string> routes;
   std::vector<std::string> backend_authorities;
   bool proxy_protocol = false;
   std::string access_log = "stdout";
   net::Duration connect_timeout = std::chrono::seconds(5);
+};
+
+struct CheckOptions {
+  ingress::Options objects;
+  std::vector<std::string> urls;
+  bool json = false;
+  bool annotations = false;
 };
 
 struct DemoOptions {
@@ -34,6 +43,7 @@ struct DemoOptions {
 
 // Each runs until it is told to stop, and returns the exit code. std::invalid_argument means wrong usage.
 int serve(ServeOptions options);
+int check(const CheckOptions& options);
 int echo(ListenOptions options);
 int demo(const DemoOptions& options);
 
