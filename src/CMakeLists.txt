@@ -29,7 +29,7 @@ add_layer(ingress proxy kube)
 add_layer(admin server)
 add_layer(echo server)
 add_layer(demo client)
-add_layer(cli proxy admin echo demo)
+add_layer(cli ingress admin echo demo)
 
 add_executable(fairlead cli/main.cc)
 target_compile_definitions(fairlead PRIVATE FAIRLEAD_VERSION="${PROJECT_VERSION}")

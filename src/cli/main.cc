@@ -87,12 +87,14 @@ void add_listen_flags(Flags& flags, ListenOptions& options) {
 void add_object_flags(Flags& flags, ingress::Options& options) {
   flags.list("-f,--file", "PATH", options.files, "Kubernetes objects in a file or a folder, followed as they change");
   flags.toggle("--cluster", options.cluster, "Kubernetes objects from the cluster, found as kubectl finds it");
-  flags.value("--kubeconfig", "FILE", options.kubeconfig, "In place of KUBECONFIG, ~/.kube/config or the pod's account");
+  flags.value("--kubeconfig", "FILE", options.kubeconfig,
+              "In place of KUBECONFIG, ~/.kube/config or the pod's account");
   flags.value("--context", "NAME", options.context, "In place of the kubeconfig's current context");
   flags.list("--watch-namespace", "NAME", options.namespaces, "Only these namespaces of the cluster");
   flags.value("--ingress-class", "NAME", options.ingress_class, "The class to serve (default fairlead)");
   flags.value("--controller-class", "NAME", options.controller_class, "Also serve IngressClasses with this controller");
-  flags.toggle("--watch-ingress-without-class", options.watch_ingress_without_class, "Also a cluster's classless Ingresses");
+  flags.toggle("--watch-ingress-without-class", options.watch_ingress_without_class,
+               "Also a cluster's classless Ingresses");
   flags.toggle("--enable-ssl-passthrough", options.enable_ssl_passthrough, "Let ssl-passthrough take effect");
   flags.value("--default-ssl-certificate", "NS/NAME", options.default_ssl_certificate, "The Secret for other names");
   flags.value("--default-backend-service", "NS/NAME", options.default_backend_service, "For what no route matches");
@@ -113,7 +115,8 @@ int run(int argc, char** argv) {
                    "A route; the URL's path replaces the prefix");
   ingress::Options& objects = serve_options.objects;
   add_object_flags(serve_flags, objects);
-  serve_flags.value("--publish-service", "NS/NAME", objects.publish_service, "Put its addresses in each Ingress's status");
+  serve_flags.value("--publish-service", "NS/NAME", objects.publish_service,
+                    "Put its addresses in each Ingress's status");
   serve_flags.list("--publish-status-address", "ADDR", objects.publish_status_addresses, "Or these addresses");
   serve_flags.value("--election-id", "NAME", objects.election_id, "The Lease that chooses which replica writes status");
   add_listen_flags(serve_flags, serve_options.listen);
@@ -127,7 +130,8 @@ int run(int argc, char** argv) {
   CheckOptions check_options;
   Flags check_flags(app, "check", "Say what serve would make of these objects; exit 1 if a route would not work");
   add_object_flags(check_flags, check_options.objects);
-  check_flags.value("--url", "URL", check_options.urls, "Explain which route, rules and backend it gets")->allow_extra_args(false);
+  check_flags.value("--url", "URL", check_options.urls, "Explain which route, rules and backend it gets")
+      ->allow_extra_args(false);
   check_flags.toggle("--json", check_options.json, "Print JSON");
   check_flags.toggle("--annotations", check_options.annotations, "Print the reference of annotations");
 
