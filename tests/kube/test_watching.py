@@ -1,0 +1,182 @@
+"""Lists and watches, against an API server that misbehaves."""
+
+import json
+import time
+
+import pytest
+
+from kube.api_server import refusal
+from kube.steps import add_and_wait, ingress, password_secret, routes, service, status_of, wait_for_status
+from support.fairlead import BINARY, run_fairlead
+from support.process import Process
+from support.waiting import wait_until
+
+
+def once(matches, answer):
+    answers = [answer]
+    return lambda call: answers.pop() if answers and matches(call) else None
+
+
+def test_every_page_is_read_before_ready_even_if_one_expires(api, follow):
+    for name in "abcde":
+        api.put("ingresses", ingress(name))
+    api.fault = once(lambda call: call.query.get("continue") == "+4", refusal(410))
+    gateway = follow()
+    assert all(routes(gateway, name) for name in "abcde")
+    assert [call.query.get("continue") for call in api.seen("list", "ingresses")] == [None, "+2", "+4"] * 2
+    api.delete("ingresses", "c")
+    wait_for_status(gateway, "c", 404)
+
+
+def test_a_broken_watch_resumes_from_its_bookmark(api, follow):
+    gateway = follow()
+    add_and_wait(api, gateway, "a")
+    with api.changed:
+        version = str(len(api.history) + 1)
+        api.announce("ingresses", "BOOKMARK", {"metadata": {"resourceVersion": version}})
+        api.announce("ingresses", "ERROR", {"kind": "Status", "code": 429})
+        api.fault = once(lambda call: call.resource == "ingresses", refusal(429))
+    assert api.wait_for("watch", "ingresses", 2).query["resourceVersion"] == version
+    assert len(api.seen("list", "ingresses")) == 1
+
+
+@pytest.mark.parametrize(
+    "answer",
+    [
+        refusal(410),
+        (200, {"type": "ERROR", "object": {"code": 410, "reason": "Expired"}}, {}),
+        (504, {"code": 504, "details": {"causes": [{"reason": "ResourceVersionTooLarge"}]}}, {}),
+    ],
+    ids=["status", "event", "too-new"],
+)
+def test_an_expired_version_lists_again_and_drops_what_vanished(api, follow, answer):
+    for name in "stays", "goes":
+        api.put("ingresses", ingress(name))
+    gateway = follow()
+    with api.changed:
+        api.cut()
+        api.delete("ingresses", "goes")
+        api.fault = once(lambda call: (call.verb, call.resource) == ("watch", "ingresses"), answer)
+    wait_for_status(gateway, "goes", 404)
+    assert routes(gateway, "stays")
+    assert len(api.seen("list", "ingresses")) == 2
+
+
+def test_retry_after_is_obeyed(api, follow):
+    api.fault = once(lambda call: call.resource == "services", refusal(429, Retry_After="1"))
+    start = time.monotonic()
+    gateway = follow()
+    assert time.monotonic() - start >= 1
+    assert "cannot read" not in gateway.stderr
+
+
+@pytest.mark.parametrize("answer", [refusal(503), refusal(401)], ids=["503", "401"])
+def test_an_outage_is_told_once_and_routes_stay(api, follow, answer):
+    api.put("ingresses", ingress("a"))
+    gateway = follow()
+    api.wait_for("watch", "ingresses")
+    api.fault = lambda call: answer
+    api.cut()
+    api.wait_for("watch", "ingresses", 3)
+    assert routes(gateway, "a")
+    api.fault = lambda call: None
+    add_and_wait(api, gateway, "b")
+    gateway.wait_for_output("the API server answers again")
+    assert gateway.stderr.count("cannot read from the API server") == 1
+    assert "s3cret" not in gateway.stderr
+
+
+def test_forbidden_routes_give_one_line_and_hold_back_readiness(api, kubeconfig, cleanup, tmp_path):
+    api.fault = lambda call: refusal(403) if call.resource == "endpointslices" else None
+    gateway = cleanup.enter_context(Process([BINARY, "serve", "--listen", "127.0.0.1:0", *kubeconfig()], tmp_path))
+    api.wait_for("list", "endpointslices", 3)
+    assert gateway.stderr.count("forbidden to list and watch endpointslices.discovery.k8s.io across the cluster") == 1
+    assert "fairlead: ready" not in gateway.stderr
+    api.fault = lambda call: None
+    gateway.wait_for_output("^fairlead: ready$")
+
+
+def test_named_namespaces_need_no_cluster_role(api, follow):
+    api.fault = lambda call: refusal(403) if call.namespace in (None, "locked") else None
+    api.put("secrets", password_secret("users", "one"))
+    api.put("ingresses", ingress("a", secret="users"))
+    api.put("ingresses", ingress("b", "other"))
+    gateway = follow("--watch-namespace", "default", "--watch-namespace", "locked")
+    assert (status_of(gateway, "a"), status_of(gateway, "b")) == (401, 404)
+    assert {call.resource for call in api.calls if call.namespace is None} == {"ingressclasses"}
+
+
+def test_only_used_secrets_are_fetched_and_they_are_followed(api, follow):
+    api.put("secrets", password_secret("unused", "none"))
+    api.put("ingresses", ingress("a", secret="users"))
+    api.put("ingresses", ingress("b", secret=".."))
+    gateway = follow()
+    api.put("secrets", password_secret("users", "one"))
+    wait_for_status(gateway, "a", 401, "two")
+    api.put("secrets", password_secret("unused", "changed"))
+    api.put("secrets", password_secret("users", "two"))
+    wait_for_status(gateway, "a", 401, "one")
+    api.delete("secrets", "users")
+    wait_for_status(gateway, "a", 503)
+    assert {call.name for call in api.seen("get", "secrets")} == {"users"}
+    for call in api.seen("list", "secrets") + api.seen("watch", "secrets"):
+        assert "as=PartialObjectMetadata" in call.headers["Accept"]
+
+
+def test_secrets_that_cannot_be_listed_are_still_fetched(api, follow):
+    api.fault = lambda call: refusal(403) if (call.verb, call.resource) == ("list", "secrets") else None
+    for index in range(40):
+        api.put("secrets", password_secret(f"s{index}", "one"))
+        api.put("ingresses", ingress(f"h{index}", secret=f"s{index}"))
+    gateway = follow()
+    assert {status_of(gateway, f"h{index}") for index in range(40)} == {401}
+
+
+def test_a_file_hides_the_clusters_object_until_it_goes(api, follow, tmp_path):
+    api.put("secrets", password_secret("users", "one"))
+    api.put("ingresses", ingress("a"))
+    (tmp_path / "a.json").write_text(json.dumps(ingress("a", secret="users")))
+    gateway = follow("-f", tmp_path / "a.json")
+    assert status_of(gateway, "a") == 401
+    (tmp_path / "a.json").unlink()
+    wait_for_status(gateway, "a", 503)
+
+
+def test_check_reports_a_failure_and_does_not_wait(api, kubeconfig):
+    api.fault = lambda call: (200, "a login page", {})
+    result = run_fairlead("check", *kubeconfig())
+    assert result.returncode == 1
+    assert "not the JSON of a Kubernetes API server" in result.stdout + result.stderr
+
+
+def published(api, name: str) -> list | None:
+    return api.objects["ingresses", "default", name].get("status", {}).get("loadBalancer", {}).get("ingress")
+
+
+def test_status_is_written_once_survives_a_failure_and_is_withdrawn(api, follow):
+    addresses = [{"ip": "192.0.2.1"}]
+    api.put("services", service("front", "system", externalIPs=["192.0.2.1"]))
+    api.put("ingresses", ingress("right") | {"status": {"loadBalancer": {"ingress": addresses}}})
+    api.put("ingresses", ingress("new"))
+    api.fault = once(lambda call: call.verb == "patch", refusal(500))
+    follow("--publish-service", "system/front", "--watch-namespace", "default")
+    wait_until(lambda: published(api, "new") == addresses, "the status")
+    theirs = json.loads(json.dumps(api.objects["ingresses", "default", "new"]).replace('"fairlead"', '"other"'))
+    api.put("ingresses", theirs)
+    wait_until(lambda: published(api, "new") == [], "an empty status")
+    assert [call.name for call in api.seen("patch", "ingresses")] == ["new"] * 3
+
+
+def test_only_the_holder_of_the_lease_writes_and_it_tells_each_problem_once(api, follow):
+    spec = {"holderIdentity": "gone", "leaseDurationSeconds": 1}
+    api.put("leases", {"metadata": {"name": "vote", "namespace": "default"}, "spec": spec})
+    api.put("ingresses", ingress("a", secret="absent"))
+    gateway = follow("--election-id", "vote", "--publish-status-address", "gateway.test")
+    assert api.wait_for("post", "events").body["involvedObject"]["uid"] == "uid-a"
+    api.put("services", service(ports=[{"port": 80}, {"port": 81, "name": "more"}]))
+    add_and_wait(api, gateway, "b")
+    wait_until(lambda: published(api, "b") == [{"hostname": "gateway.test"}], "the status")
+    assert next(call for call in api.calls if call.method != "GET").resource == "leases"
+    assert len(api.seen("get", "leases")) >= 2
+    names = [call.body["metadata"]["name"] for call in api.seen("post", "events")]
+    assert len(names) == len(set(names))
