@@ -3,6 +3,7 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
+#include <map>
 
 #include "kube/fields.h"
 #include "kube/timestamp.h"
@@ -13,14 +14,9 @@
 namespace fairlead::kube {
 namespace {
 
-// The last of each key wins.
-Pairs pairs_of(std::vector<Pairs::Pair> entries) {
-  std::ranges::reverse(entries);
-  std::ranges::stable_sort(entries, {}, &Pairs::Pair::first);
-  entries.erase(std::ranges::unique(entries, {}, &Pairs::Pair::first).begin(), entries.end());
-  entries.shrink_to_fit();
-  return {std::move(entries)};
-}
+using Entries = std::map<Text, Text>;
+
+Pairs pairs_of(const Entries& entries) { return {{entries.begin(), entries.end()}}; }
 
 class Decoder : Fields {
  public:
@@ -97,16 +93,16 @@ class Decoder : Fields {
       slice.endpoints.push_back(
           {*address, ready, flag(conditions["serving"], ready), flag(conditions["terminating"], false)});
     }
-    std::ranges::stable_sort(slice.endpoints, {}, &Endpoint::address);
+    std::ranges::sort(slice.endpoints);
     slice.endpoints.shrink_to_fit();
   }
 
   void read(Secret& secret) {
-    std::vector<Pairs::Pair> entries;
+    Entries entries;
     for (const Node& entry : map(root_["data"]).children) {
       const auto bytes = net::base64_decode(string(entry));
       if (!bytes) fail(entry, "is not base64; plain text goes under stringData");
-      if (bytes) entries.emplace_back(entry.key, *bytes);
+      if (bytes) entries[Text(entry.key)] = Text(*bytes);
     }
     secret.data = read_pairs(root_["stringData"], std::move(entries));
   }
@@ -122,18 +118,18 @@ class Decoder : Fields {
     return values;
   }
 
-  Pairs read_pairs(const Node& node, std::vector<Pairs::Pair> entries) {
-    for (const Node& entry : map(node).children) entries.emplace_back(entry.key, string(entry));
-    return pairs_of(std::move(entries));
+  Pairs read_pairs(const Node& node, Entries entries) {
+    for (const Node& entry : map(node).children) entries[Text(entry.key)] = text(entry);
+    return pairs_of(entries);
   }
 
   Pairs read_annotations() {
-    std::vector<Pairs::Pair> entries;
+    Entries entries;
     for (const Node& entry : map(metadata_["annotations"]).children) {
       if (entry.key.starts_with("kubectl.kubernetes.io/") || entry.key.starts_with("meta.helm.sh/")) continue;
-      entries.emplace_back(entry.key, string(entry));
+      entries[Text(entry.key)] = text(entry);
     }
-    return pairs_of(std::move(entries));
+    return pairs_of(entries);
   }
 
   Text read_host(const Node& node) {

@@ -33,9 +33,9 @@ void Fields::fail(const Node& node, std::string_view what) {
 
 const Node& Fields::expect(const Node& node, Node::Type type, std::string_view what) {
   static const Node nothing;
-  if (node.type == type || node.is_null()) return node;
-  fail(node, what);
-  return nothing;
+  const bool fits = node.type == type || node.is_null();
+  if (!fits) fail(node, what);
+  return fits ? node : nothing;
 }
 
 const Node& Fields::map(const Node& node) { return expect(node, Node::Type::map, "must be a map of fields"); }

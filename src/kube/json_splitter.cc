@@ -28,7 +28,7 @@ bool JsonSplitter::feed(std::string_view data, const std::function<bool(std::str
       in_object_ = false;
       const std::string_view rest = data.substr(start, i + 1 - start);
       if (!(object_.empty() ? on_object(rest) : on_object(std::exchange(object_, {}).append(rest)))) return false;
-    } else if (!in_object_ && item_depth_ > 0 && !(c == ',' && in_array_ && depth_ == item_depth_)) {
+    } else if (!in_object_ && item_depth_ > 0 && (c != ',' || depth_ != item_depth_ || !in_array_)) {
       envelope_ += c;
     }
   }

@@ -20,7 +20,7 @@ const Text* Pairs::find(std::string_view key) const {
 }
 
 const Meta& meta_of(const Object& object) {
-  return std::visit([](const Meta& meta) -> const Meta& { return meta; }, object);
+  return *std::visit([](const Meta& meta) { return &meta; }, object);
 }
 
 Problem problem_of(Kind kind, const Meta& object) {

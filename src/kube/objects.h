@@ -135,7 +135,7 @@ struct Service : Meta {
 };
 
 struct Endpoint {
-  bool operator==(const Endpoint&) const = default;
+  auto operator<=>(const Endpoint&) const = default;
 
   net::Address address;  // port zero
   bool ready = true;

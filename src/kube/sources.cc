@@ -73,13 +73,13 @@ struct Sources::Parts {
           if (!std::exchange(announced, true) || !changes.empty()) on_change(changes);
         }) {
     store.on_change = [this] { announce.start({}); };
-    if (options.cluster) cluster.emplace(options, store, log, store.on_change);
+    if (options.cluster) cluster = std::make_unique<ClusterSource>(options, store, log, store.on_change);
     announce.start({});
   }
 
   ProblemLog log;
   FileSource files;
-  std::optional<ClusterSource> cluster;
+  std::unique_ptr<ClusterSource> cluster;
   bool announced = false;
   net::Timer announce;
 };

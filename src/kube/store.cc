@@ -124,9 +124,8 @@ void Store::want(Kind kind, const Key& key) {
 
 void Store::release(Kind kind, const Key& key) {
   const auto demand = demands_.find({kind, key});
-  if (demand != demands_.end() && demand->second.count > 0 && --demand->second.count == 0 && on_demand) {
-    on_demand(kind, key);
-  }
+  if (demand == demands_.end() || demand->second.count == 0) return;
+  if (--demand->second.count == 0) on_demand(kind, key);
 }
 
 bool Store::awaited(Kind kind, const Key& key) const {

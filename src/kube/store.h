@@ -84,14 +84,14 @@ class Store {
     static Position of(const Meta& object) {
       return {object.ns, object.name, object.origin.from_cluster(), object.origin.file};
     }
-    static const Position& of(const Position& position) { return position; }
+    static Position of(const Position& position) { return position; }
     bool operator()(const auto& a, const auto& b) const { return of(a) < of(b); }
   };
   struct ByService {
     using is_transparent = void;
     using Place = std::tuple<std::string_view, std::string_view, std::string_view, std::string_view>;
     static Place of(const EndpointSlice* s) { return {s->ns, s->service, s->name, s->origin.file}; }
-    static const Place& of(const Place& place) { return place; }
+    static Place of(const Place& place) { return place; }
     bool operator()(const auto& a, const auto& b) const { return of(a) < of(b); }
   };
   struct Demand {
