@@ -135,7 +135,11 @@ void FileSource::load(const std::string& path, File& file, const Stamp& stamp) {
     if (watch_->is_being_written(file.real_path) || rewritten_.contains(file.real_path)) return;
   }
   file.stamp = stamp;
-  apply(path, file, parse_manifest(content, path));
+  // That is what a failed `helm template > FILE` leaves.
+  const bool emptied = content.empty() && !file.objects.empty();
+  apply(path, file,
+        emptied ? Manifest{.problems = {{path, "it is empty (delete it to remove its objects)"}}}
+                : parse_manifest(content, path));
 }
 
 void FileSource::apply(const std::string& path, File& file, Manifest manifest) {

@@ -47,7 +47,9 @@ class Collector {
       } catch (const SyntaxError& error) {
         note(error);
         do {
-          net::take_until(text, '\n');
+          if (net::take_until(text, '\n').starts_with('\t') && line == error.line) {
+            manifest_.problems.back().what += "; indent with spaces, not tabs";
+          }
         } while ((++line < error.line || !text.starts_with("---")) && !text.empty());
       }
     }

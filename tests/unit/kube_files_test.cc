@@ -116,6 +116,10 @@ TEST_F(Files, WhatTurnsBadKeepsItsLastGoodContent) {
   write("a.yaml", service_yaml("a", "83"));
   EXPECT_EQ(next_state(), "a:83 c:80 ");
   EXPECT_EQ(problems(), "");
+  write("a.yaml", "");
+  write("c.yaml", "# nothing, on purpose");
+  EXPECT_EQ(next_state(), "a:83 ");
+  EXPECT_THAT(problems(), HasSubstr("a.yaml: it is empty"));
 }
 
 TEST_F(Files, ADuplicateIsReportedAndTakesOverWhenTheFirstGoes) {

@@ -134,6 +134,7 @@ TEST(Manifest, NamesTheFieldAndTheLine) {
       HasSubstr("f:18: Ingress default/web: spec.rules[0].http.paths[0].backend.service.port.number must be a port"));
   EXPECT_THAT(after("annotations", "anotations"),
               HasSubstr("f:6: Ingress default/web: metadata.anotations is not a field"));
+  EXPECT_THAT(after("  name: web", "\tname: web"), HasSubstr("not tabs"));
   EXPECT_THAT(after("Prefix", "prefix"), HasSubstr("f:17:"));
   EXPECT_THAT(after("host: Example.com", "host: https://example.com"), HasSubstr("must be a DNS name"));
   EXPECT_THAT(after("  name: web\n", ""), HasSubstr("f:3: Ingress: metadata has no name"));
