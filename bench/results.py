@@ -69,7 +69,8 @@ def judge(results: Results, row: Row, goal: Goal) -> Verdict | None:
         rivals = {name: medians[name] for name in names if name in medians}
     else:
         rivals = {"": goal.against}
-    if not rivals or goal.column not in medians:
+    # Without every rival, the best may be the one that is missing.
+    if not rivals or goal.column not in medians or any(cell.failed for cell in results.cells(row).values()):
         return None
     best = (max if more_is_better else min)(rivals, key=rivals.__getitem__)
     ours = medians[goal.column]

@@ -12,6 +12,7 @@ using stream::Retry;
 
 constexpr size_t kReplayLimit = 32 * 1024;
 constexpr int kMostAttempts = 5;
+constexpr int kMostHops = 8;
 constexpr size_t kMostAddresses = 32;
 constexpr int kMostConnectTimeouts = 3;
 // Interim responses have no flow control, so a client that does not read would let them pile up.
@@ -28,14 +29,14 @@ bool is_idempotent(std::string_view method) {
 void Call::on_request_head(http::Head& head, bool last) {
   request_ = std::move(head);
   bodiless_ = last;
-  if (target_) dispatch();
+  if (target_) begin();
 }
 
 void Call::release(const Backend& target, const Preference& preference) {
   target_ = &target;
   preference_ = preference;
   started_ = net::Loop::current().now();
-  if (!request_.method.empty()) dispatch();
+  if (!request_.method.empty()) begin();
 }
 
 void Call::on_request_data(std::string_view data) {
@@ -69,8 +70,15 @@ void Call::give_up_replay() {
   body_.clear();
 }
 
-void Call::dispatch() {
+void Call::begin() {
   if (request_.authority.empty()) request_.authority = target_->authority;
+  const int hops = request_.hops + (target_->untrusted ? 1 : 0);
+  if (hops > kMostHops) return close_both({stream::Reason::loop});
+  if (hops > 0) request_.add("Fairlead-Hops", std::to_string(hops), http::Known::hops);
+  dispatch();
+}
+
+void Call::dispatch() {
   if (target_->dns_name.empty()) return choose_among(target_->addresses, target_->addresses.size());
   owner_.resolver().resolve(target_->dns_name, *this);
 }
@@ -133,8 +141,7 @@ void Call::choose_among(std::span<const net::Address> addresses, size_t preferre
   destination_ = {chosen->key().address, std::nullopt};
   awaited_pool_ = chosen;
   timed_pool_ = target_->prefers_fastest ? chosen : nullptr;
-  const net::Duration own = target_->persistence ? target_->persistence->connect_timeout : net::Duration();
-  chosen->acquire(*this, own != net::Duration() ? own : owner_.connect_timeout());
+  chosen->acquire(*this);
 }
 
 bool Call::may_try_again(size_t tries) const {

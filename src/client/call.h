@@ -31,6 +31,7 @@ class Call final : public stream::Relay<Call>, Pool::Waiter, net::Resolver::Wait
   void on_response_head(http::Head& head, bool last);
   void on_backend_closed(const stream::Ending& ending);
 
+  void begin();
   void dispatch();
   void on_resolved(const net::Resolution& resolution) override;
   void choose_among(std::span<const net::Address> addresses, size_t preferred);

@@ -14,10 +14,12 @@ stream::Stream& Client::open(const Backend& backend, Destination& destination) {
 }
 
 Pool& Client::pool_for(const net::Address& address, Lane lane, const Backend& backend) {
+  const net::Duration own = backend.persistence ? backend.persistence->connect_timeout : net::Duration();
+  const net::Duration timeout = own != net::Duration() ? own : connect_timeout_;
   const bool tls = lane.protocol != Protocol::raw;
-  std::shared_ptr<Pool>& pool = pools_[{address, lane, tls ? backend.tls.get() : nullptr, backend.via.get()}];
+  std::shared_ptr<Pool>& pool = pools_[{address, lane, tls ? backend.tls.get() : nullptr, backend.via.get(), timeout}];
   if (!pool) {
-    pool = std::make_shared<Pool>(Pool::Key{address, lane, tls ? backend.tls : nullptr, backend.via});
+    pool = std::make_shared<Pool>(Pool::Key{address, lane, tls ? backend.tls : nullptr, backend.via, timeout});
     if (!sweep_.running()) sweep_.start(kSweepInterval);
   }
   return *pool;

@@ -26,7 +26,6 @@ class Client {
   stream::Stream& open(const Backend& backend, Destination& destination);
 
   Pool& pool_for(const net::Address& address, Lane lane, const Backend& backend);
-  net::Duration connect_timeout() const { return connect_timeout_; }
   net::Resolver& resolver() { return resolver_; }
 
  private:
@@ -34,7 +33,9 @@ class Client {
 
   net::Duration connect_timeout_;
   net::Resolver resolver_;
-  std::map<std::tuple<net::Address, Lane, const net::TlsClient*, const ForwardProxy*>, std::shared_ptr<Pool>> pools_;
+  std::map<std::tuple<net::Address, Lane, const net::TlsClient*, const ForwardProxy*, net::Duration>,
+           std::shared_ptr<Pool>>
+      pools_;
   net::Timer sweep_{[this] { forget_unused_pools(); }};
 };
 

@@ -33,8 +33,7 @@ void Pool::note_latency(net::Duration latency) {
   latency_noted_ = net::Loop::current().now();
 }
 
-void Pool::acquire(Waiter& waiter, net::Duration connect_timeout) {
-  connect_timeout_ = connect_timeout;
+void Pool::acquire(Waiter& waiter) {
   waiters_.push_back(waiter);
   ++waiter_count_;
   serve_waiters();

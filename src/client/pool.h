@@ -37,12 +37,13 @@ class Pool : public std::enable_shared_from_this<Pool> {
     Lane lane;
     std::shared_ptr<const net::TlsClient> tls;
     std::shared_ptr<const ForwardProxy> via;
+    net::Duration connect_timeout;
   };
 
   explicit Pool(Key key);
 
   // Calls back at once if a connection has room, and otherwise from the loop.
-  void acquire(Waiter& waiter, net::Duration connect_timeout);
+  void acquire(Waiter& waiter);
   void cancel(Waiter& waiter);
 
   // Each dial ends in one of these two.
@@ -52,7 +53,7 @@ class Pool : public std::enable_shared_from_this<Pool> {
   void offer(PooledConnection& connection);
 
   const Key& key() const { return key_; }
-  net::Duration connect_timeout() const { return connect_timeout_; }
+  net::Duration connect_timeout() const { return key_.connect_timeout; }
   bool failed_lately() const { return net::Loop::current().now() < avoid_until_; }
   // A moving average of the time to a response, in seconds. It fades, so a slow endpoint gets another chance.
   void note_latency(net::Duration latency);
@@ -65,7 +66,6 @@ class Pool : public std::enable_shared_from_this<Pool> {
   void serve_waiters();
 
   Key key_;
-  net::Duration connect_timeout_{};
   net::List<PooledConnection> connections_;
   net::List<Waiter> waiters_;
   size_t waiter_count_ = 0;

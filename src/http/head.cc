@@ -31,6 +31,7 @@ Known recognise(std::string_view name) {
       if (equals_nocase(name, "connection")) return Known::connection;
       return equals_nocase(name, "cookie") ? Known::cookie : Known::other;
     case 'f':
+      if (equals_nocase(name, "fairlead-hops")) return Known::hops;
       return equals_nocase(name, "forwarded") ? Known::forwarding : Known::other;
     case 'h':
       if (equals_nocase(name, "host")) return Known::host;

@@ -38,6 +38,7 @@ enum class Known : uint8_t {
   content_type,
   cookie,
   host,
+  hops,
   hop_only,  // Keep-Alive, Proxy-Connection, HTTP2-Settings
   te,
   trailer,
@@ -126,6 +127,7 @@ struct Head {
   bool accepts_trailers = false;  // TE: trailers
   bool announces_trailers = false;
   bool grpc = false;
+  uint8_t hops = 0;  // how often gateways like this one have sent it where a tenant said, which shows a loop
   std::vector<Field> fields;
   Arena arena;
 };

@@ -93,7 +93,12 @@ Fault Validator::add_field(std::string_view name, std::string_view value) {
       if (part_ == Part::request && std::exchange(has_host_, true)) return {"there is more than one Host"};
       host_ = value;
       break;
+    case Known::hops:
+      head_.hops = std::max(head_.hops, net::parse_number<uint8_t>(value).value_or(0));
+      return {};
     case Known::content_type:
+      if (std::exchange(has_type_, true) && head_.grpc != is_grpc(value))
+        return {"one Content-Type is gRPC and another is not"};
       head_.grpc = is_grpc(value);
       break;
     case Known::trailer:
@@ -183,6 +188,7 @@ Fault Validator::finish() {
   if (part_ == Part::trailers) return {};
   if (head_.chunked && head_.content_length) return {"there is both Content-Length and Transfer-Encoding"};
   apply_connection_options();
+  if (!head_.upgrade.empty()) head_.grpc = false;
   if (part_ == Part::request) return finish_request();
   if (head_.status < 100 || head_.status > 999) return {"the status is not a number from 100 to 999"};
   return {};

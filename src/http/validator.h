@@ -31,6 +31,7 @@ class Validator {
   std::string_view host_;
   size_t count_ = 0;
   bool has_host_ = false;
+  bool has_type_ = false;
 };
 
 bool is_token(std::string_view text);

@@ -41,7 +41,7 @@ ClientAuthorities::ClientAuthorities(std::string_view authorities_pem, std::stri
   }
   ERR_clear_error();
   if (!any) throw std::runtime_error("no PEM revocation list found; it starts with -----BEGIN X509 CRL-----");
-  X509_STORE_set_flags(store_.get(), X509_V_FLAG_CRL_CHECK);
+  X509_STORE_set_flags(store_.get(), X509_V_FLAG_CRL_CHECK | X509_V_FLAG_CRL_CHECK_ALL);
 }
 
 void ClientAuthorities::announce_on(SSL* ssl) const {

@@ -109,6 +109,11 @@ bool TlsSession::established() const { return SSL_is_init_finished(ssl_.get()) =
 
 bool TlsSession::asked_for_certificate() const { return (SSL_get_verify_mode(ssl_.get()) & SSL_VERIFY_PEER) != 0; }
 
+std::string_view TlsSession::server_name() const {
+  const char* name = SSL_get_servername(ssl_.get(), TLSEXT_NAMETYPE_host_name);
+  return name ? name : "";
+}
+
 std::string_view TlsSession::protocol() const {
   const unsigned char* name = nullptr;
   unsigned length = 0;

@@ -37,6 +37,7 @@ class TlsSession {
 
   bool established() const;
   bool asked_for_certificate() const;
+  std::string_view server_name() const;  // from SNI
   SSL* ssl() const { return ssl_.get(); }
   std::string_view protocol() const;  // as ALPN chose it
   const std::string& error() const { return error_; }

@@ -14,11 +14,12 @@ using stream::Ending;
 using stream::Reason;
 
 constexpr auto kPatience = std::chrono::seconds(60);
-constexpr size_t kMostRemembered = 8192;
+constexpr size_t kMostRemembered = 4096;
+constexpr size_t kLargestRemembered = 8192;
 constexpr size_t kMostVariableBackends = 256;
 
 // The client's fields, without its body, and those that describe its request, which it cannot supply itself.
-http::Head make_subrequest(const ExternalAuth& rule, const Facts& facts, std::string_view authority) {
+std::optional<http::Head> make_subrequest(const ExternalAuth& rule, const Facts& facts, std::string_view authority) {
   const http::Head& original = *facts.request;
   FieldList ours = {{"X-Original-URL", fmt::format("{}://{}{}", facts.scheme(), facts.authority, facts.target)},
                     {"X-Original-Method", std::string(original.method)},
@@ -29,13 +30,16 @@ http::Head make_subrequest(const ExternalAuth& rule, const Facts& facts, std::st
                     {"X-Scheme", rule.method.empty() ? "" : std::string(facts.scheme())},
                     {"X-Forwarded-Proto", ""},
                     {"Expect", ""}};
+  size_t size = 0;
   for (const auto& [name, value] : rule.extra_request_fields) {
     std::erase_if(ours, [&, &extra = name](const auto& field) { return net::equals_nocase(field.first, extra); });
-    if (!http::is_framing(name)) ours.emplace_back(name, value.expand(facts));
+    if (!http::is_framing(name)) size += ours.emplace_back(name, value.expand(facts)).second.size();
+    if (size > http::kMaxHeadBytes) return std::nullopt;
   }
 
   http::Head request;
   request.version = original.version;
+  request.hops = static_cast<uint8_t>(std::min(original.hops + 1, int{UINT8_MAX}));
   request.method = rule.method.empty() ? "GET" : request.arena.keep(rule.method);
   request.authority = request.arena.keep(authority);
   request.target = request.arena.keep(http::make_target(rule.target.expand(facts)));
@@ -47,6 +51,9 @@ http::Head make_subrequest(const ExternalAuth& rule, const Facts& facts, std::st
   }
   std::erase_if(ours, [](const auto& field) { return field.second.empty(); });
   request.add_all(ours);
+  size = request.target.size();
+  for (const http::Field& field : request.fields) size += field.name.size() + field.value.size();
+  if (size > 2 * http::kMaxHeadBytes) return std::nullopt;
   if (request.method != "GET" && request.method != "HEAD") request.set_content_length(0);
   return request;
 }
@@ -91,13 +98,20 @@ class AuthService::Inquiry final : public stream::Endpoint {
       : service_(service), rule_(std::move(rule)), backend_(std::move(backend)), cache_key_(std::move(cache_key)) {}
 
   void start(http::Head request, Waiter& waiter) {
-    waiter_.push_back(waiter);
+    waiter_ = &waiter;
+    waiter.inquiry_ = this;
     timer_.start(kPatience);
     link(*this, service_.client_.open(*backend_, destination_));
     peer().write_head(request, true);
   }
 
+  void abandon() {
+    waiter_ = nullptr;
+    finish({Reason::cancelled});
+  }
+
  private:
+  void on_drain_deadline() override {}  // its request is ended, and ends it
   bool congested() const override { return false; }
 
   void write_head(http::Head& response, bool) override {
@@ -113,15 +127,20 @@ class AuthService::Inquiry final : public stream::Endpoint {
   }
 
   void tell(const AuthAnswer& answer) {
-    if (waiter_.empty()) return;
-    Waiter& waiter = waiter_.front();
-    waiter_.pop_front();
+    if (!waiter_) return;
+    Waiter& waiter = *std::exchange(waiter_, nullptr);
+    waiter.inquiry_ = nullptr;
     waiter.on_auth_answer(answer);
   }
 
   void remember(const AuthAnswer& answer) {
     // An answer that sets a cookie is for one client alone.
     if (cache_key_.empty() || !answer.cookies.empty()) return;
+    size_t size = 0;
+    for (const FieldList* fields : {&answer.copied, &answer.challenges}) {
+      for (const auto& field : *fields) size += sizeof field + field.first.size() + field.second.size();
+    }
+    if (size > kLargestRemembered) return;
     auto duration = rule_->cache_durations.find(answer.status);
     if (duration == rule_->cache_durations.end()) duration = rule_->cache_durations.find(0);
     if (duration == rule_->cache_durations.end()) return;
@@ -134,12 +153,16 @@ class AuthService::Inquiry final : public stream::Endpoint {
   BackendPointer backend_;
   std::string cache_key_;
   client::Destination destination_;
-  net::List<Waiter> waiter_;
+  Waiter* waiter_ = nullptr;
   net::Timer timer_{[this] {
     finish({Reason::cancelled});
     tell({.error = "the auth service did not answer within 60 s"});
   }};
 };
+
+void AuthService::Waiter::cancel_inquiry() {
+  if (inquiry_) std::exchange(inquiry_, nullptr)->abandon();
+}
 
 void AuthService::ask(const std::shared_ptr<const ExternalAuth>& rule, const Facts& facts, Waiter& waiter) {
   const std::string authority = rule->authority.expand(facts);
@@ -155,8 +178,9 @@ void AuthService::ask(const std::shared_ptr<const ExternalAuth>& rule, const Fac
   }
   BackendPointer backend = rule->service ? rule->service : backend_at(*rule, authority);
   if (!backend) return waiter.on_auth_answer({.error = "the auth URL's host came out as something that is not a host"});
-  net::spawn<Inquiry>(*this, rule, std::move(backend), std::move(cache_key))
-      .start(make_subrequest(*rule, facts, authority), waiter);
+  std::optional<http::Head> request = make_subrequest(*rule, facts, authority);
+  if (!request) return waiter.on_auth_answer({.error = "the request to the auth service came out too large"});
+  net::spawn<Inquiry>(*this, rule, std::move(backend), std::move(cache_key)).start(std::move(*request), waiter);
 }
 
 BackendPointer AuthService::backend_at(const ExternalAuth& rule, const std::string& authority) {

@@ -24,22 +24,28 @@ struct AuthAnswer {
 
 // One worker's calls to external auth services, and its cache of their answers.
 class AuthService {
+  class Inquiry;
+
  public:
-  class Waiter : public net::Link<Waiter> {
+  class Waiter {
    public:
     virtual void on_auth_answer(const AuthAnswer& answer) = 0;
 
    protected:
     ~Waiter() = default;
+    void cancel_inquiry();
+
+   private:
+    friend class Inquiry;
+    Inquiry* inquiry_ = nullptr;
   };
 
   explicit AuthService(client::Client& client) : client_(client) {}
 
-  // May call back at once. Unlinking `waiter` cancels it.
+  // May call back at once.
   void ask(const std::shared_ptr<const ExternalAuth>& rule, const Facts& facts, Waiter& waiter);
 
  private:
-  class Inquiry;
   struct Remembered {
     std::shared_ptr<const ExternalAuth> rule;
     AuthAnswer answer;

@@ -59,15 +59,7 @@ Refusal Enforcer::check_at_once(http::Head& request) {
     return Ending{.reason = Reason::rate_limited, .status = policy_.limits->status};
   }
   if (net::any_contains(policy_.denied, facts_.client)) return Ending{Reason::forbidden, "the address is denied"};
-  if (cap_.applies() && !request.grpc && request.content_length > policy_.max_body)
-    return body_too_large(policy_.max_body);
-  if (policy_.external_auth) {
-    for (const std::string& name : policy_.external_auth->copied_fields) {
-      // The auth service may need the client's credentials; they are replaced after it has seen them.
-      if (!http::spelt_like(name, "authorization") && !http::spelt_like(name, "cookie"))
-        request.erase_every_spelling(name);
-    }
-  }
+  if (cap_.applies() && request.content_length > policy_.max_body) return body_too_large(policy_.max_body);
   return {};
 }
 
@@ -87,7 +79,7 @@ void Enforcer::check_address() {
 
 void Enforcer::check_password() {
   if (!policy_.basic_auth) return ask_auth_service();
-  resources_.passwords.check(*policy_.basic_auth, *facts_.request, *this);
+  resources_.passwords.check(*policy_.basic_auth, facts_, *this);
 }
 
 void Enforcer::on_password_checked(bool matches) {
@@ -129,7 +121,6 @@ void Enforcer::let_in() {
     request.authority = request.arena.keep(host);
   }
   client::Call& call = *std::exchange(held_call_, nullptr);
-  note_progress();
   call.release(*choice_.backend, choice_.preference);
 }
 
@@ -185,7 +176,7 @@ size_t Enforcer::splice_response(net::Socket& source, uint64_t limit) {
 
 void Enforcer::on_client_closed(const Ending& ending) {
   PasswordChecker::Waiter::unlink();
-  AuthService::Waiter::unlink();
+  cancel_inquiry();
   silence_.stop();
   close_both(ending);
 }
@@ -204,6 +195,7 @@ void Enforcer::prepare_error_request(const ErrorPages& pages) {
   error_request_ = std::make_unique<http::Head>();
   http::Head& request = *error_request_;
   request.method = "GET";
+  request.hops = facts_.request->hops;
   request.target = "/";
   request.authority = request.arena.keep(facts_.authority);
   request.add_all(pages.fields);
@@ -221,8 +213,9 @@ bool Enforcer::show_error_page(int status) {
   const std::unique_ptr<http::Head> request = std::move(error_request_);
   request->add("X-Code", std::to_string(status));
   PasswordChecker::Waiter::unlink();
-  AuthService::Waiter::unlink();
+  cancel_inquiry();
   showing_error_page_ = true;
+  request_ended_ = true;
   held_call_ = nullptr;
   choice_ = {};
   back_.close({Reason::cancelled});
@@ -232,12 +225,13 @@ bool Enforcer::show_error_page(int status) {
 }
 
 void Enforcer::note_progress() {
-  if (!timed_ || held_call_) return;
+  if (!timed_ || !subject_.destination.version) return;  // connecting has its own time-out
   const net::Duration limit = request_ended_ ? policy_.read_timeout : policy_.send_timeout;
   limit == net::Duration() ? silence_.stop() : silence_.start(limit);
 }
 
 void Enforcer::on_silence() {
+  if (!subject_.destination.version) return;
   const bool waiting_for_client = client().congested() || (!request_ended_ && !backend().congested());
   if (waiting_for_client) return note_progress();
   refuse({Reason::backend_timeout,

@@ -47,6 +47,10 @@ class Enforcer final : public stream::Relay<Enforcer>, PasswordChecker::Waiter, 
   void on_response_head(http::Head& head, bool last);
   void on_response_data(std::string_view data);
   size_t splice_response(net::Socket& source, uint64_t limit);
+  void on_backend_ready() {
+    note_progress();
+    client().on_resume();
+  }
   void on_backend_closed(const stream::Ending& ending) { refuse(ending); }
 
   // The steps of admission, in order.

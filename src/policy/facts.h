@@ -1,5 +1,7 @@
 #pragma once
 
+#include <optional>
+#include <string>
 #include <string_view>
 
 #include "http/head.h"
@@ -13,6 +15,8 @@ struct Facts {
   std::string_view host() const;  // without the port
   std::string_view scheme() const { return secure ? "https" : "http"; }
   std::string_view cookie(std::string_view name) const;
+  // `user:password`, if the request has them.
+  std::optional<std::string> basic_credentials() const;
 
   const http::Head* request = nullptr;
   std::string_view authority{};  // as the client sent it

@@ -21,18 +21,20 @@ std::string fingerprint(const std::string& password, const std::string& hash) {
 
 struct PasswordChecker::State {
   std::unordered_set<std::string> verified;
-  net::List<Waiter> waiting;
+  std::map<std::string, net::List<Waiter>> waiting;  // by tenant
   bool busy = false;
 };
 
 struct PasswordChecker::Job {
-  // Prefers another realm than the last, so that guesses at one route do not hold up the logins of all.
-  static void start_next(const std::shared_ptr<State>& state, const void* last_realm) {
-    if (state->busy || state->waiting.empty()) return;
-    const auto other =
-        std::ranges::find_if(state->waiting, [&](const Waiter& each) { return each.realm_ != last_realm; });
-    const Waiter& next = other == state->waiting.end() ? state->waiting.front() : *other;
-    auto* job = new Job{{}, state, next.password_, next.hash_, next.realm_};
+  // Tenants take turns, so that guesses at one's routes do not hold up the logins of all.
+  static void start_next(const std::shared_ptr<State>& state, const std::string& last_tenant) {
+    if (state->busy) return;
+    std::erase_if(state->waiting, [](const auto& entry) { return entry.second.empty(); });
+    if (state->waiting.empty()) return;
+    auto queue = state->waiting.upper_bound(last_tenant);
+    if (queue == state->waiting.end()) queue = state->waiting.begin();
+    const Waiter& next = queue->second.front();
+    auto* job = new Job{{}, state, next.password_, next.hash_, queue->first};
     job->request.data = job;
     state->busy = true;
     uv_queue_work(net::Loop::current().uv(), &job->request, work, finish);
@@ -51,7 +53,7 @@ struct PasswordChecker::Job {
     if (job->matches) state.verified.insert(fingerprint(job->password, job->hash));
 
     net::List<Waiter> answered;
-    state.waiting.remove_and_dispose_if(
+    state.waiting[job->tenant].remove_and_dispose_if(
         [&](const Waiter& each) { return each.hash_ == job->hash && each.password_ == job->password; },
         [&](Waiter* each) { answered.push_back(*each); });
     while (!answered.empty()) {
@@ -59,34 +61,33 @@ struct PasswordChecker::Job {
       answered.pop_front();
       waiter.on_password_checked(job->matches);
     }
-    start_next(job->state, job->realm);
+    start_next(job->state, job->tenant);
   }
 
   uv_work_t request;
   std::shared_ptr<State> state;
   std::string password;
   std::string hash;
-  const void* realm;
+  std::string tenant;
   bool matches = false;
 };
 
 PasswordChecker::PasswordChecker() : state_(std::make_shared<State>()) {}
 
-void PasswordChecker::check(const BasicAuth& rule, const http::Head& request, Waiter& waiter) {
-  const std::string_view field = request.find("authorization").value_or("");
-  const auto credentials =
-      net::starts_with_nocase(field, "basic ") ? net::base64_decode(net::trim(field.substr(6))) : std::nullopt;
-  if (!credentials || !net::contains(*credentials, ":")) return waiter.on_password_checked(false);
+void PasswordChecker::check(const BasicAuth& rule, const Facts& facts, Waiter& waiter) {
+  const auto credentials = facts.basic_credentials();
+  if (!credentials) return waiter.on_password_checked(false);
   std::string_view password = *credentials;
   const auto user = rule.hashes.find(net::take_until(password, ':'));
   if (user == rule.hashes.end()) return waiter.on_password_checked(false);
 
   waiter.password_ = password;
   waiter.hash_ = user->second;
-  waiter.realm_ = &rule;
+  const bool is_quick = waiter.hash_.starts_with('{');
+  if (is_quick) return waiter.on_password_checked(password_matches(waiter.password_, waiter.hash_));
   if (state_->verified.contains(fingerprint(waiter.password_, waiter.hash_))) return waiter.on_password_checked(true);
-  state_->waiting.push_back(waiter);
-  Job::start_next(state_, nullptr);
+  state_->waiting[rule.tenant].push_back(waiter);
+  Job::start_next(state_, {});
 }
 
 }  // namespace fairlead::policy

@@ -22,13 +22,12 @@ class PasswordChecker {
     friend class PasswordChecker;
     std::string password_;
     std::string hash_;
-    const void* realm_ = nullptr;
   };
 
   PasswordChecker();
 
   // May call back at once. Unlinking `waiter` cancels it.
-  void check(const BasicAuth& rule, const http::Head& request, Waiter& waiter);
+  void check(const BasicAuth& rule, const Facts& facts, Waiter& waiter);
 
  private:
   struct State;

@@ -44,6 +44,7 @@ struct Limits {
 struct BasicAuth {
   std::string realm;
   std::map<std::string, std::string, std::less<>> hashes;  // by user; see problem_with_hash()
+  std::string tenant{};                                    // tenants take turns at hashing
 };
 
 struct ExternalAuth {

@@ -63,7 +63,8 @@ Refusal apply_client_certificate(const ClientCertificate& rule, const server::Ca
   const auto& verdict = verdict_on(caller, rule);
   const bool verified = verdict.error.empty();
   if (!verified && (rule.demand == Demand::required || (rule.demand == Demand::optional && verdict.presented))) {
-    if (caller.tls && !caller.tls->asked_for_certificate()) {
+    if (caller.tls &&
+        (!caller.tls->asked_for_certificate() || !net::equals_nocase(caller.tls->server_name(), facts.host()))) {
       // A browser that shared another host's connection tries again on a new one.
       return Ending{.reason = Reason::certificate_refused,
                     .detail = "this host needs a client certificate; connect again with its name in SNI",

@@ -5,14 +5,30 @@
 #define PCRE2_CODE_UNIT_WIDTH 8
 #include <pcre2.h>
 
+#include <cstdlib>
 #include <stdexcept>
+#include <utility>
 
 namespace fairlead::policy {
 namespace {
 
-constexpr uint32_t kMatchLimit = 100'000;  // well under a millisecond
+constexpr uint32_t kMatchLimit = 100'000;
 constexpr size_t kLongestPattern = 4096;
 constexpr size_t kJitStackSize = 512 * 1024;
+
+// PCRE's own limit counts backtracking but not scanning, so `.*[a-z]*[0-9]` could take seconds within it.
+struct Meter {
+  static int charge(pcre2_callout_block* step, void* self) {
+    Meter& meter = *static_cast<Meter*>(self);
+    const auto position = static_cast<int64_t>(step->current_position);
+    meter.allowance.left -= kStepCost + std::abs(position - std::exchange(meter.position, position));
+    return meter.allowance.left < 0 ? PCRE2_ERROR_MATCHLIMIT : 0;
+  }
+
+  static constexpr int64_t kStepCost = 4;
+  Regex::Allowance& allowance;
+  int64_t position = 0;
+};
 
 struct Workspace {
   Workspace() {
@@ -54,7 +70,8 @@ Regex::Regex(std::string_view pattern, Use use) {
   const uint32_t options = use == Use::path ? PCRE2_ANCHORED | PCRE2_CASELESS | PCRE2_DOTALL | PCRE2_DOLLAR_ENDONLY : 0;
   int error = 0;
   size_t offset = 0;
-  code_.reset(pcre2_compile(bytes_of(pattern), pattern.size(), options | PCRE2_NEVER_UTF, &error, &offset, nullptr));
+  code_.reset(pcre2_compile(bytes_of(pattern), pattern.size(), options | PCRE2_NEVER_UTF | PCRE2_AUTO_CALLOUT, &error,
+                            &offset, nullptr));
   if (!code_) {
     std::array<PCRE2_UCHAR, 160> message{};
     pcre2_get_error_message(error, message.data(), message.size());
@@ -64,8 +81,11 @@ Regex::Regex(std::string_view pattern, Use use) {
   pcre2_jit_compile(code_.get(), PCRE2_JIT_COMPLETE);
 }
 
-Regex::Outcome Regex::match(std::string_view subject, Groups* groups) const {
+Regex::Outcome Regex::match(std::string_view subject, Groups* groups, Allowance* shared) const {
   thread_local const Workspace space;
+  Allowance own;
+  Meter meter{shared ? *shared : own};
+  pcre2_set_callout(space.context, Meter::charge, &meter);
   const int result = pcre2_match(code_.get(), bytes_of(subject), subject.size(), 0, 0, space.data, space.context);
   if (result < 0) return result == PCRE2_ERROR_NOMATCH ? Outcome::no : Outcome::too_costly;
   if (!groups) return Outcome::yes;

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <array>
+#include <cstdint>
 #include <memory>
 #include <string>
 #include <string_view>
@@ -24,7 +25,12 @@ class Regex {
   // Throws std::invalid_argument.
   Regex(std::string_view pattern, Use use);
 
-  Outcome match(std::string_view subject, Groups* groups = nullptr) const;
+  // Bytes looked at and steps taken, which several matches for one request can share. About a millisecond.
+  struct Allowance {
+    int64_t left = 1'000'000;
+  };
+
+  Outcome match(std::string_view subject, Groups* groups = nullptr, Allowance* shared = nullptr) const;
 
  private:
   struct Free {

@@ -28,10 +28,19 @@ std::optional<std::string_view> plain_value(std::string_view name, const Facts& 
   if (name == "proxy_add_x_forwarded_for") return request.find("x-forwarded-for").value_or("");
   if (name.starts_with("cookie_")) return facts.cookie(name.substr(7));
   if (name.starts_with("arg_")) return http::query_parameter(query, name.substr(4)).value_or("");
-  if (!name.starts_with("http_")) return std::nullopt;
-  std::string field(name.substr(5));
-  std::ranges::replace(field, '_', '-');
-  return request.find(field).value_or("");
+  return std::nullopt;
+}
+
+// All of them: HTTP/2 splits Cookie, and a cache key made of its first part would stand for other people too.
+std::string joined_fields(std::string_view variable, const http::Head& request) {
+  std::string name(variable);
+  std::ranges::replace(name, '_', '-');
+  std::string values;
+  for (const http::Field& field : request.fields) {
+    if (!net::equals_nocase(field.name, name)) continue;
+    values.append(values.empty() ? "" : field.known == http::Known::cookie ? "; " : ", ").append(field.value);
+  }
+  return values;
 }
 
 std::string value_of(std::string_view name, const Facts& facts) {
@@ -39,6 +48,11 @@ std::string value_of(std::string_view name, const Facts& facts) {
   if (name == "remote_addr" || name == "binary_remote_addr") return facts.client.ip_text();
   if (name == "escaped_request_uri") return http::escape_component(facts.target);
   if (const auto value = plain_value(name, facts)) return std::string(*value);
+  if (name.starts_with("http_")) return joined_fields(name.substr(5), *facts.request);
+  if (name == "remote_user") {
+    const std::string credentials = facts.basic_credentials().value_or("");
+    return http::percent_encode(credentials.substr(0, credentials.find(':')));
+  }
   throw std::invalid_argument(fmt::format("the variable ${} is not supported", name));
 }
 
@@ -60,15 +74,14 @@ std::string_view take_name(std::string_view& rest) {
 
 Template::Template(std::string text) : text_(std::move(text)) {
   if (!http::is_field_value(text_)) throw std::invalid_argument("it has a control character");
+  if (std::ranges::count(text_, '$') > 32) throw std::invalid_argument("it has more than 32 variables");
   const http::Head nothing;
   expand({.request = &nothing});
 }
 
 std::string Template::expand(const Facts& facts) const {
-  // A long field named many times over must not become a huge result.
-  constexpr size_t kLongest = 4 * http::kMaxHeadBytes;
   std::string result;
-  for (std::string_view rest = text_; !rest.empty() && result.size() < kLongest;) {
+  for (std::string_view rest = text_; !rest.empty();) {
     const bool has_variable = net::contains(rest, "$");
     result += net::take_until(rest, '$');
     if (!has_variable) break;

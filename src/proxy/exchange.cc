@@ -43,7 +43,7 @@ void Exchange::on_request_head(http::Head& head, bool last) {
   record_.route = std::move(match.route);
   const Route& route = *record_.route;
   if (!route.backend && !route.policy) return fail({Reason::no_endpoints}, Party::gateway);
-  if (route.ingress_fields) add_ingress_fields(head, origin);
+  if (route.ingress_fields) add_ingress_fields(head, origin, gateway_.routes().full_forwarded_for);
   if (route.policy && !route.policy->forwarded_prefix.empty()) {
     add_forwarded_prefix(head, route.policy->forwarded_prefix);
   } else if (route.replacement && !route.path.empty()) {

@@ -107,12 +107,14 @@ Origin set_forwarding_fields(http::Head& request, const server::Caller& caller, 
   return origin;
 }
 
-void add_ingress_fields(http::Head& request, const Origin& origin) {
+void add_ingress_fields(http::Head& request, const Origin& origin, bool full_chain) {
   request.erase("proxy");  // CGI would turn it into HTTP_PROXY
   const auto set = [&request](std::string_view name, std::string_view value) {
     request.erase(name);
     if (!value.empty()) request.fields.push_back({name, value, Known::forwarding});
   };
+  // Backends written for ingress-nginx take the first address for the client's, and a client can claim any there.
+  if (!full_chain && !origin.claimed_chain.empty()) set("X-Forwarded-For", request.find("x-real-ip").value_or(""));
   set("X-Forwarded-Scheme", origin.secure ? "https" : "http");
   set("X-Scheme", origin.secure ? "https" : "http");
   set("X-Original-Forwarded-For", origin.claimed_chain);

@@ -19,7 +19,7 @@ struct Origin {
 Origin set_forwarding_fields(http::Head& request, const server::Caller& caller, const server::Settings& settings);
 
 // See Route::ingress_fields.
-void add_ingress_fields(http::Head& request, const Origin& origin);
+void add_ingress_fields(http::Head& request, const Origin& origin, bool full_chain);
 
 // Says which prefix the backend does not see, after any that a trusted proxy removed.
 void add_forwarded_prefix(http::Head& request, std::string_view prefix);

@@ -12,14 +12,20 @@ void Gateway::use(std::shared_ptr<const RouteTable> table) {
   std::ranges::copy(routes_->proxy_protocol_peers, std::back_inserter(settings_.proxy_protocol_peers));
 }
 
+// A host that the operator's flags name is not a tenant's to answer for.
+const std::shared_ptr<const SecureHost>* Gateway::secure_host(std::string_view server_name) const {
+  const bool flagged = routes_->flag_hosts.find(server_name) != routes_->flag_hosts.find({});
+  return flagged ? nullptr : routes_->secure_hosts.find(server_name);
+}
+
 Gateway::Choice Gateway::choose_for(std::string_view server_name) const {
-  const auto* host = routes_->secure_hosts.find(server_name);
+  const auto* host = secure_host(server_name);
   return {host ? &(*host)->offer : nullptr, routes_->default_certificate.get(), &routes_->tls};
 }
 
 bool Gateway::pass_through(std::string_view server_name, std::unique_ptr<net::Socket>& socket,
                            const server::Caller& caller) {
-  const auto* host = routes_->secure_hosts.find(server_name);
+  const auto* host = secure_host(server_name);
   if (!host || !(*host)->passthrough) return false;
   relay_tcp(*this, std::move(socket), caller, {(*host)->passthrough}, server_name);
   return true;

@@ -33,6 +33,8 @@ class Gateway final : public server::Service {
   bool expects_proxy_header_on(uint16_t port) const override;
   void take_tcp(uint16_t port, std::unique_ptr<net::Socket> socket, const server::Caller& caller) override;
 
+  const std::shared_ptr<const SecureHost>* secure_host(std::string_view server_name) const;
+
   const server::Settings& from_flags_;
   std::shared_ptr<const RouteTable> routes_ = std::make_shared<RouteTable>();
 };

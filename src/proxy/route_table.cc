@@ -14,15 +14,16 @@ constexpr http::Fault kAmbiguous{"the path is ambiguous: a backend could read it
 // The routes that can apply to one request. The operator's flags come before any tenant's objects, except for a
 // bare `--to URL`, which takes what is left.
 struct Candidates {
-  Found find(std::string_view path) const {
+  Found find(std::string_view path) {
     const Found flagged = from_flags ? (*from_flags)->find(path) : Found{};
     if (!from_objects || (flagged.route && (*flagged.route)->name != "/")) return flagged;
-    const Found found = (*from_objects)->find(path);
+    const Found found = (*from_objects)->find(path, &allowance);
     return found.route || found.too_costly ? found : flagged;
   }
 
   const std::shared_ptr<const VirtualHost>* from_flags;
   const std::shared_ptr<const VirtualHost>* from_objects;
+  policy::Regex::Allowance allowance{};
 };
 
 // How many segments the route's own path pins down.
@@ -83,7 +84,7 @@ bool rewrite(const Route& route, const policy::Facts& facts, http::Head& request
 
 RouteTable::Match RouteTable::route(http::Head& request, policy::Facts& facts) const {
   const std::string_view host = net::split_host_port(request.authority).value_or(net::HostPort{}).host;
-  const Candidates candidates{flag_hosts.find(host), hosts.find(host)};
+  Candidates candidates{flag_hosts.find(host), hosts.find(host)};
   std::vector<http::Reading> readings;
   std::string_view decoded = request.path();
   if (!http::is_plain_path(decoded)) {
@@ -98,7 +99,7 @@ RouteTable::Match RouteTable::route(http::Head& request, policy::Facts& facts) c
   const Found found = candidates.find(decoded);
   if (found.too_costly) return {nullptr, {"the path takes a route's pattern too long to match"}};
   for (const http::Reading& reading : readings) {
-    const Found other = candidates.find(reading.path);
+    const Found other = reading.path == decoded ? found : candidates.find(reading.path);
     if (other.too_costly || other.route != found.route || (found.route && !stays_inside(**found.route, reading))) {
       return {nullptr, kAmbiguous};
     }

@@ -46,7 +46,7 @@ class VirtualHost {
     const RoutePointer* route = nullptr;
     bool too_costly = false;  // a pattern gave up, so the route is unknown
   };
-  Found find(std::string_view decoded_path) const;
+  Found find(std::string_view decoded_path, policy::Regex::Allowance* shared = nullptr) const;
   const std::vector<RoutePointer>& routes() const { return routes_; }
 
  private:
@@ -88,6 +88,8 @@ struct RouteTable {
   std::shared_ptr<const net::Certificate> default_certificate;
   net::TlsParameters tls;
   std::map<uint16_t, TcpService> tcp_services;  // by listening port
+  // On routes with `ingress_fields`, X-Forwarded-For is the client alone unless this is set.
+  bool full_forwarded_for = false;
   // Beside those from flags.
   std::vector<net::Cidr> trusted_proxies;
   std::vector<net::Cidr> proxy_protocol_peers;

@@ -11,8 +11,8 @@ using Outcome = policy::Regex::Outcome;
 
 constexpr size_t kWorthIndexing = 8;
 
-Outcome test(const Route& route, std::string_view path) {
-  if (route.match == Route::Match::regex) return route.regex->match(path);
+Outcome test(const Route& route, std::string_view path, policy::Regex::Allowance* shared) {
+  if (route.match == Route::Match::regex) return route.regex->match(path, nullptr, shared);
   const size_t size = route.path.size();
   const bool at_border = route.match == Route::Match::text || path.size() == size ||
                          (route.match == Route::Match::segments &&
@@ -51,11 +51,11 @@ VirtualHost::VirtualHost(std::vector<RoutePointer> routes) : routes_(std::move(r
 
 VirtualHost::~VirtualHost() = default;
 
-VirtualHost::Found VirtualHost::find(std::string_view decoded_path) const {
+VirtualHost::Found VirtualHost::find(std::string_view decoded_path, policy::Regex::Allowance* shared) const {
   Found first;
   const auto consider = [&](const RoutePointer& route) {
     if (first.route && first.route < &route) return;
-    const Outcome outcome = test(*route, decoded_path);
+    const Outcome outcome = test(*route, decoded_path, shared);
     if (outcome != Outcome::no) first = {&route, outcome == Outcome::too_costly};
   };
   if (!index_) {

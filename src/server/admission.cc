@@ -31,7 +31,12 @@ class Admission final : public net::Resident, net::Socket::Handler {
 
   // A TCP service's backend may be the first to speak.
   void start() {
-    if (is_tcp() && !awaiting_proxy_header_) choose_protocol();
+    if (!is_tcp()) return;
+    if (!awaiting_proxy_header_) return choose_protocol();
+    const Settings& settings = context_.service.settings();
+    if (!settings.trusted_proxies.empty() && !settings.trusts(context_.caller.address)) {
+      give_up({Reason::bad_request, "this port expects a PROXY header, and the peer is not a trusted proxy"});
+    }
   }
 
  private:

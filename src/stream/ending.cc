@@ -35,6 +35,7 @@ constexpr auto kFacts = std::to_array<ReasonFacts>({
     {"body_too_large", 413, kResourceExhausted, "", true},
     {"no_endpoints", 503, kUnavailable, "the backend has no ready endpoint", true},
     {"backend_timeout", 504, kUnavailable, "the backend was silent for longer than this route allows", true},
+    {"loop", 508, kUnavailable, "the route leads back to the gateway", true},
     {"dns_failed", 502, kUnavailable, "the backend's name could not be resolved", false},
     {"connect_failed", 502, kUnavailable, "the backend could not be reached", false},
     {"connect_timeout", 504, kUnavailable, "connecting to the backend timed out", false},

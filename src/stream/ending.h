@@ -31,6 +31,7 @@ enum class Reason : uint8_t {
   body_too_large,
   no_endpoints,
   backend_timeout,
+  loop,
   dns_failed,
   connect_failed,
   connect_timeout,

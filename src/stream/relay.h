@@ -49,7 +49,7 @@ class Relay : public net::Resident {
     void write_data(std::string_view data) override { owner().on_response_data(data); }
     void write_end(http::Head* trailers) override { owner().on_response_end(trailers); }
     bool congested() const override { return owner().client().congested(); }
-    void on_resume() override { owner().client().on_resume(); }
+    void on_resume() override { owner().on_backend_ready(); }
     void on_closed(const Ending& ending) override { owner().on_backend_closed(ending); }
     size_t splice_from(net::Socket& source, uint64_t limit) override { return owner().splice_response(source, limit); }
   };
@@ -63,6 +63,7 @@ class Relay : public net::Resident {
     front_.close(ending);
   }
 
+  void on_backend_ready() { client().on_resume(); }
   void on_response_data(std::string_view data) { client().write_data(data); }
   void on_response_end(http::Head* trailers) { client().write_end(trailers); }
   size_t splice_response(net::Socket& source, uint64_t limit) { return client().splice_from(source, limit); }

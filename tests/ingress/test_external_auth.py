@@ -92,8 +92,30 @@ def test_client_that_leaves_while_waiting_reaches_no_backend(guarded, connect, b
     asked = other.next_request()
     leaving.abort()
     gateway.access_line(path="/leaving")
-    asked.read_body()
-    asked.respond()
+    assert (asked.read_body(), asked.wire.read_to_end()) == (b"", b"")
     staying = connect(gateway).request(target="/staying")
     decide(other, 200)
     assert answer(staying, backend).head.target == "/staying"
+
+
+def test_cache_key_covers_every_part_of_a_split_cookie(guarded, connect, backend, other):
+    client = connect(guarded(auth_cache_key="$remote_user$http_cookie", auth_cache_duration="200 5m"), "h2")
+    call = client.request(fields=[("cookie", "lang=en"), ("cookie", "session=ann")])
+    decide(other, 200)
+    answer(call, backend)
+    call = client.request(fields=[("cookie", "lang=en")])
+    decide(other, 401)
+    assert_gateway_error(call, 401)
+
+
+def test_auth_service_sees_a_credential_that_it_also_returns(guarded, connect, backend, other):
+    call = connect(guarded(auth_response_headers="X-Api-Key")).request(fields=[("X-Api-Key", "mine")])
+    assert decide(other, 200, [("X-Api-Key", "inner")])["x-api-key"] == "mine"
+    assert answer(call, backend).head["x-api-key"] == "inner"
+
+
+def test_auth_url_that_leads_back_comes_to_an_end(site, connect):
+    gateway = site()
+    gateway.apply(ingress(host="", auth_url=gateway.plain.url))
+    assert_gateway_error(connect(gateway).request(), 500)
+    assert "loop" in gateway.access_line(reason="auth_failed")["detail"]

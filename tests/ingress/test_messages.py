@@ -111,3 +111,14 @@ def test_access_log_can_be_turned_off_for_a_route(site, connect, backend):
         round_trip(connect(gateway), backend, target=path)
     gateway.access_line(path="/loud")
     assert gateway.access_lines(path="/quiet") == []
+
+
+def test_calling_an_upload_grpc_does_not_lift_the_body_size(site, connect):
+    gateway = site(ingress(proxy_body_size="1k"))
+    upgrade = [*GRPC, ("Connection", "Upgrade"), ("Upgrade", "x")]
+    empty_messages = b"\0" * 2 * KIB
+    assert_gateway_error(connect(gateway).request("POST", "/", upgrade, empty_messages), 413)
+    unsized = connect(gateway).request("POST", "/", upgrade, STREAMED)
+    unsized.send(empty_messages)
+    assert_gateway_error(unsized, 413)
+    assert connect(gateway).request("POST", "/", [("Content-Type", "text/plain"), *GRPC]).read_head().status == 400

@@ -118,3 +118,15 @@ def test_change_moves_new_requests_and_spares_open_streams(site, connect, backen
     gateway.apply()
     assert_gateway_error(client.request(), 404)
     finish_stream(*tunnel)
+
+
+def test_pattern_that_scans_without_backtracking_is_bounded_too(site, connect):
+    gateway = site(ingress(path="/.*[a-z]*[0-9]", kind=SPECIFIC, use_regex="true"))
+    assert_gateway_error(connect(gateway).request(target="/" + "a" * 100), 404)
+    assert_gateway_error(connect(gateway).request(target="/" + "a" * 30000), 400)
+
+
+def test_behind_a_balancer_the_backend_gets_only_the_verified_address(site, connect, backend):
+    client = connect(site(ingress(), flags=["--trusted-proxy", "127.0.0.1"]))
+    head = round_trip(client, backend, fields=[("X-Forwarded-For", "10.0.0.1, 192.0.2.7")]).head
+    assert (head["x-forwarded-for"], head["x-original-forwarded-for"]) == ("192.0.2.7", "10.0.0.1, 192.0.2.7")
