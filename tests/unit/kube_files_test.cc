@@ -14,7 +14,7 @@ using testing::HasSubstr;
 class Files : public InFolder {
  protected:
   void follow(const std::string& what) {
-    sources_.emplace(SourceOptions{.files = {what}}, [this](const auto&) {
+    sources_ = std::make_unique<Sources>(SourceOptions{.files = {what}}, [this](const auto&) {
       states_.push_back(state());
       loop_.stop();
     });
@@ -44,7 +44,7 @@ class Files : public InFolder {
   }
 
   net::Loop loop_;
-  std::optional<Sources> sources_;
+  std::unique_ptr<Sources> sources_;
   std::vector<std::string> states_;
 };
 

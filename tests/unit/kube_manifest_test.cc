@@ -114,8 +114,9 @@ endpoints:
   - {addresses: [10.0.0.2], conditions: {ready: False, serving: true, terminating: true}}
   - {addresses: [10.0.0.1]})");
   EXPECT_THAT(slice.ports, ElementsAre(Port{Text("web"), Text("kubernetes.io/h2c"), 8080}));
-  EXPECT_THAT(slice.endpoints, ElementsAre(Endpoint{*net::Address::parse_ip("10.0.0.1"), true, true, false},
-                                           Endpoint{*net::Address::parse_ip("10.0.0.2"), false, true, true}));
+  EXPECT_THAT(slice.endpoints,
+              ElementsAre(Endpoint{net::Address::parse_ip("10.0.0.1").value_or(net::Address()), true, true, false},
+                          Endpoint{net::Address::parse_ip("10.0.0.2").value_or(net::Address()), false, true, true}));
 }
 
 TEST(Manifest, PassesOverOtherKinds) {
