@@ -68,19 +68,19 @@ class Controller::Parts {
       publish_(std::make_shared<proxy::RouteTable>(translator_.table()));
     }
     if (serving_ && translator_.waiting() && !tick_.running()) tick_.start(1s);
-    if (publisher_) tell_cluster(news);
+    if (publisher_) tell_cluster(news, *publisher_);
   }
 
-  void tell_cluster(const Translator::News& news) {
+  static void tell_cluster(const Translator::News& news, kube::Publisher& publisher) {
     for (const auto& ingress : news.ingresses) {
       std::vector<kube::Warning> warnings;
       warnings.reserve(ingress.problems.size());
       for (const Finding& problem : ingress.problems)
         warnings.push_back({reason_for(problem.verdict), message_for(problem)});
       if (ingress.is_ours) {
-        publisher_->claim(ingress.key, std::move(warnings));
+        publisher.claim(ingress.key, std::move(warnings));
       } else {
-        publisher_->disclaim(ingress.key);
+        publisher.disclaim(ingress.key);
       }
     }
   }

@@ -55,6 +55,7 @@ void apply(Defaults& defaults, proxy::RouteTable& table) {
       settings.proxies.value_or(settings.closed.empty() ? values::ranges("0.0.0.0/0, ::/0") : std::vector<net::Cidr>());
   table.trusted_proxies = settings.trusts_forwarded ? proxies : std::vector<net::Cidr>();
   table.proxy_protocol_peers = settings.expects_proxy_header ? proxies : std::vector<net::Cidr>();
+  table.full_forwarded_for = settings.full_forwarded_for;
   table.tls = settings.tls;
 }
 

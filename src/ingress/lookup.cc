@@ -52,6 +52,7 @@ std::string_view entry_of(const kube::Secret& secret, std::string_view key) {
 }
 
 policy::FieldList fields_in(const kube::ConfigMap& map) {
+  values::require_few_fields(map.data.entries.size());
   policy::FieldList fields;
   for (const auto& [name, value] : map.data) {
     fields.emplace_back(values::settable_field(name), values::field_value(values::trimmed(value)));

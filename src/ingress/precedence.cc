@@ -20,7 +20,7 @@ struct Candidate {
   std::string_view text;  // empty for a default backend
   std::string_view stem;  // what its requests start with, as far as other namespaces are concerned
   uint32_t seniority;
-  // Its index, after those of the protected routes that it has been put behind.
+  // Its index, after those of the guards that it has been put behind.
   std::vector<uint32_t> position{};
 };
 
@@ -95,6 +95,13 @@ bool may_cover(const Candidate& upper, const Candidate& lower) {
 
 bool is_same_path(const Candidate& a, const Candidate& b) { return a.match == b.match && a.text == b.text; }
 
+bool wins_same_path(const Candidate& a, const Candidate& b) {
+  const auto rank = [](const Candidate& each) {
+    return std::tuple(each.entry->created, !each.is_protected(), each.seniority);
+  };
+  return rank(a) < rank(b);
+}
+
 void report_undercut(const Candidate& lower, const Candidate& guard, FindingsByEntry& findings) {
   const std::string_view literal = lower.match == Match::regex ? policy::literal_start_of(lower.text) : lower.text;
   const bool shadowed =
@@ -107,7 +114,8 @@ void report_undercut(const Candidate& lower, const Candidate& guard, FindingsByE
                   shadowed ? "gets no requests, as it lies under" : "is tried after", guard.path->label()));
 }
 
-void move_behind_protected_paths(Candidates& candidates, FindingsByEntry& findings) {
+// A guard is another namespace's route that is protected, or that wins the same path.
+void move_behind_guards(Candidates& candidates, FindingsByEntry& findings) {
   StemMap<const Candidate*> later;
   std::vector<const Candidate*> above;
   for (size_t index = candidates.size(); index-- > 0;) {
@@ -122,14 +130,14 @@ void move_behind_protected_paths(Candidates& candidates, FindingsByEntry& findin
     for (const Candidate* upper : above) {
       // The namespace has these requests already, and its own order must hold.
       if (upper->ns() == each.ns()) break;
-      if (!upper->is_protected()) continue;
-      if (each.entry->created < upper->entry->created) {
-        if (is_same_path(each, *upper) || upper->match == Match::regex) continue;
+      if (is_same_path(each, *upper)) {
+        if (wins_same_path(*upper, each)) guard = upper;
+      } else if (upper->is_protected() && upper->entry->created <= each.entry->created) {
+        guard = upper;
+      } else if (upper->is_protected() && upper->match != Match::regex) {
         findings[upper->entry].emplace_back(
             Verdict::unsupported, upper->path->label(),
             fmt::format("its rules do not cover {}, which another namespace had first", each.path->label()));
-      } else if (!each.is_protected() || !is_same_path(each, *upper)) {
-        guard = upper;
       }
     }
     if (guard) each.position = guard->position;
@@ -160,12 +168,14 @@ std::vector<proxy::RoutePointer> order_routes(const std::vector<Claim>& claims, 
   const auto any = [&candidates](auto is_so) { return std::ranges::any_of(candidates, is_so); };
   sort_by_length(candidates);
   if (any([&](const Candidate& each) { return each.ns() != candidates[0].ns(); })) {
-    if (any([](const Candidate& each) { return each.match == Match::regex; })) {
+    const bool has_patterns = any([](const Candidate& each) { return each.match == Match::regex; });
+    if (has_patterns) {
       find_stems(candidates);
       sort_by_length(candidates);
     }
-    if (any([](const Candidate& each) { return each.is_protected(); }))
-      move_behind_protected_paths(candidates, findings);
+    if (has_patterns || any([](const Candidate& each) { return each.is_protected(); })) {
+      move_behind_guards(candidates, findings);
+    }
   }
 
   std::vector<proxy::RoutePointer> routes;

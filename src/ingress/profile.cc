@@ -155,8 +155,9 @@ class Builder {
     if (settings_.auth_secret.empty())
       throw std::runtime_error("auth-type needs it, to name the Secret with the users");
     const kube::Secret& secret = lookup_.secret(settings_.auth_secret);
-    policy::BasicAuth auth{settings_.realm, {}};
-    Recipe recipe(auth.realm);
+    policy::BasicAuth auth{settings_.realm, {}, ingress_.ns.str()};
+    Recipe recipe(auth.realm, auth.tenant);
+    recipe_.add(auth.tenant);
     std::string trouble;
     const auto add = [&](std::string_view user, std::string_view hash) {
       if (const char* problem = policy::problem_with_hash(hash)) {
@@ -188,8 +189,20 @@ class Builder {
         pool().share<policy::BasicAuth>(recipe, [&] { return std::make_shared<policy::BasicAuth>(std::move(auth)); });
   }
 
-  bool takes_any_host() const {
-    return ingress_.rules.empty() || std::ranges::any_of(ingress_.rules, &kube::Text::empty, &kube::IngressRule::host);
+  // Given that it has a variable.
+  bool lets_client_choose(std::string_view authority) const {
+    const auto is_open = [](std::string_view host) { return host.empty() || host.starts_with('*'); };
+    if (ingress_.rules.empty() || std::ranges::any_of(ingress_.rules, is_open, &kube::IngressRule::host) ||
+        std::ranges::any_of(settings_.aliases, is_open)) {
+      return true;
+    }
+    net::take_until(authority, '$');
+    return std::ranges::any_of(values::split(authority, "$"), [](std::string_view variable) {
+      if (variable.starts_with('{')) variable.remove_prefix(1);
+      variable = variable.substr(0, variable.find_first_of("}.:-"));
+      return variable != "host" && variable != "http_host" && variable != "best_http_host" &&
+             variable != "server_name" && variable != "server_port";
+    });
   }
 
   void add_external_auth() {
@@ -198,9 +211,9 @@ class Builder {
     if (!net::contains(url.authority, "$")) {
       const bool untrusted = settings_.auth.is_global ? defaults_.from_cluster : ingress_.origin.from_cluster();
       auth->service = resolve_server(lookup_, url.authority, url.secure, untrusted);
-    } else if (takes_any_host() && net::contains(url.authority, "host")) {
+    } else if (lets_client_choose(url.authority)) {
       throw std::runtime_error(
-          "in a rule with no host, a client could choose the auth service; name the service in full");
+          "a client could choose the auth service, by its Host or another variable; name the service in full");
     } else if (url.secure) {
       auth->variable_host_trust = lookup_.resources().system_trust();
     }

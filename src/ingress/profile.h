@@ -17,7 +17,7 @@ struct Defaults {
 };
 
 // All that an Ingress's annotations come to, with their Secrets read. Ingresses that say the same share one.
-struct Profile {
+struct Profile {  // NOLINT(clang-analyzer-optin.performance.Padding): by topic, and shared
   bool is_closed() const { return !policy.closed.empty(); }
   bool judges_clients() const { return client_certificate || !client_problem.empty(); }
   bool requires_client_certificate() const {

@@ -42,7 +42,7 @@ std::string rows_of(const Findings& findings) {
 
 std::string block_of(const Report::Ingress& ingress) {
   std::string block = line(fmt::format("Ingress {} ({}): {}", ingress.key.text(), ingress.place, status_of(ingress)));
-  for (const auto& [path, backend] : ingress.routes) block += row("route", path + " -> " + backend);
+  for (const auto& [path, backend] : ingress.routes) block += row("route", fmt::format("{} -> {}", path, backend));
   return block + row("reason", ingress.skipped) + rows_of(ingress.findings);
 }
 
@@ -111,8 +111,9 @@ Report make_report(const Translator& translator, const kube::Store& store, const
     for (const Path& path : entry->paths) {
       if (path.kind != Path::Kind::app_root) item.routes.emplace_back(path.label(), text_of(path.backend));
     }
-    item.findings = entry->findings();
-    std::ranges::stable_sort(item.findings, {}, &Finding::verdict);
+    std::multimap<Verdict, Finding> by_verdict;
+    for (const Finding& finding : entry->findings()) by_verdict.emplace(finding.verdict, finding);
+    for (const auto& [verdict, finding] : by_verdict) item.findings.push_back(finding);
   }
   return report;
 }

@@ -118,7 +118,7 @@ class Variant {
     }
     if (!rewrites_) {
       policy->rewrite.reset();
-      policy->forwarded_prefix.clear();
+      policy->forwarded_prefix.reset();
     }
     policy->tell_replaced_path = replaces_;
     policy->secure_backend = secure_backend_;

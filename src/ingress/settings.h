@@ -24,7 +24,7 @@ struct AuthSettings {
 
 // What annotations and the global ConfigMap say, parsed, and with no object looked up yet.
 // An Ingress starts from the ConfigMap's.
-struct Settings {
+struct Settings {  // NOLINT(clang-analyzer-optin.performance.Padding): by topic, and short-lived
   using OptionalTemplate = std::optional<policy::Template>;
 
   bool any_applied = false;
@@ -35,7 +35,7 @@ struct Settings {
 
   bool use_regex = false;
   OptionalTemplate rewrite_target;
-  std::string forwarded_prefix;
+  OptionalTemplate forwarded_prefix;
   RuleType rule_type = RuleType::unstated;
   std::optional<std::string> prefix_replacement;
   std::vector<std::string> aliases;
@@ -116,6 +116,7 @@ struct Settings {
   bool hsts_preload = false;
   net::TlsParameters tls;
   bool trusts_forwarded = false;
+  bool full_forwarded_for = false;
   bool expects_proxy_header = false;
   std::optional<std::vector<net::Cidr>> proxies;
   std::string global_fields_map;

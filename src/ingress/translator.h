@@ -48,7 +48,7 @@ class Translator {
   struct ByKey {
     using is_transparent = void;
     static const kube::Key& of(const std::unique_ptr<Entry>& entry) { return entry->key; }
-    static const kube::Key& of(const kube::Key& key) { return key; }
+    static kube::Key of(const kube::Key& key) { return key; }
     bool operator()(const auto& a, const auto& b) const { return of(a) < of(b); }
   };
   // Flags that depend on objects as Ingresses do.

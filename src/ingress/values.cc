@@ -114,6 +114,17 @@ std::string settable_field(std::string_view text) {
   return token(text);
 }
 
+std::vector<std::string> settable_fields(std::string_view text) {
+  auto names = each(text, settable_field);
+  require_few_fields(names.size());
+  return names;
+}
+
+void require_few_fields(size_t count) {
+  constexpr size_t kMost = 64;
+  if (count > kMost) refuse(fmt::format("it has {} headers, and the most is {}", count, kMost));
+}
+
 std::string cookie_attribute(std::string_view text) {
   if (text.empty() || has_blank(text) || net::contains(text, ";")) expected(text, "fit for a cookie");
   return std::string(text);

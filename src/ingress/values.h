@@ -31,6 +31,9 @@ std::string token(std::string_view text);
 std::string field_value(std::string_view text);
 // A token that does not name a field which frames or routes a message.
 std::string settable_field(std::string_view text);
+std::vector<std::string> settable_fields(std::string_view text);
+// Each costs every request some work.
+void require_few_fields(size_t count);
 std::string cookie_attribute(std::string_view text);
 std::string host_name(std::string_view text);
 std::vector<std::string> host_names(std::string_view text);

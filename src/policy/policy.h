@@ -137,9 +137,9 @@ struct Policy {
   std::shared_ptr<const ExternalAuth> external_auth;
   bool satisfy_any = false;  // one of `allowed`, `basic_auth` and `external_auth` is enough; `denied` always holds
 
-  std::optional<Template> rewrite;  // the whole path, and perhaps a query that the request's own then follows
-  bool tell_replaced_path = false;  // in X-Replaced-Path
-  std::string forwarded_prefix;     // X-Forwarded-Prefix
+  std::optional<Template> rewrite;           // the whole path, and perhaps a query that the request's own then follows
+  bool tell_replaced_path = false;           // in X-Replaced-Path
+  std::optional<Template> forwarded_prefix;  // X-Forwarded-Prefix
   std::optional<Template> backend_host;
   std::shared_ptr<const Canary> canary;
   std::shared_ptr<const Affinity> affinity;

@@ -1,5 +1,6 @@
 #include "proxy/exchange.h"
 
+#include "http/path.h"
 #include "net/number.h"
 #include "proxy/tunnel.h"
 
@@ -44,8 +45,8 @@ void Exchange::on_request_head(http::Head& head, bool last) {
   const Route& route = *record_.route;
   if (!route.backend && !route.policy) return fail({Reason::no_endpoints}, Party::gateway);
   if (route.ingress_fields) add_ingress_fields(head, origin, gateway_.routes().full_forwarded_for);
-  if (route.policy && !route.policy->forwarded_prefix.empty()) {
-    add_forwarded_prefix(head, route.policy->forwarded_prefix);
+  if (route.policy && route.policy->forwarded_prefix) {
+    add_forwarded_prefix(head, http::percent_decode(route.policy->forwarded_prefix->expand(facts)));
   } else if (route.replacement && !route.path.empty()) {
     add_forwarded_prefix(head, route.path);
   }

@@ -36,6 +36,8 @@ TEST(Snippets, OnlyRequestsForOurDefaultsAreHarmless) {
 TEST_F(Annotations, AccessRuleThatCannotBeAppliedClosesItsRouteAlone) {
   add_secret("a/empty", {{"auth", "# nobody\n"}});
   add({"a/open", "/open"});
+  std::string too_many = "X-0";
+  for (int i = 1; i <= 64; ++i) too_many += ",X-" + std::to_string(i);
   for (const Written& written :
        std::vector<Written>{{{"whitelist-source-range", "10.0.0.0/8, 10.0.0.300"}},
                             {{"allowlist-source-range", ""}},
@@ -48,6 +50,7 @@ TEST_F(Annotations, AccessRuleThatCannotBeAppliedClosesItsRouteAlone) {
                             {{"auth-url", "http://auth.test/$unknown"}},
                             {{"auth-url", "http://auth.test/"}, {"auth-response-headers", "Content-Length"}},
                             {{"auth-url", "http://auth.test/"}, {"auth-proxy-set-headers", "missing"}},
+                            {{"auth-url", "http://auth.test/"}, {"auth-response-headers", too_many}},
                             {{"auth-snippet", "return 403;"}},
                             {{"limit-rps", "-1"}},
                             {{"satisfy", "some"}},

@@ -57,6 +57,12 @@ TEST_F(Tenants, ClientCannotChooseTheAuthService) {
   add({"a/named", "/", {{"auth-url", "https://$host/auth"}}});
   EXPECT_NE(policy("evil.test/").closed, "");
   EXPECT_TRUE(policy().external_auth->variable_host_trust);
+  add({.name = "a/wild", .annotations = {{"auth-url", "https://${http_host}/auth"}}, .host = "*.test"});
+  EXPECT_NE(policy("evil.test/").closed, "");
+  add({"a/named", "/", {{"auth-url", "https://$host/auth"}, {"server-alias", "*.alias.test"}}});
+  EXPECT_NE(policy().closed, "");
+  add({"a/named", "/", {{"auth-url", "https://$http_x_host/auth"}}});
+  EXPECT_NE(policy().closed, "");
 }
 
 TEST_F(Tenants, RegexModeAndCanariesStayInTheirNamespace) {
@@ -91,6 +97,13 @@ TEST_F(Tenants, NothingUndercutsAProtectedPath) {
   add({"a/public", "/admin/public", {}, 3});
   EXPECT_EQ(owner("/administrator"), "b/thief");
   EXPECT_EQ(owner("/admin/public"), "a/public");
+}
+
+TEST_F(Tenants, CopyOfAProtectedPatternLosesThoughTheOriginalIsTriedLate) {
+  add({"a/wide", "/(.*)/a-longer-text", {kRegex}, 1});
+  add({"a/admin", "/admin/(.*)", {kProtected}, 1});
+  add({"b/thief", "/admin/(.*)", {kRegex, kProtected}, 2});
+  EXPECT_EQ(owner("/admin/x"), "a/admin");
 }
 
 TEST_F(Tenants, ProtectionIsNoWayToTakeOverEarlierPaths) {
