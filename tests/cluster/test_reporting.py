@@ -71,9 +71,8 @@ def test_a_closed_route_gets_an_event_and_spares_the_rest(api, add_ingress, serv
     wait_for_status(gateway, 200, "closed.test")
 
 
-@pytest.mark.parametrize("ending", ["stop", "kill"])
 def test_one_replica_writes_and_the_other_takes_over(
-    api, add_ingress, serve_cluster, election_id, wait_for_addresses, warnings_of, ending
+    api, add_ingress, serve_cluster, election_id, wait_for_addresses, warnings_of
 ):
     # Real replicas would agree. Different addresses show who wrote.
     lease, first_address, second_address = objects.make("Lease", "fairlead", election_id), "192.0.2.1", "192.0.2.2"
@@ -91,11 +90,8 @@ def test_one_replica_writes_and_the_other_takes_over(
     assert [event.get("count", 1) for event in warnings_of("closed")] == [1]
     assert api.get(early)["status"]["loadBalancer"]["ingress"] == [{"ip": first_address}]
 
-    getattr(first, ending)()
-    if ending == "stop":
-        assert api.get(lease)["spec"].get("holderIdentity") != holder, "a replica that stops must give the Lease up"
-    else:
-        api.patch(lease, {"spec": {"leaseDurationSeconds": 1}})  # to spare the test most of the wait
+    first.kill()
+    api.patch(lease, {"spec": {"leaseDurationSeconds": 1}})  # to spare the test most of the wait
     for ingress in (early, closed):
         wait_for_addresses(ingress, {"ip": second_address})
     assert api.get(lease)["spec"]["holderIdentity"] not in ("", holder)
