@@ -18,7 +18,8 @@ metadata: {name: fairlead-routes}
 rules:
   - {apiGroups: [networking.k8s.io], resources: [ingresses], verbs: [list, watch]}
   - {apiGroups: [discovery.k8s.io], resources: [endpointslices], verbs: [list, watch]}
-  - {apiGroups: [""], resources: [services, secrets, configmaps], verbs: [list, watch]}
+  - {apiGroups: [""], resources: [services], verbs: [list, watch]}
+  - {apiGroups: [""], resources: [secrets, configmaps], verbs: [get, list, watch]}
   - {apiGroups: [networking.k8s.io], resources: [ingresses/status], verbs: [patch]}
   - {apiGroups: [""], resources: [events], verbs: [create]}
 ---
