@@ -1,6 +1,7 @@
 """`fairlead check --cluster`."""
 
 import json
+import re
 
 import pytest
 
@@ -51,7 +52,7 @@ def test_a_url_is_explained(check, namespace, node_echo):
 def test_missing_rights_are_named(check):
     result = check(account="confined")
     assert result.returncode == 1
-    assert "system:serviceaccount:fairlead:confined" in result.stderr
+    assert re.search(r"forbidden to list and watch (ingresses|services|endpointslices)", result.stderr)
 
 
 def test_an_absent_api_server_is_named(check):

@@ -147,16 +147,16 @@ def roll_other_backend(api, namespace, gateway, **_):
 
 
 def lose_api_server(api, namespace, gateway, relay, streams, **_):
-    said = len(gateway.stderr)
     relay.cut()
     api.patch(streams_ingress(namespace, "/meanwhile"))
-    wait_until(lambda: "refused" in gateway.stderr[said:], "the gateway to say that it cannot reach the API server")
+    gateway.wait_for_output("cannot read from the API server")
     for stream in streams:
         assert_line_returns(stream)
     assert get(gateway.plain, HOST, "/meanwhile").status == 200
     assert get(gateway.plain, HOST, f"/change-{ROUTE_CHANGES}").status == 503
     relay.mend()
     wait_for_status(gateway, 503, HOST, "/meanwhile")
+    gateway.wait_for_output("the API server answers again")
 
 
 def test_streams_and_requests_survive_every_change(api, namespace, gateway, streams, relay, ca):
