@@ -17,14 +17,26 @@ function(add_layer name)
   target_link_libraries(${name} PUBLIC ${ARGN})
 endfunction()
 
-add_layer(net Boost::headers fmt::fmt OpenSSL::SSL PkgConfig::libuv Threads::Threads)
+# The shared C++ libraries keep 2 MiB resident that the program never calls, so they are linked in where they can be.
+# Those that face the network stay shared, and get the distribution's fixes.
+find_library(YAML_CPP_ARCHIVE libyaml-cpp.a HINTS ${yaml_cpp_LIBRARY_DIRS})
+if(YAML_CPP_ARCHIVE AND NOT FAIRLEAD_SANITIZERS)
+  set(fmt fmt::fmt-header-only)
+  set(yaml ${YAML_CPP_ARCHIVE})
+  add_link_options(-static-libstdc++ -static-libgcc LINKER:--gc-sections,--as-needed)
+else()
+  set(fmt fmt::fmt)
+  set(yaml PkgConfig::yaml_cpp)
+endif()
+
+add_layer(net Boost::headers ${fmt} OpenSSL::SSL PkgConfig::libuv Threads::Threads)
 add_layer(http net nlohmann_json::nlohmann_json PkgConfig::nghttp2 ${WSLAY_LIBRARY})
 add_layer(stream http)
 add_layer(server stream)
 add_layer(client stream)
 add_layer(policy server client PkgConfig::pcre2 PkgConfig::xcrypt)
 add_layer(proxy policy)
-add_layer(kube client PkgConfig::yaml_cpp)
+add_layer(kube client ${yaml})
 add_layer(ingress proxy kube)
 add_layer(admin server)
 add_layer(echo server)
@@ -32,6 +44,9 @@ add_layer(demo client)
 add_layer(cli ingress admin echo demo)
 
 add_executable(fairlead cli/main.cc)
+foreach(target kube ingress admin demo cli fairlead)
+  target_compile_options(${target} PRIVATE $<$<CONFIG:Release>:-Os>) # no request runs through these
+endforeach()
 target_compile_definitions(fairlead PRIVATE FAIRLEAD_VERSION="${PROJECT_VERSION}")
 if(NOT FAIRLEAD_SANITIZERS)
   # It replaces malloc for nghttp2 and OpenSSL too, which allocate for every frame and record.

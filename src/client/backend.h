@@ -47,12 +47,12 @@ struct Backend {
   std::string dns_name;
   uint16_t port = 0;
   Protocol hint = Protocol::negotiated;
-  bool untrusted = false;        // a tenant chose it, so no address that is_host_local() is dialled
-  bool prefers_fastest = false;  // the quicker of two endpoints, in place of round robin
+  bool untrusted : 1 = false;        // a tenant chose it, so no address that is_host_local() is dialled
+  bool prefers_fastest : 1 = false;  // the quicker of two endpoints, in place of round robin
+  mutable std::atomic<uint32_t> next_address = 0;
   std::shared_ptr<const net::TlsClient> tls;
   std::shared_ptr<const ForwardProxy> via;
   std::shared_ptr<const Persistence> persistence;  // null for the defaults
-  mutable std::atomic<size_t> next_address = 0;
 };
 
 // These are the same in every process and release, so that replicas agree on them.
