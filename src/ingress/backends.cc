@@ -73,11 +73,15 @@ const kube::Port* find_port(const kube::Service& service, const kube::IngressBac
     const auto found = std::ranges::find_if(service.ports, matches);
     return found == service.ports.end() ? nullptr : &*found;
   };
-  if (!wanted.port_name.empty()) return first([&](const auto& port) { return port.name == wanted.port_name; });
+  const bool by_name = !wanted.port_name.empty();
   const uint16_t number = wanted.port_number;
-  const kube::Port* exact = first([&](const auto& port) { return number == 0 || port.number == number; });
+  const kube::Port* exact = first(
+      [&](const auto& port) { return by_name ? port.name == wanted.port_name : number == 0 || port.number == number; });
+  if (exact) return exact;
   // ingress-nginx accepts the target port too, and manifests rely on it.
-  return exact ? exact : first([&](const auto& port) { return port.target == number; });
+  return first([&](const auto& port) {
+    return by_name ? port.target_hash == kube::Port::hash_of(wanted.port_name) : port.target == number;
+  });
 }
 
 void add_endpoints(const kube::Store& store, const kube::Service& service, const kube::Port& port, Plan& plan) {

@@ -26,6 +26,20 @@ const Entry* stricter(const Entry* first, const Entry* second) {
                                                                                                           : first;
 }
 
+// The Ingress whose rule, or else whose alias, has the first claim to the host. Null if there is none.
+const Entry* first_to_route(const std::vector<Entry*>& entries, const kube::Text& host) {
+  for (const Entry* entry : entries) {
+    if (entry->has_rule_for(host)) return entry;
+  }
+  for (const Name::Use use : {Name::Use::alias, Name::Use::www}) {
+    const auto is_it = [&](const Name& name) { return name.host == host && name.use == use; };
+    for (const Entry* entry : entries) {
+      if (std::ranges::any_of(entry->names, is_it)) return entry;
+    }
+  }
+  return nullptr;
+}
+
 class Merger {
  public:
   explicit Merger(const HostInputs& inputs) : in_(inputs) {}
@@ -42,9 +56,11 @@ class Merger {
       if (!canary.used)
         note(canary, Verdict::broken, "no other Ingress of the namespace has this host and path, as a canary needs");
     }
-    const net::TlsOffer& offer = secure_.offer;
-    // With an empty offer it gets the default certificate, and not one that somebody has given for a wildcard.
+    offer_authorities();
+    net::TlsOffer& offer = secure_.offer;
+    // If its owner lists it with no certificate, it gets the default one, and not one that is given for a wildcard.
     if (has_tls_ || offer.certificate || offer.client_authorities || !offer.ciphers.empty() || secure_.passthrough) {
+      if (!offer.certificate && !owner_lists_tls()) offer.certificate = wildcard_certificate();
       outcome_.secure = std::make_shared<proxy::SecureHost>(std::move(secure_));
     }
     return std::move(outcome_);
@@ -116,40 +132,76 @@ class Merger {
     }
   }
 
+  bool owner_lists_tls() { return ruling_.empty() ? has_tls_ : tenants_[ruling_[0]->key.ns].tls; }
+
+  std::shared_ptr<const net::Certificate> wildcard_certificate() {
+    const std::string wildcard = wildcard_over(in_.name);
+    if (wildcard.empty()) return nullptr;
+    outcome_.follows_wildcard = true;
+    const auto* secure = in_.table.secure_hosts.find(wildcard);
+    return secure ? (*secure)->offer.certificate : nullptr;
+  }
+
+  // A namespace has no say in the handshakes of a host whose requests all go to others.
+  bool may_list_tls(const Entry* entry) {
+    if (!ruling_.empty()) return tenants_.contains(entry->key.ns);
+    const Entry* first = first_to_route(in_.entries, in_.name);
+    if (const std::string wildcard = wildcard_over(in_.name); !first && !wildcard.empty()) {
+      outcome_.follows_wildcard = true;
+      if (in_.wildcard_entries) first = first_to_route(*in_.wildcard_entries, kube::Text(wildcard));
+    }
+    return !first || first->key.ns == entry->key.ns;
+  }
+
   void add_certificate() {
-    for_each_name(Name::Use::tls, [&](const Entry* entry, const Name&) {
+    std::vector<std::pair<const Entry*, const Name*>> listed;
+    for_each_name(Name::Use::tls, [&](const Entry* entry, const Name& name) {
+      if (!may_list_tls(entry)) {
+        outcome_.findings[entry].emplace_back(
+            Verdict::unsupported, "tls",
+            fmt::format("another namespace routes {}, and this one has no rule for it, so it is ignored", label()));
+        return;
+      }
+      listed.emplace_back(entry, &name);
       has_tls_ = true;
       tenants_[entry->key.ns].tls = true;
       if (came_first(entry)) tls_for_all_ = true;
-      offer_authorities(*entry->profile);
+      add_authorities(*entry->profile);
     });
     // A guest's certificate must not displace the one on which an earlier namespace relies.
-    const bool is_settled = !ruling_.empty() && (tenants_[ruling_[0]->key.ns].tls ||
-                                                 !in_.resources.options.default_ssl_certificate.empty());
-    const auto take_certificate = [&](const Entry* entry, const Name& name) {
-      if (!name.certificate || name.certificate == secure_.offer.certificate) return;
+    const bool is_settled =
+        has_tls_ && !ruling_.empty() &&
+        (owner_lists_tls() || !in_.resources.options.default_ssl_certificate.empty() || wildcard_certificate());
+    for (const auto& [entry, name] : listed) {
+      if (!name->certificate || name->certificate == secure_.offer.certificate) continue;
       const bool is_guest = is_settled && entry->key.ns != ruling_[0]->key.ns && entry->created > ruling_[0]->created;
       if (!secure_.offer.certificate && !is_guest) {
-        secure_.offer.certificate = name.certificate;
+        secure_.offer.certificate = name->certificate;
       } else {
         outcome_.findings[entry].emplace_back(
             Verdict::notice, "tls", fmt::format("an earlier Ingress decides which certificate {} has", label()));
       }
-    };
-    for_each_name(Name::Use::tls, take_certificate);
+    }
   }
 
-  void offer_authorities(const Profile& profile) {
-    if (profile.client_certificate && !secure_.offer.client_authorities) {
-      secure_.offer.client_authorities = profile.client_certificate->authorities;
-    }
+  void add_authorities(const Profile& profile) {
+    if (!profile.client_certificate) return;
+    const auto& authorities = profile.client_certificate->authorities;
+    if (std::ranges::count(authorities_, authorities) == 0) authorities_.push_back(authorities);
+  }
+
+  // All of them, as many clients send only a certificate whose issuer has been named.
+  void offer_authorities() {
+    if (authorities_.empty()) return;
+    secure_.offer.client_authorities =
+        authorities_.size() == 1 ? authorities_[0] : std::make_shared<const net::ClientAuthorities>(authorities_);
   }
 
   void add_tls_wishes() {
     const std::string shared = fmt::format("another namespace has had {} for as long or longer", label());
     for (Entry* entry : ruling_) {
       const Profile& profile = *entry->profile;
-      offer_authorities(profile);
+      add_authorities(profile);
       if (!profile.ciphers.empty() && !came_first(entry)) {
         note(entry, Verdict::unsupported, "ssl-ciphers", shared + ", so it is ignored");
       } else if (secure_.offer.ciphers.empty()) {
@@ -263,7 +315,7 @@ class Merger {
       }
       for (Finding& finding : findings) outcome_.findings[entry].push_back(std::move(finding));
       if (!path.route) return;
-      claims.push_back({entry, &path});
+      claims.push_back({entry, &path, tenant.since});
       const std::string_view text = tenant.regex ? policy::literal_start_of(path.text) : path.text.view();
       if (path.kind != Path::Kind::app_root && text.size() <= 1) claims_at_root_.push_back(entry);
     });
@@ -310,7 +362,7 @@ class Merger {
     }
     outcome_.routes = routes == source->routes() ? source : std::make_shared<proxy::VirtualHost>(std::move(routes));
     if (const net::TlsOffer* offer = borrow_certificate(name)) {
-      secure_.offer.client_authorities = offer->client_authorities;
+      if (offer->client_authorities) authorities_ = {offer->client_authorities};
       secure_.offer.ciphers = offer->ciphers;
     }
   }
@@ -338,6 +390,7 @@ class Merger {
   std::vector<const Entry*> claims_at_root_;
   const Entry* client_rule_ = nullptr;
   const Entry* passthrough_ = nullptr;
+  std::vector<std::shared_ptr<const net::ClientAuthorities>> authorities_;
   bool has_tls_ = false;
   bool tls_for_all_ = false;
   std::pair<kube::Text, kube::Text> alias_;  // whose it is, and of what
@@ -346,6 +399,11 @@ class Merger {
 };
 
 }  // namespace
+
+std::string wildcard_over(std::string_view host) {
+  const size_t dot = host.find('.');
+  return dot == std::string_view::npos || host.starts_with('*') ? "" : fmt::format("*{}", host.substr(dot));
+}
 
 HostOutcome merge_host(const HostInputs& inputs) { return Merger(inputs).merge(); }
 

@@ -4,6 +4,8 @@
 
 #include <unordered_map>
 
+#include "ingress/overlap.h"
+
 namespace fairlead::ingress {
 namespace {
 
@@ -13,15 +15,20 @@ struct Candidate {
   const proxy::Route& route() const { return *path->route; }
   const kube::Text& ns() const { return entry->key.ns; }
   bool is_protected() const { return entry->profile->is_protected && path->kind != Path::Kind::app_root; }
+  std::string_view literal() const { return match == Match::regex ? policy::literal_start_of(text) : text; }
+  bool is_root() const { return literal().size() <= 1; }
 
   const Entry* entry;
   const Path* path;
   Match match;
   std::string_view text;  // empty for a default backend
   std::string_view stem;  // what its requests start with, as far as other namespaces are concerned
+  int64_t since;
   uint32_t seniority;
   // Its index, after those of the guards that it has been put behind.
   std::vector<uint32_t> position{};
+  // Closed routes, tried just before it, for the requests that it shares with later namespaces' protected paths.
+  std::vector<proxy::RoutePointer> disputed{};
 };
 
 using Candidates = std::vector<Candidate>;
@@ -57,14 +64,16 @@ Candidate candidate_for(const Claim& claim, size_t seniority) {
   const proxy::Route& route = *claim.path->route;
   std::string_view text = route.path;
   if (text.empty() && claim.path->kind != Path::Kind::unmatched) text = "/";
-  return {claim.entry, claim.path, route.match, text, text, static_cast<uint32_t>(seniority)};
+  return {claim.entry, claim.path, route.match, text, text, claim.since, static_cast<uint32_t>(seniority)};
 }
 
 void sort_by_length(Candidates& candidates) {
   const auto rank = [](const Candidate& each) {
     const bool is_app_root = each.path->kind == Path::Kind::app_root;
+    // As text, the same path matches more, except for `/`.
+    const bool is_narrow = each.match == Match::segments && each.text.size() > 1;
     return std::tuple(-std::ssize(each.stem), each.match != Match::exact, -std::ssize(each.text),
-                      each.match == Match::exact && each.text.size() == 1 && !is_app_root, each.seniority);
+                      each.match == Match::exact && each.text.size() == 1 && !is_app_root, !is_narrow, each.seniority);
   };
   std::ranges::sort(candidates, {}, rank);
 }
@@ -96,25 +105,69 @@ bool may_cover(const Candidate& upper, const Candidate& lower) {
 bool is_same_path(const Candidate& a, const Candidate& b) { return a.match == b.match && a.text == b.text; }
 
 bool wins_same_path(const Candidate& a, const Candidate& b) {
-  const auto rank = [](const Candidate& each) {
-    return std::tuple(each.entry->created, !each.is_protected(), each.seniority);
+  if (a.is_protected() != b.is_protected() && !a.is_root()) return a.is_protected();
+  const bool by_namespace = a.is_protected() || b.is_protected();
+  const auto rank = [by_namespace](const Candidate& each) {
+    return std::tuple(by_namespace ? each.since : 0, !each.is_protected(), each.seniority);
   };
   return rank(a) < rank(b);
 }
 
+bool is_shadowed(const Candidate& lower, const Candidate& guard) {
+  if (is_same_path(lower, guard)) return true;
+  const std::string_view literal = lower.literal();
+  if (guard.match == Match::regex) return guard.route().regex->match(literal) == policy::Regex::Outcome::yes;
+  return lower.match != Match::regex || (literal.size() > guard.text.size() && literal.starts_with(guard.text));
+}
+
 void report_undercut(const Candidate& lower, const Candidate& guard, FindingsByEntry& findings) {
-  const std::string_view literal = lower.match == Match::regex ? policy::literal_start_of(lower.text) : lower.text;
-  const bool shadowed =
-      guard.match == Match::regex
-          ? guard.route().regex->match(literal) == policy::Regex::Outcome::yes
-          : lower.match != Match::regex || (literal.size() > guard.text.size() && literal.starts_with(guard.text));
+  const bool shadowed = is_shadowed(lower, guard);
   findings[lower.entry].emplace_back(
       shadowed ? Verdict::broken : Verdict::notice, lower.path->label(),
       fmt::format("it {} {}, a protected path of another namespace",
                   shadowed ? "gets no requests, as it lies under" : "is tried after", guard.path->label()));
 }
 
-// A guard is another namespace's route that is protected, or that wins the same path.
+// Ages cannot tell which of the two is the intruder, as an old Ingress can be edited. So neither gets the requests.
+void dispute(Candidate& lower, const Candidate& guard, FindingsByEntry& findings) {
+  constexpr size_t kMostOverlaps = 16;
+  const std::string why =
+      fmt::format("requests for both {} and {}, a protected path of a later namespace, go to neither",
+                  lower.path->label(), guard.path->label());
+  proxy::RoutePointer closed;
+  if (lower.disputed.size() < kMostOverlaps) closed = close_overlap(lower.route(), guard.route(), why);
+  const Verdict verdict = !closed || is_shadowed(lower, guard) ? Verdict::closed : Verdict::notice;
+  lower.disputed.push_back(closed ? closed : close_route(lower.route(), why));
+  findings[lower.entry].emplace_back(verdict, lower.path->label(), why);
+  findings[guard.entry].emplace_back(verdict, guard.path->label(), why);
+}
+
+// The last of `above` that `each` must come after: another namespace's that is protected, or that wins the same path.
+const Candidate* find_guard(Candidate& each, const std::vector<const Candidate*>& above, FindingsByEntry& findings) {
+  const Candidate* guard = nullptr;
+  bool may_move = true;
+  for (const Candidate* upper : above) {
+    if (upper->ns() == each.ns()) {
+      // The namespace has these requests already, unless they are disputed, and its own order must hold.
+      if (upper->disputed.empty()) break;
+      may_move = false;
+      continue;
+    }
+    const bool same_path = is_same_path(each, *upper);
+    if (same_path ? !wins_same_path(*upper, each) : !upper->is_protected()) continue;
+    if (!upper->is_protected() || upper->since <= each.since) {
+      if (may_move) guard = upper;
+    } else if (!upper->is_root()) {
+      dispute(each, *upper, findings);
+    } else if (upper->match != Match::regex) {
+      findings[upper->entry].emplace_back(
+          Verdict::unsupported, upper->path->label(),
+          fmt::format("its rules do not cover {}, whose namespace had the host first", each.path->label()));
+    }
+  }
+  return guard;
+}
+
 void move_behind_guards(Candidates& candidates, FindingsByEntry& findings) {
   StemMap<const Candidate*> later;
   std::vector<const Candidate*> above;
@@ -126,20 +179,7 @@ void move_behind_guards(Candidates& candidates, FindingsByEntry& findings) {
                            [&](const Candidate* upper) { return may_cover(*upper, each); });
     });
     std::ranges::sort(above, {}, [](const Candidate* upper) -> const auto& { return upper->position; });
-    const Candidate* guard = nullptr;
-    for (const Candidate* upper : above) {
-      // The namespace has these requests already, and its own order must hold.
-      if (upper->ns() == each.ns()) break;
-      if (is_same_path(each, *upper)) {
-        if (wins_same_path(*upper, each)) guard = upper;
-      } else if (upper->is_protected() && upper->entry->created <= each.entry->created) {
-        guard = upper;
-      } else if (upper->is_protected() && upper->match != Match::regex) {
-        findings[upper->entry].emplace_back(
-            Verdict::unsupported, upper->path->label(),
-            fmt::format("its rules do not cover {}, which another namespace had first", each.path->label()));
-      }
-    }
+    const Candidate* guard = find_guard(each, above, findings);
     if (guard) each.position = guard->position;
     if (guard && !is_same_path(each, *guard)) report_undercut(each, *guard, findings);
     each.position.push_back(static_cast<uint32_t>(index));
@@ -184,6 +224,7 @@ std::vector<proxy::RoutePointer> order_routes(const std::vector<Claim>& claims, 
   for (const Candidate& each : candidates) {
     const auto [winner, is_first] = winners[static_cast<size_t>(each.match)].emplace(each.text, &each);
     if (is_first) {
+      routes.insert(routes.end(), each.disputed.begin(), each.disputed.end());
       routes.push_back(each.path->route);
     } else {
       report_duplicate(each, *winner->second, findings);

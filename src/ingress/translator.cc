@@ -228,9 +228,28 @@ Findings Translator::problems_of(const Entry& entry) const {
 }
 
 void Translator::merge_stale_hosts() {
+  if (const std::set<kube::Text> wildcards = merge_with_aliases(stale_hosts_); !wildcards.empty()) {
+    std::set<kube::Text> followers;
+    for (const kube::Text& host : wildcard_followers_) {
+      if (wildcards.contains(kube::Text(wildcard_over(host)))) followers.insert(host);
+    }
+    merge_with_aliases(followers);
+  }
+  table_changed_ |= !stale_hosts_.empty();
+  stale_hosts_.clear();
+  table_.has_passthrough = !passthrough_hosts_.empty();
+}
+
+// Returns the wildcards among those merged.
+std::set<kube::Text> Translator::merge_with_aliases(const std::set<kube::Text>& hosts) {
+  std::set<kube::Text> wildcards;
+  const auto merge_one = [&](const kube::Text& host) {
+    merge(host);
+    if (host.view().starts_with('*')) wildcards.insert(host);
+  };
   // An alias copies its host, so it is stale when that is, and comes after it.
   std::set<kube::Text> aliases;
-  for (const kube::Text& host : stale_hosts_) {
+  for (const kube::Text& host : hosts) {
     bool has_rules = false;
     for (const Entry* entry : hosts_[host]) {
       has_rules = has_rules || entry->has_rule_for(host);
@@ -239,26 +258,31 @@ void Translator::merge_stale_hosts() {
       }
     }
     if (has_rules) {
-      merge(host);
+      merge_one(host);
     } else {
       aliases.insert(host);
     }
   }
-  for (const kube::Text& host : aliases) merge(host);
-  table_changed_ |= !stale_hosts_.empty();
-  stale_hosts_.clear();
-  table_.has_passthrough = !passthrough_hosts_.empty();
+  for (const kube::Text& host : aliases) merge_one(host);
+  return wildcards;
 }
 
 void Translator::merge(const kube::Text& host) {
   const std::vector<Entry*>& entries = hosts_[host];
   Entry* common_default = common_default_.user.profile ? &common_default_.user : nullptr;
-  HostOutcome outcome = merge_host({host, entries, common_default, defaults_, resources_, table_});
-  if (outcome.secure && outcome.secure->passthrough) {
-    passthrough_hosts_.insert(host);
-  } else {
-    passthrough_hosts_.erase(host);
-  }
+  const std::string wildcard = wildcard_over(host);
+  const auto above = wildcard.empty() ? hosts_.end() : hosts_.find(kube::Text(wildcard));
+  HostOutcome outcome = merge_host(
+      {host, entries, above == hosts_.end() ? nullptr : &above->second, common_default, defaults_, resources_, table_});
+  const auto keep_in = [&host](std::set<kube::Text>& hosts, bool belongs) {
+    if (belongs) {
+      hosts.insert(host);
+    } else {
+      hosts.erase(host);
+    }
+  };
+  keep_in(passthrough_hosts_, outcome.secure && outcome.secure->passthrough);
+  keep_in(wildcard_followers_, outcome.follows_wildcard);
   const auto put = [name = host.str()](auto& map, auto& value) {
     if (value) {
       map[name] = std::move(value);

@@ -54,7 +54,6 @@ class Decoder : Fields {
 
   void read(IngressClass& ingress_class) {
     ingress_class.controller = text(required(map(required(root_, "spec")), "controller"));
-    ingress_class.is_default = metadata_["annotations"]["ingressclass.kubernetes.io/is-default-class"].text == "true";
   }
 
   void read(Service& service) {
@@ -89,9 +88,7 @@ class Decoder : Fields {
       const auto address = addresses.empty() ? std::nullopt : read_address(addresses.front());
       if (!address) continue;
       const Node& conditions = map(item["conditions"]);
-      const bool ready = flag(conditions["ready"], true);
-      slice.endpoints.push_back(
-          {*address, ready, flag(conditions["serving"], ready), flag(conditions["terminating"], false)});
+      slice.endpoints.push_back({*address, flag(conditions["ready"], true)});
     }
     std::ranges::sort(slice.endpoints);
     slice.endpoints.shrink_to_fit();
@@ -190,8 +187,9 @@ class Decoder : Fields {
     for (const Node& item : list(node)) {
       const std::string& protocol = string(map(item)["protocol"]);
       if (protocol == "UDP" || protocol == "SCTP" || (!of_service && item["port"].is_null())) continue;
+      const std::string& target = item["targetPort"].text;
       ports.push_back({text(item["name"]), text(item["appProtocol"]), port(required(item, "port")),
-                       net::parse_number<uint16_t>(item["targetPort"].text).value_or(0)});
+                       net::parse_number<uint16_t>(target).value_or(0), target.empty() ? 0 : Port::hash_of(target)});
     }
     return ports;
   }

@@ -109,17 +109,18 @@ struct IngressClass : Meta {
   bool operator==(const IngressClass&) const = default;
 
   Text controller;
-  bool is_default = false;
 };
 
 // TCP ports only.
 struct Port {
   bool operator==(const Port&) const = default;
+  static uint32_t hash_of(std::string_view name) { return static_cast<uint32_t>(std::hash<std::string_view>()(name)); }
 
   Text name;
   Text app_protocol;
   uint16_t number = 0;
-  uint16_t target = 0;  // a Service's `targetPort`, if that is a number
+  uint16_t target = 0;       // a Service's `targetPort`, if that is a number
+  uint32_t target_hash = 0;  // of a Service's `targetPort` as text; unlike the text, it fits in the padding
 };
 
 struct Service : Meta {
@@ -139,8 +140,6 @@ struct Endpoint {
 
   net::Address address;  // port zero
   bool ready = true;
-  bool serving = true;
-  bool terminating = false;
 };
 
 struct EndpointSlice : Meta {

@@ -44,6 +44,16 @@ ClientAuthorities::ClientAuthorities(std::string_view authorities_pem, std::stri
   X509_STORE_set_flags(store_.get(), X509_V_FLAG_CRL_CHECK | X509_V_FLAG_CRL_CHECK_ALL);
 }
 
+ClientAuthorities::ClientAuthorities(const std::vector<std::shared_ptr<const ClientAuthorities>>& parts)
+    : store_(X509_STORE_new()) {
+  for (const auto& part : parts) {
+    for (const auto& authority : part->authorities_) {
+      X509_up_ref(authority.get());
+      authorities_.emplace_back(authority.get());
+    }
+  }
+}
+
 void ClientAuthorities::announce_on(SSL* ssl) const {
   STACK_OF(X509_NAME)* names = sk_X509_NAME_new_null();
   for (const auto& each : authorities_) sk_X509_NAME_push(names, X509_NAME_dup(X509_get_subject_name(each.get())));

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <memory>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -23,6 +24,8 @@ class ClientAuthorities {
 
   // `revocations_pem` may be empty. Throws std::runtime_error.
   ClientAuthorities(std::string_view authorities_pem, std::string_view revocations_pem);
+  // Announces all of theirs, and accepts nobody.
+  explicit ClientAuthorities(const std::vector<std::shared_ptr<const ClientAuthorities>>& parts);
 
   // Names them in the request for a certificate, so that a client can choose one.
   void announce_on(SSL* ssl) const;

@@ -168,6 +168,20 @@ TEST_F(Backends, ReadyEndpointsOfTheNamedPortOrTheClusterIp) {
   EXPECT_EQ(backend("/service").hint, client::Protocol::negotiated);
 }
 
+TEST_F(Backends, PortIsFoundByTheNameOfItsTarget) {
+  add_manifest(R"(
+{apiVersion: v1, kind: Service, metadata: {name: app}, spec: {type: ExternalName, externalName: app.test,
+  ports: [{name: a, port: 81, targetPort: b}, {name: b, port: 82, targetPort: web}]}}
+---
+{apiVersion: networking.k8s.io/v1, kind: Ingress, metadata: {name: site}, spec: {rules: [{http: {paths: [
+  {path: /web, pathType: Prefix, backend: {service: {name: app, port: {name: web}}}},
+  {path: /b, pathType: Prefix, backend: {service: {name: app, port: {name: b}}}},
+  {path: /none, pathType: Prefix, backend: {service: {name: app, port: {name: none}}}}]}}]}})");
+  EXPECT_EQ(backend("/web").port, 82);
+  EXPECT_EQ(backend("/b").port, 82);
+  EXPECT_FALSE(route("/none")->backend);
+}
+
 TEST_F(Backends, WhoIsVerified) {
   cluster_ca = key_pair("cluster").at("ca.crt");
   add_secret("default/ca", {{"ca.crt", cluster_ca}});

@@ -1,4 +1,5 @@
 #include <gmock/gmock.h>
+#include <openssl/ssl.h>
 #include <rapidcheck/gtest.h>
 
 #include "ingress_world.h"
@@ -115,6 +116,94 @@ TEST_F(Tenants, ProtectionIsNoWayToTakeOverEarlierPaths) {
   EXPECT_THAT(findings("b/root", Verdict::unsupported), HasSubstr("do not cover app.test/app"));
 }
 
+TEST_F(Tenants, ProtectedRootGoesByWhenEachNamespaceCame) {
+  add({"a/app", "/app", {}, 1});
+  add({"b/root", "/", {kProtected}, 2});
+  add({"a/acme", "/.well-known/acme-challenge/token", {}, 3});
+  add({"c/app", "/c", {}, 3});
+  EXPECT_EQ(owner("/.well-known/acme-challenge/token"), "a/acme");
+  EXPECT_EQ(owner("/c"), "b/root");
+  add({"a/root", "/", {kProtected}, 4});
+  EXPECT_EQ(owner("/c"), "a/root");
+}
+
+TEST_F(Tenants, EarlierNamespacesPathUnderAProtectedOneIsClosed) {
+  add({"a/admin", "/admin", {kProtected}, 2});
+  for (const Spec& old : {Spec{"b/old", "/admin/x", {}, 1}, Spec{"b/old", "/admin/x", {kProtected}, 1},
+                          Spec{"b/old", "/admin/(x|z)", {kRegex}, 1}, Spec{"b/old", "/admin/(x)\\1?", {kRegex}, 1}}) {
+    add(old);
+    EXPECT_THAT(policy("/admin/x").closed, HasSubstr("go to neither")) << old.path;
+    EXPECT_FALSE(route("/admin/x")->backend);
+    EXPECT_EQ(owner("/admin/y"), "a/admin");
+    for (const char* name : {"a/admin", "b/old"}) EXPECT_THAT(findings(name, Verdict::closed), HasSubstr("neither"));
+  }
+  add({"b/old", "/admin", {}, 1});
+  add({"b/deeper", "/admin/x", {}, 3});
+  for (const char* url : {"/admin", "/admin/x"}) EXPECT_NE(policy(url).closed, "") << url;
+  store.erase(kube::Kind::ingress, key_of("a/admin"));
+  EXPECT_EQ(policy("/admin/x").closed, "");
+}
+
+TEST_F(Tenants, OnlyWhatAProtectedPatternSharesIsClosed) {
+  add({"a/api", "/api/v1", {}, 1});
+  add({"b/secrets", "/api/(.*)/secret", {kRegex, kProtected}, 2});
+  EXPECT_NE(policy("/api/v1/secret").closed, "");
+  EXPECT_EQ(owner("/api/v1/open"), "a/api");
+  EXPECT_EQ(policy("/api/v1/open").closed, "");
+  EXPECT_EQ(owner("/api/v10/secret"), "b/secrets");
+}
+
+TEST_F(Tenants, PrefixComesBeforeTheSamePathAsText) {
+  add({"a/open", "/admin", {}, 1, implementation_specific});
+  add({"a/admin", "/admin/", {kProtected}, 2});
+  EXPECT_EQ(owner("/admin/x"), "a/admin");
+  EXPECT_EQ(owner("/administrator"), "a/open");
+}
+
+TEST_F(Tenants, TlsNameOfAHostThatOnlyOthersRouteIsIgnored) {
+  add_secret("a/tls", key_pair("*.x.test"));
+  add_secret("b/tls", key_pair("app.x.test"));
+  add_service("b/app");
+  kube::Ingress other = make_ingress({.name = "b/other", .host = "other.test"});
+  other.tls = {{{kube::Text("app.x.test")}, kube::Text("tls")}};
+  store.put(other);
+  ASSERT_TRUE(secure("app.x.test")->offer.certificate);
+  add({.name = "a/wild", .created = 1, .host = "*.x.test", .tls_secret = "tls"});
+  EXPECT_EQ(secure("app.x.test"), secure("*.x.test"));
+  EXPECT_THAT(findings("b/other", Verdict::unsupported), HasSubstr("another namespace routes app.x.test"));
+  store.erase(kube::Kind::ingress, key_of("a/wild"));
+  EXPECT_EQ(findings("b/other", Verdict::unsupported), "");
+  add({.name = "a/exact", .created = 1, .host = "app.x.test"});
+  EXPECT_FALSE(secure("app.x.test"));
+}
+
+TEST_F(Tenants, GuestDoesNotDisplaceAWildcardCertificate) {
+  add_secret("b/tls", key_pair("app.test"));
+  add({"a/site", "/", {}, 1});
+  add({.name = "b/guest", .path = "/b", .created = 2, .tls_secret = "tls"});
+  EXPECT_TRUE(secure()->offer.certificate);
+  add({.name = "a/wild", .created = 3, .host = "*.test", .tls_secret = "tls"});
+  for (int rotation = 0; rotation < 2; ++rotation) {
+    add_secret("a/tls", key_pair("*.test"));
+    const auto wildcard = secure("*.test")->offer.certificate;
+    ASSERT_TRUE(wildcard);
+    EXPECT_EQ(secure()->offer.certificate, wildcard);
+  }
+}
+
+TEST_F(Tenants, EveryClientAuthorityOfAHostIsAnnounced) {
+  add_secret("a/ca", key_pair("one"));
+  add_secret("b/ca", key_pair("two"));
+  add({"a/site", "/a", {kClientCa}});
+  add({"a/same", "/same", {kClientCa}});
+  add({"b/site", "/b", {kClientCa}});
+  const net::Owned<SSL_CTX> context(SSL_CTX_new(TLS_server_method()));
+  const net::Owned<SSL> ssl(SSL_new(context.get()));
+  secure()->offer.client_authorities->announce_on(ssl.get());
+  EXPECT_EQ(sk_X509_NAME_num(SSL_get_client_CA_list(ssl.get())), 2);
+  EXPECT_NE(policy("/a").client_certificate->authorities, policy("/b").client_certificate->authorities);
+}
+
 TEST_F(Tenants, HostWideSettingsOfALaterNamespaceSpareTheEarlier) {
   options.enable_ssl_passthrough = true;
   add_secret("b/ca", key_pair("app.test"));
@@ -183,8 +272,8 @@ TEST_F(Tenants, AliasNeitherTakesNorCopiesAnothersRoutes) {
   EXPECT_EQ(owner("taken.test/b"), "b/site");
 }
 
-// Whatever a later namespace adds, a request that met a protected route still meets it, and no request moves from one
-// route of the earlier namespace to another.
+// Whatever a later namespace adds, a request that met a protected route still meets it or is closed, and no request
+// moves from one route of the earlier namespace to another.
 RC_GTEST_FIXTURE_PROP(Tenants, LaterNamespaceChangesNoProtectedRequest, ()) {
   const std::vector<std::string> paths = {"/",      "/a",     "/a/",     "/a/b",    "/ab",        "/A/b",
                                           "/a/b/c", "/(a|b)", "/a/(.*)", "/(.*)/c", "/a(/|$)(.*)"};
@@ -210,6 +299,7 @@ RC_GTEST_FIXTURE_PROP(Tenants, LaterNamespaceChangesNoProtectedRequest, ()) {
   for (const std::string& request : requests) {
     RC_LOG() << request << "\n";
     const auto& [first_owner, was_protected] = before[request];
+    if (route(request) && !policy(request).closed.empty()) continue;
     if (was_protected || owner(request).starts_with("a/")) RC_ASSERT(owner(request) == first_owner);
   }
 }

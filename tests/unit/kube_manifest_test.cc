@@ -115,8 +115,8 @@ endpoints:
   - {addresses: [10.0.0.1]})");
   EXPECT_THAT(slice.ports, ElementsAre(Port{Text("web"), Text("kubernetes.io/h2c"), 8080}));
   EXPECT_THAT(slice.endpoints,
-              ElementsAre(Endpoint{net::Address::parse_ip("10.0.0.1").value_or(net::Address()), true, true, false},
-                          Endpoint{net::Address::parse_ip("10.0.0.2").value_or(net::Address()), false, true, true}));
+              ElementsAre(Endpoint{net::Address::parse_ip("10.0.0.1").value_or(net::Address()), true},
+                          Endpoint{net::Address::parse_ip("10.0.0.2").value_or(net::Address()), false}));
 }
 
 TEST(Manifest, PassesOverOtherKinds) {
