@@ -36,11 +36,23 @@ void read_settings(const kube::ConfigMap& map, Lookup& lookup, Defaults& default
   } catch (const std::exception& error) {
     own.emplace_back(Verdict::unsupported, "add-headers", fmt::format("{}, so it is ignored", error.what()));
   }
-  if (settings.trusts_forwarded && !settings.proxies) {
-    own.emplace_back(Verdict::notice, "use-forwarded-headers",
+  if ((settings.trusts_forwarded || settings.trusts_address) && !settings.proxies) {
+    own.emplace_back(Verdict::notice, settings.trusts_forwarded ? "use-forwarded-headers" : "enable-real-ip",
                      "without proxy-real-ip-cidr, any client that can connect can choose its own address");
   }
   locate(map, own, findings);
+}
+
+server::Belief belief_of(const Settings& settings) {
+  using enum server::Belief::Address;
+  server::Belief belief{.other_fields = settings.trusts_forwarded};
+  if (settings.expects_proxy_header) {
+    belief.address = never;  // a balancer that speaks PROXY passes the client's own fields on
+  } else if (!net::equals_nocase(settings.address_field, "X-Forwarded-For")) {
+    belief.address = named_field;
+    belief.address_field = settings.address_field;
+  }
+  return belief;
 }
 
 void apply(Defaults& defaults, proxy::RouteTable& table) {
@@ -53,7 +65,9 @@ void apply(Defaults& defaults, proxy::RouteTable& table) {
   // A bad list has closed the routes, and must not widen the trust.
   const auto proxies =
       settings.proxies.value_or(settings.closed.empty() ? values::ranges("0.0.0.0/0, ::/0") : std::vector<net::Cidr>());
-  table.trusted_proxies = settings.trusts_forwarded ? proxies : std::vector<net::Cidr>();
+  const bool trusts = settings.trusts_forwarded || settings.trusts_address;
+  table.trusted_proxies = trusts ? proxies : std::vector<net::Cidr>();
+  table.belief = trusts ? belief_of(settings) : server::Belief();
   table.proxy_protocol_peers = settings.expects_proxy_header ? proxies : std::vector<net::Cidr>();
   table.full_forwarded_for = settings.full_forwarded_for;
   table.tls = settings.tls;
@@ -137,6 +151,7 @@ void read_default_certificate(Lookup& lookup, proxy::RouteTable& table, Findings
   try {
     if (!name.empty()) table.default_certificate = lookup.resources().certificate_in(lookup.secret(name));
   } catch (const std::runtime_error& error) {
+    if (dynamic_cast<const NotFound*>(&error)) table.default_certificate = nullptr;
     findings.emplace_back(Verdict::broken, "--default-ssl-certificate", error.what());
   }
 }

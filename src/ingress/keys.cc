@@ -52,12 +52,18 @@ void set_canary(S& s, V value) {
   s.is_canary = boolean(value);
 }
 
-void snippet(S&, V value) { require_harmless(value); }
+void outer_snippet(S& s, V value) { apply_snippet(value, Snippet::outer, s); }
+void location_snippet(S& s, V value) { apply_snippet(value, Snippet::location, s); }
+void auth_snippet(S& s, V value) { apply_snippet(value, Snippet::auth_call, s); }
 
 void host_snippet(S& s, V value) {
   s.closes_host = true;
-  require_harmless(value);
+  outer_snippet(s, value);
   s.closes_host = false;
+}
+
+void set_burst(S& s, V value) {
+  if (const uint32_t multiplier = number_within(value, 0, 1'000'000)) s.limits.burst_multiplier = multiplier;
 }
 
 void must_be_off(S&, V value) {
@@ -68,6 +74,14 @@ void must_be_empty(S&, V value) {
   if (!value.empty()) refuse("it may hold an access rule, and cannot be applied here");
 }
 
+void must_stop_engine(S& s, V value) {
+  for (const std::string& line : split(value, "\n")) {
+    if (line[0] != '#' && split(net::to_lower(line), " \t") != split("secruleengine off", " ")) must_be_empty(s, line);
+  }
+}
+
+constexpr bool kTakesEmpty = true;
+
 // clang-format off
 constexpr Key kPaths[] = {
   {"use-regex", annotation, vital, flag<&S::use_regex>,
@@ -76,8 +90,8 @@ constexpr Key kPaths[] = {
    "Replaces the whole path, with `$1` to `$9` for its groups, and implies `use-regex`. A URL redirects. A target equal to the path does nothing"},
   {"x-forwarded-prefix", annotation, setting, set<location, &S::forwarded_prefix>,
    "`X-Forwarded-Prefix` on rewritten requests", "rewrite-target"},
-  {"server-alias", annotation, setting, set<host_names, &S::aliases>,
-   "More names for the namespace's routes on the first host. A name that has rules of its own keeps them"},
+  {"server-alias", annotation, setting, [](S& s, V v) { host_names(v, s.aliases); },
+   "More names for the namespace's routes on the first host. A name that has rules of its own keeps them, and a regex is left out"},
   {"default-backend", annotation, setting, set<object_name, &S::default_backend>,
    "The Service that answers while the route's has no endpoints, and that serves `custom-http-errors`"},
   {"custom-http-errors", both, setting, set<error_statuses, &S::error_statuses>,
@@ -124,7 +138,7 @@ constexpr Key kTimeAndSize[] = {
 
 constexpr Key kTlsAndRedirects[] = {
   {"ssl-passthrough", annotation, setting, flag<&S::passthrough>,
-   "With `--enable-ssl-passthrough`, the host's TLS connections go to the backend unopened"},
+   "With `--enable-ssl-passthrough`, the host's TLS connections go to the backend unopened. With authentication, `global-auth-url` included, or limits, it is closed"},
   {"ssl-ciphers", both, setting, set<ciphers, &S::ciphers>, "An OpenSSL cipher list for clients with TLS 1.2"},
   {"ssl-protocols", config_map, setting, [](S& s, V v) { tls_versions(v, s.tls); }, "`TLSv1.2`, `TLSv1.3` or both (default)"},
   {"ssl-redirect", both, setting, flag<&S::ssl_redirect>,
@@ -133,7 +147,7 @@ constexpr Key kTlsAndRedirects[] = {
   {"use-port-in-redirects", both, setting, flag<&S::port_in_redirects>, "Names the TLS listener's port in that redirect"},
   {"http-redirect-code", config_map, setting, set<redirect_status, &S::https_redirect_status>, "The status of that redirect: 308"},
   {"no-tls-redirect-locations", config_map, setting, set<plain_paths, &S::paths_without_redirect>,
-   "Ingress paths that start with one of these are not redirected: `/.well-known/acme-challenge`"},
+   "Ingress paths that start with one of these are not redirected: `/.well-known/acme-challenge`. Empty for none", "", "", kTakesEmpty},
   {"hsts", config_map, setting, flag<&S::hsts>, "Sends `Strict-Transport-Security` for hosts that have TLS (default)"},
   {"hsts-max-age", config_map, setting, set<number, &S::hsts_max_age>, "Its seconds: 31536000"},
   {"hsts-include-subdomains", config_map, setting, flag<&S::hsts_subdomains>, "Adds `includeSubDomains` (default)"},
@@ -174,10 +188,10 @@ constexpr Key kAuthentication[] = {
    "Which are kept, and how long: `200 202 401 5m`", "auth-url"},
   {"enable-global-auth", annotation, setting, flag<&S::uses_global_auth>, "`false` exempts the Ingress from `global-auth-url`"},
   {"no-auth-locations", config_map, setting, set<plain_paths, &S::paths_without_auth>,
-   "Ingress paths that start with one of these need no password or auth call: `/.well-known/acme-challenge`"},
+   "Ingress paths that start with one of these need no password or auth call: `/.well-known/acme-challenge`. Empty for none", "", "", kTakesEmpty},
   {"satisfy", annotation, vital, [](S& s, V v) { s.satisfy_any = one_of(v, {"all", "any"}) == 1; },
    "`all` (default), or `any` of the allow list, the password and the auth call"},
-  {"auth-tls-secret", annotation, access, [](S& s, V v) { s.client_secret = v.empty() ? "/" : v; },
+  {"auth-tls-secret", annotation, access, [](S& s, V v) { s.client_secret = v; },
    "A Secret whose `ca.crt`, and `ca.crl` if any, judge client certificates for the whole host. If it is unusable: 403"},
   {"auth-tls-verify-client", annotation, vital,
    [](S& s, V v) { s.client_demand = static_cast<ClientDemand>(one_of(v, {"on", "off", "optional", "optional_no_ca"})); },
@@ -193,34 +207,35 @@ constexpr Key kAuthentication[] = {
 
 constexpr Key kAddresses[] = {
   {"allowlist-source-range whitelist-source-range", both, access, set<ranges, &S::allowed>,
-   "Other addresses get 403. The annotation replaces the ConfigMap's list"},
+   "Other addresses get 403. The annotation replaces the ConfigMap's list, and cannot be empty", "", "", kTakesEmpty},
   {"denylist-source-range", both, access, set<ranges, &S::denied>, "These addresses get 403. The annotation replaces the ConfigMap's list"},
   {"block-cidrs", config_map, access, set<ranges, &S::blocked>, "These addresses get 403, whatever an Ingress says"},
   {"limit-rps", annotation, vital, set<number, &S::limits, &policy::Limits::per_second>, "Requests a second, for each address and replica"},
   {"limit-rpm", annotation, vital, set<number, &S::limits, &policy::Limits::per_minute>, "Requests a minute, for each address and replica"},
   {"limit-connections", annotation, vital, set<number, &S::limits, &policy::Limits::concurrent>, "Requests at once, for each address and replica"},
-  {"limit-burst-multiplier", annotation, vital, [](S& s, V v) { s.limits.burst_multiplier = number_within(v, 1, 1'000'000); },
+  {"limit-burst-multiplier", annotation, vital, set_burst,
    "The burst is the limit times this: 5"},
   {"limit-allowlist limit-whitelist", annotation, vital, set<ranges, &S::limits, &policy::Limits::exempt>, "Addresses with no limits"},
   {"limit-req-status-code limit-conn-status-code", config_map, setting, set<error_status, &S::limits, &policy::Limits::status>,
    "The status over any limit: 503"},
-  {"use-forwarded-headers enable-real-ip", config_map, vital, flag<&S::trusts_forwarded>,
-   "Believes the forwarding headers of peers in `proxy-real-ip-cidr`"},
+  {"use-forwarded-headers", config_map, vital, flag<&S::trusts_forwarded>,
+   "Believes the client's address, scheme, host and port in the headers of peers in `proxy-real-ip-cidr`"},
+  {"enable-real-ip", config_map, vital, flag<&S::trusts_address>,
+   "Believes the address alone. With either key, these rules hold for `--trusted-proxy` too"},
   {"compute-full-forwarded-for", config_map, setting, flag<&S::full_forwarded_for>,
    "`X-Forwarded-For` is a trusted proxy's chain with that proxy appended, in place of the client alone"},
-  {"use-proxy-protocol", config_map, vital, flag<&S::expects_proxy_header>, "Peers in `proxy-real-ip-cidr` start with a PROXY header"},
+  {"use-proxy-protocol", config_map, vital, flag<&S::expects_proxy_header>, "Peers in `proxy-real-ip-cidr` start with a PROXY header, and no HTTP header can change the address in it"},
   {"proxy-real-ip-cidr", config_map, vital, set<ranges, &S::proxies>, "The proxies in front. As in ingress-nginx, the default is every address"},
-  {"forwarded-for-header", config_map, vital, [](S& s, V v) { if (s.trusts_forwarded) one_of(v, {"X-Forwarded-For"}); },
-   "Only `X-Forwarded-For`"},
+  {"forwarded-for-header", config_map, vital, set<settable_field, &S::address_field>, "The header with the client's address: `X-Forwarded-For`"},
 };
 
 constexpr Key kResponses[] = {
   {"enable-cors", annotation, setting, flag<&S::enable_cors>, "Answers preflights, ahead of authentication, and adds the CORS headers"},
   {"cors-allow-origin", annotation, setting, [](S& s, V v) { cors_origins(v, s.cors.origins); },
    "`*` (default), or origins in which `*.` stands for one label", "enable-cors"},
-  {"cors-allow-methods", annotation, setting, set<field_value, &S::cors, &policy::Cors::methods>, "The methods; by default as in ingress-nginx", "enable-cors"},
-  {"cors-allow-headers", annotation, setting, set<field_value, &S::cors, &policy::Cors::headers>, "The request headers; by default as in ingress-nginx", "enable-cors"},
-  {"cors-expose-headers", annotation, setting, set<field_value, &S::cors, &policy::Cors::exposed_headers>, "The response headers that scripts may read", "enable-cors"},
+  {"cors-allow-methods", annotation, setting, set<field_list, &S::cors, &policy::Cors::methods>, "The methods; by default as in ingress-nginx", "enable-cors"},
+  {"cors-allow-headers", annotation, setting, set<field_list, &S::cors, &policy::Cors::headers>, "The request headers; by default as in ingress-nginx", "enable-cors"},
+  {"cors-expose-headers", annotation, setting, set<field_list, &S::cors, &policy::Cors::exposed_headers>, "The response headers that scripts may read", "enable-cors"},
   {"cors-allow-credentials", annotation, vital, flag<&S::cors, &policy::Cors::credentials>, "`true` (default) or `false`", "enable-cors"},
   {"cors-max-age", annotation, setting, [](S& s, V v) { s.cors.max_age = std::to_string(number(v)); }, "Seconds that a preflight holds: 1728000", "enable-cors"},
   {"custom-headers", annotation, vital, set<object_name, &S::response_fields_map>, "A ConfigMap of response headers"},
@@ -266,24 +281,21 @@ constexpr Key kAffinityAndCanaries[] = {
 
 constexpr Key kTraefik[] = {
   {"protocol", traefik, vital,
-   [](S& s, V v) {
-     const auto protocol = choice(v, {"http", "https", "h2c"}, {Protocol::http, Protocol::negotiated_tls, Protocol::grpc});
-     if (s.protocol == Protocol::unstated) s.protocol = protocol;
-   },
-   "`http`, `https` or `h2c`. By default `https` for port 443, or a port whose name starts with `https`"},
+   [](S& s, V v) { s.protocol = choice(v, {"http", "https", "h2c"}, {Protocol::http, Protocol::negotiated_tls, Protocol::grpc}); },
+   "`http`, `https` or `h2c`. By default `https` for port 443, or a port whose name starts with `https`", "", "backend-protocol"},
   {"secure-backends", traefik, setting,
-   [](S& s, V v) { if (boolean(v) && s.protocol == Protocol::unstated) s.protocol = Protocol::negotiated_tls; }, "`true` means `protocol: https`"},
+   [](S& s, V v) { if (boolean(v) && s.protocol == Protocol::unstated) s.protocol = Protocol::negotiated_tls; }, "`true` means `protocol: https`", "", "backend-protocol"},
   {"rule-type traefik.frontend.rule.type", traefik, vital,
    [](S& s, V v) {
      s.rule_type = choice(v, {"PathPrefix", "Path", "PathPrefixStrip", "PathStrip"},
                           {RuleType::prefix, RuleType::exact, RuleType::strip_prefix, RuleType::strip_exact});
    },
-   "`PathPrefix`, `Path`, or `PathPrefixStrip` and `PathStrip`, which move the path to `X-Forwarded-Prefix`"},
-  {"rewrite-target", traefik, vital, [](S& s, V v) { if (!s.rewrite_target) s.prefix_replacement = plain_path(v); },
-   "Replaces only the matched prefix. The old path goes in `X-Replaced-Path`"},
+   "`PathPrefix`, `Path`, or `PathPrefixStrip` and `PathStrip`, which move the path to `X-Forwarded-Prefix`", "", "rewrite-target"},
+  {"rewrite-target", traefik, vital, [](S& s, V v) { s.prefix_replacement = plain_path(v); },
+   "Replaces only the matched prefix. The old path goes in `X-Replaced-Path`", "", "rewrite-target"},
   {"whitelist-source-range traefik.frontend.whiteList.sourceRange", traefik, access,
-   [](S& s, V v) { s.allowed = ranges(v); }, "Other addresses get 403"},
-  {"ssl-redirect", traefik, setting, [](S& s, V v) { s.force_ssl_redirect |= boolean(v); }, "Redirects plaintext requests to TLS"},
+   [](S& s, V v) { s.allowed = ranges(v); }, "Other addresses get 403", "", "allowlist-source-range whitelist-source-range", kTakesEmpty},
+  {"ssl-redirect", traefik, setting, [](S& s, V v) { s.force_ssl_redirect |= boolean(v); }, "Redirects plaintext requests to TLS", "", "ssl-redirect force-ssl-redirect"},
   {"auth-type auth-url auth-tls-secret allowed-hosts rate-limit max-conn-amount router.middlewares "
    "router.tls.options traefik.frontend.auth.basic", traefik, opaque, must_be_empty,
    "Write access rules with ingress-nginx's annotations"},
@@ -292,13 +304,14 @@ constexpr Key kTraefik[] = {
 };
 
 constexpr Key kNotApplied[] = {
-  {"configuration-snippet stream-snippet", annotation, opaque, snippet,
-   "Accepted if each directive asks for a default here, or for more time or room"},
-  {"server-snippet", both, opaque, host_snippet, "The same. The annotation covers all that the namespace has on the host"},
-  {"auth-snippet", both_as_global, opaque, snippet, "The same, for the auth call"},
-  {"main-snippet http-snippet location-snippet stream-snippet", config_map, opaque, snippet, "The same, for all routes"},
+  {"configuration-snippet", annotation, opaque, location_snippet,
+   "Accepted if each directive asks for a default here, or for more time or room. `client_max_body_size` is applied"},
+  {"server-snippet", both, opaque, host_snippet, "The same. The annotation closes all that the namespace has on the host"},
+  {"stream-snippet", both, opaque, outer_snippet, "The same"},
+  {"main-snippet http-snippet location-snippet", config_map, opaque, outer_snippet, "The same, for all routes"},
+  {"auth-snippet", both_as_global, opaque, auth_snippet, "The same, for the auth call, to which `proxy_set_header` is applied", "auth-url"},
   {"enable-modsecurity enable-owasp-core-rules enable-owasp-modsecurity-crs", both, opaque, must_be_off, "Accepted if `false`"},
-  {"modsecurity-snippet", both, opaque, must_be_empty, "Accepted if empty"},
+  {"modsecurity-snippet", both, opaque, must_stop_engine, "Accepted if it is `SecRuleEngine Off`"},
   {"block-user-agents block-referers plugins", config_map, opaque, must_be_empty, "Accepted if empty"},
   {"proxy-buffering proxy-request-buffering proxy-buffer-size proxy-buffers-number proxy-busy-buffers-size "
    "proxy-max-temp-file-size client-body-buffer-size", both, needless, nullptr, "Nothing is buffered"},
@@ -314,6 +327,26 @@ constexpr Key kNotApplied[] = {
    "worker-processes worker-shutdown-timeout max-worker-connections keep-alive keep-alive-requests upstream-keepalive-connections "
    "upstream-keepalive-requests upstream-keepalive-timeout server-name-hash-bucket-size server-name-hash-max-size", config_map, needless, nullptr,
    "It tunes nginx itself"},
+  {"worker-cpu-affinity max-worker-open-files enable-multi-accept reuse-port map-hash-bucket-size proxy-headers-hash-bucket-size "
+   "proxy-headers-hash-max-size variables-hash-bucket-size variables-hash-max-size lua-shared-dicts upstream-keepalive-time "
+   "http2-max-field-size http2-max-header-size http2-max-requests http2-max-concurrent-streams grpc-buffer-size-kb ssl-buffer-size "
+   "ssl-session-cache ssl-session-cache-size ssl-session-timeout enable-serial-reloads", config_map, needless, nullptr, "It sizes nginx itself"},
+  {"client-header-timeout client-body-timeout proxy-protocol-header-timeout proxy-stream-timeout", config_map, unsupported, nullptr,
+   "Clients and TCP services have the gateway's own time-outs"},
+  {"proxy-set-headers proxy-add-original-uri-header", config_map, unsupported, nullptr, "No more headers are added for backends"},
+  {"ssl-reject-handshake", config_map, unsupported, nullptr, "An unknown name gets the default certificate"},
+  {"ssl-ecdh-curve ssl-dh-param ssl-early-data ssl-session-tickets ssl-session-ticket-key enable-ocsp", config_map, unsupported, nullptr,
+   "Only the versions and ciphers of TLS can be chosen"},
+  {"use-gzip gzip-level gzip-types gzip-min-length gzip-disable enable-brotli brotli-level brotli-types brotli-min-length", config_map,
+   unsupported, nullptr, "Responses are not compressed"},
+  {"log-format-upstream log-format-stream log-format-escape-json log-format-escape-none access-log-path access-log-params "
+   "http-access-log-path stream-access-log-path error-log-path error-log-level skip-access-log-urls disable-http-access-log "
+   "disable-stream-access-log enable-access-log-for-default-backend enable-auth-access-log enable-syslog syslog-host syslog-port",
+   config_map, unsupported, nullptr, "The log has one form and one place"},
+  {"otlp-collector-host otlp-collector-port otel-service-name otel-sampler otel-sampler-ratio otel-sampler-parent-based "
+   "otel-max-queuesize otel-schedule-delay-millis otel-max-export-batch-size", config_map, unsupported, nullptr, "There is no tracing"},
+  {"use-geoip use-geoip2 bind-address disable-ipv6 disable-ipv6-dns allow-backend-server-header retry-non-idempotent "
+   "annotation-value-word-blocklist", config_map, unsupported, nullptr, "It has no counterpart here"},
   {"allow-cross-namespace-resources", config_map, unsupported, nullptr, "An Ingress can use only its own namespace's objects"},
   {"mirror-target mirror-host mirror-request-body", annotation, unsupported, nullptr, "Requests are not mirrored"},
   {"fastcgi-index fastcgi-params-configmap", annotation, unsupported, nullptr, "There is no FastCGI"},

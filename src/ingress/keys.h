@@ -44,7 +44,9 @@ struct Key {
   Role role;
   Apply apply;  // may be null
   std::string_view meaning;
-  std::string_view needs{};  // the annotation without which this one has no effect
+  std::string_view needs{};      // the annotation without which this one has no effect
+  std::string_view yields_to{};  // ingress-nginx's annotations that are used in place of this one of Traefik's
+  bool takes_empty = false;  // otherwise an empty value is as if unwritten, as it is in the ConfigMap for Place::both
 };
 
 struct Section {

@@ -97,9 +97,14 @@ const kube::Service* Lookup::service(const kube::Key& key) {
   return resources_.store.find<kube::Service>(key.ns, key.name);
 }
 
+const kube::IngressClass* Lookup::ingress_class(std::string_view name) {
+  depend_on({kube::Kind::ingress_class, {{}, kube::Text(name)}});
+  return resources_.store.find<kube::IngressClass>("", name);
+}
+
 void release(kube::Store& store, const std::vector<kube::Change>& dependencies) {
   for (const auto& [kind, key] : dependencies) {
-    if (kind != kube::Kind::service) store.release(kind, key);
+    if (kind == kube::Kind::secret || kind == kube::Kind::config_map) store.release(kind, key);
   }
 }
 

@@ -51,8 +51,9 @@ class Lookup {
   // These two throw, saying why the object cannot be had.
   const kube::Secret& secret(std::string_view reference);
   const kube::ConfigMap& config_map(std::string_view reference);
-  // Null if there is none.
+  // These two give null if there is none.
   const kube::Service* service(const kube::Key& key);
+  const kube::IngressClass* ingress_class(std::string_view name);
 
   Resources& resources() const { return resources_; }
   // How often the answer was that the cluster has yet to say.

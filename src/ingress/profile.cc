@@ -13,6 +13,23 @@ namespace {
 
 std::string annotation(std::string_view name) { return fmt::format("{}{}", kNginxPrefix, name); }
 
+template <typename Visit>
+void visit_templates(policy::Policy& policy, policy::ExternalAuth* auth, Visit visit) {
+  const auto visit_any = [&](auto&... optionals) { ((optionals ? visit(*optionals) : void()), ...); };
+  visit_any(policy.rewrite, policy.forwarded_prefix, policy.backend_host, policy.hash_by);
+  for (auto* redirect : {&policy.root_redirect, &policy.redirect}) {
+    if (*redirect) visit((*redirect)->location);
+  }
+  for (auto* change : {&policy.location, &policy.cookie_domain, &policy.cookie_path}) {
+    if (*change) visit((*change)->to);
+  }
+  if (!auth) return;
+  visit(auth->authority);
+  visit(auth->target);
+  visit_any(auth->request_redirect, auth->sign_in, auth->cache_key);
+  for (auto& field : auth->extra_request_fields) visit(field.second);
+}
+
 class Builder {
  public:
   Builder(const kube::Ingress& ingress, const Defaults& defaults, Lookup& lookup)
@@ -32,6 +49,8 @@ class Builder {
     if (policy_.closed.empty()) policy_.closed = profile_.client_problem;
     profile_.is_plain = !settings_.any_applied && !profile_.is_closed();
     profile_.is_protected = settings_.has_access_rule;
+    profile_.names_route = profile_.app_root && profile_.app_root->names_route();
+    visit_templates(policy_, auth_.get(), [this](auto& text) { profile_.names_route |= text.names_route(); });
 
     recipe_.add(defaults_.version, profile_.approach.untrusted, settings_.is_traefik, lookup_.contents().bytes());
     for (const Finding& finding : profile_.findings) recipe_.add(finding.verdict, finding.subject, finding.detail);
@@ -61,6 +80,12 @@ class Builder {
     }
   }
 
+  bool in_nginx_class() {
+    if (class_of(ingress_) == "nginx") return true;
+    const kube::IngressClass* declared = lookup_.ingress_class(class_of(ingress_));
+    return declared && declared->controller.view() == "k8s.io/ingress-nginx";
+  }
+
   void read() {
     if (!settings_.closed.empty()) profile_.findings.emplace_back(Verdict::closed, "--configmap", settings_.closed);
     if (!ingress_.problem.empty()) close(settings_, profile_.findings, "malformed", ingress_.problem);
@@ -70,7 +95,8 @@ class Builder {
             "turn serviceName and servicePort into service.name and service.port, and spec.backend into "
             "spec.defaultBackend; `kubectl convert -f FILE` does all this");
     }
-    read_annotations(ingress_.annotations, class_of(ingress_), settings_, profile_.findings);
+    settings_.is_traefik = class_of(ingress_) == "traefik";
+    read_annotations(ingress_.annotations, [this] { return in_nginx_class(); }, settings_, profile_.findings);
     for (const Finding& finding : profile_.findings) {
       if (const kube::Text* value = ingress_.annotations.find(finding.subject)) recipe_.add(finding.subject, *value);
     }
@@ -208,10 +234,12 @@ class Builder {
   void add_external_auth() {
     auto auth = std::make_shared<policy::ExternalAuth>(settings_.auth.rest);
     const values::Url url = values::url(settings_.auth.url);
-    if (!net::contains(url.authority, "$")) {
+    const std::string authority = auth->authority.filled_in({ingress_.ns, ingress_.name, {}, {}}).text();
+    const std::string per_request = auth->authority.filled_in({"a", "a", "a", "1"}).text();
+    if (!net::contains(authority, "$")) {
       const bool untrusted = settings_.auth.is_global ? defaults_.from_cluster : ingress_.origin.from_cluster();
-      auth->service = resolve_server(lookup_, url.authority, url.secure, untrusted);
-    } else if (lets_client_choose(url.authority)) {
+      auth->service = resolve_server(lookup_, authority, url.secure, untrusted);
+    } else if (net::contains(per_request, "$") && lets_client_choose(per_request)) {
       throw std::runtime_error(
           "a client could choose the auth service, by its Host or another variable; name the service in full");
     } else if (url.secure) {
@@ -223,7 +251,7 @@ class Builder {
       }
     }
     recipe_.add(auth->service.get());
-    policy_.external_auth = std::move(auth);
+    policy_.external_auth = auth_ = std::move(auth);
   }
 
   void add_client_certificate() {
@@ -310,12 +338,15 @@ class Builder {
       return;
     }
     profile_.passthrough = true;
-    const bool own_auth_call = policy_.external_auth && !settings_.auth.is_global;
-    if (policy_.basic_auth || own_auth_call || policy_.limits || profile_.judges_clients()) {
-      or_close(annotation("ssl-passthrough"), [] {
+    or_close(annotation("ssl-passthrough"), [this] {
+      if (policy_.basic_auth || policy_.limits || profile_.judges_clients() || (auth_ && !settings_.auth.is_global)) {
         throw std::runtime_error("authentication and limits cannot be applied to TLS that is not opened");
-      });
-    }
+      }
+      if (auth_) {
+        throw std::runtime_error(
+            "global-auth-url cannot be applied to TLS that is not opened; enable-global-auth: \"false\" exempts it");
+      }
+    });
   }
 
   const kube::Ingress& ingress_;
@@ -324,6 +355,7 @@ class Builder {
   Settings settings_;
   Profile profile_;
   policy::Policy& policy_ = profile_.policy;
+  std::shared_ptr<policy::ExternalAuth> auth_;
   Recipe recipe_;
 };
 
@@ -332,6 +364,14 @@ class Builder {
 std::string_view class_of(const kube::Ingress& ingress) {
   const kube::Text* annotated = ingress.annotations.find("kubernetes.io/ingress.class");
   return ingress.class_name.empty() && annotated ? *annotated : ingress.class_name;
+}
+
+void fill_in(policy::Policy& policy, const policy::RouteNames& names) {
+  const auto auth = policy.external_auth ? std::make_shared<policy::ExternalAuth>(*policy.external_auth) : nullptr;
+  visit_templates(policy, auth.get(), [&names](policy::Template& text) {
+    if (text.names_route()) text = text.filled_in(names);
+  });
+  policy.external_auth = auth;
 }
 
 std::shared_ptr<const Profile> make_profile(const kube::Ingress& ingress, const Defaults& defaults, Lookup& lookup) {

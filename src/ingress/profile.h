@@ -29,7 +29,8 @@ struct Profile {  // NOLINT(clang-analyzer-optin.performance.Padding): by topic,
   Findings findings;
   bool is_plain = false;  // `policy` does nothing
   bool is_protected = false;
-  policy::Policy policy;  // before what depends on the path and the host
+  bool names_route = false;  // `policy` needs fill_in()
+  policy::Policy policy;     // before what depends on the path and the host
   Approach approach;
 
   bool use_regex = false;
@@ -56,6 +57,8 @@ struct Profile {  // NOLINT(clang-analyzer-optin.performance.Padding): by topic,
 
 // The class that an Ingress names, in either way.
 std::string_view class_of(const kube::Ingress& ingress);
+
+void fill_in(policy::Policy& policy, const policy::RouteNames& names);
 
 std::shared_ptr<const Profile> make_profile(const kube::Ingress& ingress, const Defaults& defaults, Lookup& lookup);
 

@@ -12,11 +12,13 @@ constexpr std::string_view kIntroduction = R"(# Annotations and ConfigMap keys
 <!-- Made from src/ingress/keys.cc by `fairlead check --annotations`. -->
 
 Annotations start with `nginx.ingress.kubernetes.io/`. Traefik's start with `ingress.kubernetes.io/` or
-`traefik.ingress.kubernetes.io/`, and are ignored in an Ingress of the class `nginx`. ConfigMap keys go in the one that
-`--configmap` names, and are the defaults of the annotations. A key that is not listed is reported and ignored.
+`traefik.ingress.kubernetes.io/`, and are ignored in the class `nginx` and in any whose controller is
+`k8s.io/ingress-nginx`. ConfigMap keys go in the one that `--configmap` names, and are the defaults of the annotations.
+A key that is not listed is reported and ignored. An empty value counts as unwritten, unless its row says otherwise.
 
 A route that is *closed* still matches, and answers 503. [Ingress](ingress.md) has the rules of routing and of tenants.
-URLs, rewrites and keys may use nginx's common variables, such as `$host`, `$request_uri` and `$http_NAME`.
+URLs, rewrites and keys may use nginx's common variables, such as `$host`, `$request_uri` and `$http_NAME`, and
+`$namespace`, `$ingress_name`, `$service_name` and `$service_port`.
 )";
 
 std::string_view place_text(Place place) {
@@ -38,9 +40,13 @@ std::string annotation_reference() {
     page += fmt::format("\n## {}\n\n| Key | Where | Meaning | If not applied |\n| --- | --- | --- | --- |\n",
                         section.title);
     for (const Key& key : section.keys) {
-      const std::string needs = key.needs.empty() ? "" : fmt::format(". Needs `{}`", key.needs);
+      std::string remark = key.needs.empty() ? "" : fmt::format(". Needs `{}`", key.needs);
+      if (!key.yields_to.empty()) {
+        remark +=
+            fmt::format(". Yields to ingress-nginx's `{}`", fmt::join(values::split(key.yields_to, " "), "` or `"));
+      }
       page += fmt::format("| `{}` | {} | {}{} | {} |\n", fmt::join(values::split(key.names, " "), "`, `"),
-                          place_text(key.place), key.meaning, needs, outcome_text(key.role));
+                          place_text(key.place), key.meaning, remark, outcome_text(key.role));
     }
   }
   return page;

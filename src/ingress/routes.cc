@@ -102,7 +102,9 @@ class Variant {
                   replaces_, is_root_, skips_auth_, redirects_, cookie_path_, canary_backend_.get(),
                   secure_backend_.get());
     if (canary_backend_) recipe.add(placement_.canary->profile->id);
-    if (profile_.policy.error_pages) recipe.add(placement_.entry.key.text(), text_of(placement_.path.backend));
+    if (profile_.policy.error_pages || profile_.names_route) {
+      recipe.add(placement_.entry.key.text(), text_of(placement_.path.backend));
+    }
     return pool_.share<policy::Policy>(std::move(recipe), [this] { return make(); });
   }
 
@@ -125,7 +127,16 @@ class Variant {
     if (const auto affinity = affinity_of(profile_)) policy->affinity = std::make_shared<policy::Affinity>(*affinity);
     if (canary_backend_) add_canary(*placement_.canary->profile, *policy);
     if (policy->error_pages) describe_route_to_error_pages(*policy);
+    if (profile_.names_route) {
+      const kube::Key& key = placement_.entry.key;
+      fill_in(*policy, {key.ns, key.name, placement_.path.backend.service, service_port()});
+    }
     return policy;
+  }
+
+  std::string service_port() const {
+    const std::string backend = text_of(placement_.path.backend);
+    return backend.substr(backend.find(':') + 1);
   }
 
   void add_host_rules(policy::Policy& policy) const {
@@ -156,11 +167,10 @@ class Variant {
 
   void describe_route_to_error_pages(policy::Policy& policy) const {
     auto pages = std::make_shared<policy::ErrorPages>(*policy.error_pages);
-    const std::string backend = text_of(placement_.path.backend);
     pages->fields = {{"X-Namespace", placement_.entry.key.ns.str()},
                      {"X-Ingress-Name", placement_.entry.key.name.str()},
                      {"X-Service-Name", placement_.path.backend.service.str()},
-                     {"X-Service-Port", backend.substr(backend.find(':') + 1)}};
+                     {"X-Service-Port", service_port()}};
     for (auto& [name, value] : pages->fields) value = http::percent_encode(value);
     policy.error_pages = std::move(pages);
   }

@@ -100,6 +100,7 @@ struct Written {
 
 void apply_one(const Written& written, Settings& settings, Findings& findings) {
   const Key& key = *written.spelling.key;
+  settings.applied_directive.clear();
   try {
     if (key.apply) key.apply(settings, written.value);
   } catch (const std::invalid_argument& error) {
@@ -112,7 +113,10 @@ void apply_one(const Written& written, Settings& settings, Findings& findings) {
     return;
   }
   const std::string reason = net::lower(key.meaning[0]) + std::string(key.meaning.substr(1));
-  if (key.role == Role::opaque) {
+  if (!settings.applied_directive.empty()) {
+    settings.any_applied = true;
+    findings.emplace_back(Verdict::applied, written.name, settings.applied_directive);  // arguments may be secrets
+  } else if (key.role == Role::opaque) {
     findings.emplace_back(Verdict::needless, written.name, "it asks for nothing but the defaults here");
   } else if (key.role == Role::needless) {
     findings.emplace_back(Verdict::needless, written.name, reason);
@@ -128,6 +132,15 @@ void apply_one(const Written& written, Settings& settings, Findings& findings) {
   }
 }
 
+// The annotation of ingress-nginx's that says the same thing as `key`, if one is written.
+const Written* rival_of(const Key& key, const std::vector<Written>& written) {
+  for (const std::string& name : values::split(key.yields_to, " ")) {
+    const auto found = std::ranges::find(written, fmt::format("{}{}", kNginxPrefix, name), &Written::name);
+    if (found != written.end()) return &*found;
+  }
+  return nullptr;
+}
+
 void apply_all(std::vector<Written>& written, std::string_view prefix, Settings& settings, Findings& findings) {
   std::ranges::sort(written, {}, [](const Written& each) { return each.spelling.order; });
   const Written* previous = nullptr;
@@ -135,12 +148,13 @@ void apply_all(std::vector<Written>& written, std::string_view prefix, Settings&
     const Key& key = *each.spelling.key;
     const std::string needed = fmt::format("{}{}", prefix, key.needs);
     const auto enables = [&](const Written& other) { return other.name == needed && other.value != "false"; };
+    const bool is_repeat = previous && previous->spelling.key == &key && key.role <= Role::access;
     if (!key.needs.empty() && std::ranges::none_of(written, enables)) {
       findings.emplace_back(key.role == Role::access ? Verdict::unsupported : Verdict::needless, each.name,
                             fmt::format("it has no effect without {}", without_prefix(needed)));
-    } else if (previous && previous->spelling.key == &key && key.role <= Role::access) {
-      findings.emplace_back(previous->value == each.value ? Verdict::needless : Verdict::unsupported, each.name,
-                            fmt::format("{} is used in its place", previous->name));
+    } else if (const Written* winner = is_repeat ? previous : rival_of(key, written)) {
+      findings.emplace_back(winner->value == each.value ? Verdict::needless : Verdict::unsupported, each.name,
+                            fmt::format("{} is used in its place", winner->name));
     } else {
       apply_one(each, settings, findings);
       previous = &each;
@@ -155,9 +169,8 @@ void close(Settings& settings, Findings& findings, std::string_view subject, std
   if (settings.closed.empty()) settings.closed = findings.back().text();
 }
 
-void read_annotations(const kube::Pairs& annotations, std::string_view ingress_class, Settings& settings,
+void read_annotations(const kube::Pairs& annotations, const std::function<bool()>& in_nginx_class, Settings& settings,
                       Findings& findings) {
-  settings.is_traefik = ingress_class == "traefik";
   std::vector<Written> written;
   for (const auto& [name, value] : annotations) {
     const auto found = index().annotations.find(name.view());
@@ -165,10 +178,14 @@ void read_annotations(const kube::Pairs& annotations, std::string_view ingress_c
       if (is_meant_for_us(name)) findings.push_back(unknown(name, index().annotations));
       continue;
     }
+    if (values::trimmed(value).empty() && !found->second.key->takes_empty) {
+      findings.emplace_back(Verdict::needless, name, "it is empty");
+      continue;
+    }
     const bool traefik = found->second.key->place == Place::traefik;
     // Charts often carry the annotations of several controllers.
-    if (traefik && ingress_class == "nginx") {
-      findings.emplace_back(Verdict::unsupported, name, "Traefik's keys are ignored in the class nginx");
+    if (traefik && in_nginx_class()) {
+      findings.emplace_back(Verdict::unsupported, name, "Traefik's keys are ignored in a class of ingress-nginx");
       continue;
     }
     settings.is_traefik |= traefik;
@@ -182,7 +199,8 @@ void read_config_map(const kube::Pairs& data, Settings& settings, Findings& find
   for (const auto& [name, value] : data) {
     if (const auto found = index().config_map.find(name.view()); found == index().config_map.end()) {
       findings.push_back(unknown(name, index().config_map));
-    } else if (!values::trimmed(value).empty()) {
+    } else if (const Key& key = *found->second.key;
+               !values::trimmed(value).empty() || (key.takes_empty && key.place == Place::config_map)) {
       written.push_back({found->second, name, values::trimmed(value)});
     }
   }

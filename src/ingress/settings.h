@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <map>
 #include <optional>
 #include <string>
@@ -32,6 +33,7 @@ struct Settings {  // NOLINT(clang-analyzer-optin.performance.Padding): by topic
   bool is_traefik = false;
   std::string closed;  // the first reason
   bool closes_host = false;
+  std::string applied_directive;  // by the snippet that is being read
 
   bool use_regex = false;
   OptionalTemplate rewrite_target;
@@ -116,6 +118,8 @@ struct Settings {  // NOLINT(clang-analyzer-optin.performance.Padding): by topic
   bool hsts_preload = false;
   net::TlsParameters tls;
   bool trusts_forwarded = false;
+  bool trusts_address = false;
+  std::string address_field = "X-Forwarded-For";
   bool full_forwarded_for = false;
   bool expects_proxy_header = false;
   std::optional<std::vector<net::Cidr>> proxies;
@@ -126,8 +130,9 @@ struct Settings {  // NOLINT(clang-analyzer-optin.performance.Padding): by topic
 // Closes the routes that `settings` covers, and says why.
 void close(Settings& settings, Findings& findings, std::string_view subject, std::string_view why);
 
-// Each adds one finding for each key that is meant for an Ingress controller.
-void read_annotations(const kube::Pairs& annotations, std::string_view ingress_class, Settings& settings,
+// Each adds one finding for each key that is meant for an Ingress controller. `in_nginx_class` is asked only if need
+// be.
+void read_annotations(const kube::Pairs& annotations, const std::function<bool()>& in_nginx_class, Settings& settings,
                       Findings& findings);
 void read_config_map(const kube::Pairs& data, Settings& settings, Findings& findings);
 

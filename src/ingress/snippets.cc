@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include "http/validator.h"
 #include "ingress/values.h"
 #include "net/ascii.h"
 
@@ -15,7 +16,6 @@ constexpr std::string_view kDefaults[] = {
     "underscores_in_headers on",
     "ignore_invalid_headers on",
     "ignore_invalid_headers off",
-    "client_max_body_size 0",
     "chunked_transfer_encoding on",
     "http2 on",
     "server_tokens off",
@@ -48,28 +48,52 @@ constexpr std::string_view kDefaults[] = {
 
 // Written to get more time or more room, whatever their arguments.
 constexpr std::string_view kAllowances[] = {
-    "proxy_read_timeout", "proxy_send_timeout",      "grpc_read_timeout",         "grpc_send_timeout",
-    "send_timeout",       "client_body_timeout",     "keepalive_timeout",         "keepalive_requests",
-    "proxy_buffer_size",  "proxy_buffers",           "proxy_busy_buffers_size",   "proxy_max_temp_file_size",
-    "grpc_buffer_size",   "client_body_buffer_size", "client_header_buffer_size", "large_client_header_buffers",
+    "proxy_read_timeout",    "proxy_send_timeout",      "grpc_read_timeout",         "grpc_send_timeout",
+    "send_timeout",          "client_body_timeout",     "keepalive_timeout",         "keepalive_requests",
+    "proxy_buffer_size",     "proxy_buffers",           "proxy_busy_buffers_size",   "proxy_max_temp_file_size",
+    "grpc_buffer_size",      "client_body_buffer_size", "client_header_buffer_size", "large_client_header_buffers",
+    "proxy_connect_timeout", "grpc_connect_timeout",    "client_header_timeout",
 };
 
 bool is_space(char c) { return c == ' ' || c == '\t' || c == '\r' || c == '\n'; }
 
-void judge(const Words& words, bool ended_well) {
-  const std::string directive = net::to_lower(fmt::format("{}", fmt::join(words, " ")));
-  const auto is_amount = [](const std::string& word) { return !word.empty() && net::is_digit(word[0]); };
-  const bool allowance =
-      std::ranges::count(kAllowances, words[0]) > 0 && std::all_of(words.begin() + 1, words.end(), is_amount);
-  if (ended_well && (allowance || std::ranges::count(kDefaults, directive) > 0)) return;
-  // Arguments may be secrets, so only the name is told.
+// Arguments may be secrets, so only the name is told.
+[[noreturn]] void refuse(const Words& words) {
   values::refuse(
       fmt::format("the nginx directive '{:.40}' cannot be applied here, and may be an access rule", words[0]));
 }
 
+bool is_harmless(const Words& words) {
+  const auto is_amount = [](const std::string& word) { return !word.empty() && net::is_digit(word[0]); };
+  return (std::ranges::count(kAllowances, words[0]) > 0 && std::all_of(words.begin() + 1, words.end(), is_amount)) ||
+         std::ranges::count(kDefaults, net::to_lower(fmt::format("{}", fmt::join(words, " ")))) > 0;
+}
+
+void set_auth_field(const Words& words, policy::ExternalAuth& auth) {
+  if (words.size() != 3 || net::contains(words[2], "\\")) refuse(words);
+  if (words[2].empty() && http::is_framing(words[1])) return;  // the call has no body
+  auth.extra_request_fields.emplace_back(values::settable_field(words[1]), policy::Template(words[2]));
+  values::require_few_fields(auth.extra_request_fields.size());
+}
+
+void apply_directive(const Words& words, Snippet place, Settings& settings) {
+  if (place == Snippet::auth_call && words[0] == "proxy_set_header") {
+    set_auth_field(words, settings.auth.rest);
+    settings.applied_directive = words[0];
+  } else if (words[0] == "client_max_body_size" && words.size() == 2) {
+    const uint64_t size = values::size(words[1]);
+    const bool holds = place == Snippet::location || (place == Snippet::outer && settings.max_body == 0);
+    if (!holds || size == settings.max_body) return;
+    settings.max_body = size;
+    settings.applied_directive = words[0];
+  } else if (!is_harmless(words)) {
+    refuse(words);
+  }
+}
+
 }  // namespace
 
-void require_harmless(std::string_view snippet) {
+void apply_snippet(std::string_view snippet, Snippet place, Settings& settings) {
   Words words;
   while (!snippet.empty()) {
     const char first = snippet[0];
@@ -79,18 +103,18 @@ void require_harmless(std::string_view snippet) {
       net::take_until(snippet, '\n');
     } else if (first == ';') {
       snippet.remove_prefix(1);
-      if (!words.empty()) judge(std::exchange(words, {}), true);
+      if (!words.empty()) apply_directive(std::exchange(words, {}), place, settings);
     } else if (first == '"' || first == '\'') {
       snippet.remove_prefix(1);
       const bool closed = snippet.find(first) != std::string_view::npos;
       words.emplace_back(net::take_until(snippet, first));
-      if (!closed) judge(words, false);
+      if (!closed) refuse(words);
     } else {
       words.emplace_back(snippet.substr(0, snippet.find_first_of(" \t\r\n;")));
       snippet.remove_prefix(words.back().size());
     }
   }
-  if (!words.empty()) judge(words, true);
+  if (!words.empty()) apply_directive(words, place, settings);
 }
 
 }  // namespace fairlead::ingress

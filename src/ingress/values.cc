@@ -40,6 +40,47 @@ bool is_host_pattern(std::string_view name) {
   return net::is_host_name(name.starts_with("*.") ? name.substr(2) : name);
 }
 
+// Removes and returns a word, which may be in quotes.
+std::string_view take_word(std::string_view& text) {
+  const bool quoted = (text.starts_with('"') || text.starts_with('\'')) && text.find(text[0], 1) != std::string::npos;
+  const char end = quoted ? text[0] : ' ';
+  text.remove_prefix(quoted ? 1 : 0);
+  const std::string_view word = net::take_until(text, end);
+  text = trimmed(text);
+  return word;
+}
+
+// In nginx's form, such as `1h30m` or `500ms`.
+net::Duration time_span(std::string_view text) {
+  using std::chrono::milliseconds;
+  constexpr uint64_t kDay = 86'400'000;
+  constexpr uint64_t kLongest = 3650 * kDay;
+  constexpr std::pair<std::string_view, uint64_t> kUnits[] = {{"ms", 1},       {"", 1000},       {"s", 1000},
+                                                              {"m", 60'000},   {"h", 3'600'000}, {"d", kDay},
+                                                              {"w", 7 * kDay}, {"M", 30 * kDay}, {"y", 365 * kDay}};
+  uint64_t total = 0;
+  for (std::string_view rest = text; !rest.empty();) {
+    const std::string_view digits = rest.substr(0, rest.find_first_not_of("0123456789"));
+    rest.remove_prefix(digits.size());
+    const std::string_view name = rest.substr(0, rest.find_first_of("0123456789"));
+    rest.remove_prefix(name.size());
+    const auto count = net::parse_number<uint32_t>(digits);
+    const auto* unit = std::ranges::find_if(kUnits, [name](const auto& known) { return known.first == name; });
+    if (!count || unit == std::end(kUnits)) expected(text, "a time such as 30s or 1h30m");
+    total = std::min(total + std::min<uint64_t>(*count, kLongest / unit->second) * unit->second, kLongest);
+  }
+  return milliseconds(total);
+}
+
+// Where a URL's host and port end.
+size_t end_of_authority(std::string_view text) {
+  size_t end = text.find_first_of("/?#");
+  for (const char* variable : {"$request_uri", "${request_uri}", "$uri", "${uri}", "$is_args", "${is_args}"}) {
+    end = std::min(end, text.find(variable));
+  }
+  return end;
+}
+
 }  // namespace
 
 void refuse(const std::string& why) { throw std::invalid_argument(why); }
@@ -106,6 +147,10 @@ std::string field_value(std::string_view text) {
   return std::string(text);
 }
 
+std::string field_list(std::string_view text) {
+  return field_value(net::contains(text, "\n") ? fmt::format("{}", fmt::join(split(text), ", ")) : std::string(text));
+}
+
 std::string settable_field(std::string_view text) {
   using enum http::Known;
   for (const auto known : {connection, content_length, host, hop_only, te, trailer, transfer_encoding, upgrade}) {
@@ -136,10 +181,16 @@ std::string host_name(std::string_view text) {
   return net::to_lower(text);
 }
 
-std::vector<std::string> host_names(std::string_view text) {
-  std::vector<std::string> names = split(text, ", \n");
-  for (std::string& name : names) name = host_name(name);
-  return names;
+void host_names(std::string_view text, std::vector<std::string>& names) {
+  std::string invalid;
+  for (const std::string& name : split(text, ", \n")) {
+    try {
+      names.push_back(host_name(name));
+    } catch (const std::invalid_argument&) {
+      invalid = name;
+    }
+  }
+  if (!invalid.empty()) expected(invalid, "a host name");
 }
 
 std::string object_name(std::string_view text) {
@@ -196,9 +247,13 @@ policy::Template location(std::string_view text) {
 
 std::optional<policy::Substitution> substitution(std::string_view text) {
   if (text == "off") return std::nullopt;
-  const auto words = split(text, " ");
-  if (words.size() != 2 || words[0].starts_with('~')) expected(text, "two words, FROM and TO, with no regex");
-  return policy::Substitution{words[0], with_variables(words[1])};
+  std::string_view rest = text;
+  const std::string_view from = take_word(rest);
+  const std::string_view to = take_word(rest);
+  if (from.empty() || from.starts_with('~') || to.empty() || !rest.empty()) {
+    expected(text, "two words, FROM and TO, with no regex");
+  }
+  return policy::Substitution{std::string(from), with_variables(to)};
 }
 
 std::shared_ptr<const policy::Regex> pattern(std::string_view text) {
@@ -217,7 +272,7 @@ std::map<int, net::Duration> cache_durations(std::string_view text) {
       } else if (net::is_digit(word.back()) && &word != &words.back()) {
         statuses.push_back(static_cast<int>(number_within(word, 100, 599)));
       } else {
-        duration += seconds(word);
+        duration = std::min<net::Duration>(duration + time_span(word), std::chrono::years(10));
       }
     }
     if (statuses.empty()) statuses = {200, 301, 302};
@@ -264,14 +319,16 @@ Url url(std::string_view text) {
   if (!parsed.secure && !net::starts_with_nocase(text, "http://")) refuse("a URL must start with http:// or https://");
   if (has_blank(text)) refuse("a URL cannot have a space");
   text.remove_prefix(text.find('/') + 2);
-  parsed.authority = text.substr(0, std::min(text.find_first_of("/?#"), text.find("$request_uri")));
+  parsed.authority = text.substr(0, end_of_authority(text));
   if (net::contains(parsed.authority, "@")) refuse("a URL cannot hold a user or a password");
   const auto parts = net::split_host_port(parsed.authority);
   const bool fixed =
       parts && parts->port != 0 && (net::is_host_name(parts->host) || net::Address::parse_ip(parts->host));
   if (!fixed && !net::contains(parsed.authority, "$")) expected(parsed.authority, "a host, with or without a port");
   const std::string_view rest = text.substr(0, text.find('#')).substr(parsed.authority.size());
-  parsed.target = (rest.starts_with('/') || rest.starts_with('$') ? "" : "/") + std::string(rest);
+  const bool lacks_path =
+      rest.empty() || rest[0] == '?' || rest.starts_with("$is_args") || rest.starts_with("${is_args");
+  parsed.target = (lacks_path ? "/" : "") + std::string(rest);
   return parsed;
 }
 

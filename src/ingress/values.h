@@ -29,6 +29,8 @@ uint64_t size(std::string_view text);
 
 std::string token(std::string_view text);
 std::string field_value(std::string_view text);
+// A field's value that may be written over several lines.
+std::string field_list(std::string_view text);
 // A token that does not name a field which frames or routes a message.
 std::string settable_field(std::string_view text);
 std::vector<std::string> settable_fields(std::string_view text);
@@ -36,7 +38,8 @@ std::vector<std::string> settable_fields(std::string_view text);
 void require_few_fields(size_t count);
 std::string cookie_attribute(std::string_view text);
 std::string host_name(std::string_view text);
-std::vector<std::string> host_names(std::string_view text);
+// Keeps the valid ones in `names`, even if it then throws.
+void host_names(std::string_view text, std::vector<std::string>& names);
 std::string object_name(std::string_view text);
 std::string plain_path(std::string_view text);
 std::vector<std::string> plain_paths(std::string_view text);

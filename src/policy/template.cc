@@ -43,6 +43,14 @@ std::string joined_fields(std::string_view variable, const http::Head& request) 
   return values;
 }
 
+std::optional<std::string_view> route_value(std::string_view name, const RouteNames& names) {
+  if (name == "namespace") return names.ns;
+  if (name == "ingress_name") return names.ingress;
+  if (name == "service_name") return names.service;
+  if (name == "service_port") return names.port;
+  return std::nullopt;
+}
+
 std::string value_of(std::string_view name, const Facts& facts) {
   if (name == "host" || name == "server_name") return net::to_lower(facts.host());
   if (name == "remote_addr" || name == "binary_remote_addr") return facts.client.ip_text();
@@ -53,6 +61,7 @@ std::string value_of(std::string_view name, const Facts& facts) {
     const std::string credentials = facts.basic_credentials().value_or("");
     return http::percent_encode(credentials.substr(0, credentials.find(':')));
   }
+  if (route_value(name, {})) return {};
   throw std::invalid_argument(fmt::format("the variable ${} is not supported", name));
 }
 
@@ -70,6 +79,19 @@ std::string_view take_name(std::string_view& rest) {
   return name;
 }
 
+template <typename Value>
+std::string with_values(std::string_view rest, Value value) {
+  std::string result;
+  while (!rest.empty()) {
+    const bool has_variable = net::contains(rest, "$");
+    result += net::take_until(rest, '$');
+    if (!has_variable) break;
+    const std::string_view name = take_name(rest);
+    result += name.empty() ? "$" : value(name);
+  }
+  return result;
+}
+
 }  // namespace
 
 Template::Template(std::string text) : text_(std::move(text)) {
@@ -80,15 +102,23 @@ Template::Template(std::string text) : text_(std::move(text)) {
 }
 
 std::string Template::expand(const Facts& facts) const {
-  std::string result;
-  for (std::string_view rest = text_; !rest.empty();) {
-    const bool has_variable = net::contains(rest, "$");
-    result += net::take_until(rest, '$');
-    if (!has_variable) break;
-    const std::string_view name = take_name(rest);
-    result += name.empty() ? "$" : value_of(name, facts);
-  }
-  return result;
+  return with_values(text_, [&facts](std::string_view name) { return value_of(name, facts); });
+}
+
+bool Template::names_route() const {
+  bool found = false;
+  with_values(text_, [&found](std::string_view name) {
+    found |= route_value(name, {}).has_value();
+    return std::string();
+  });
+  return found;
+}
+
+Template Template::filled_in(const RouteNames& names) const {
+  return Template(with_values(text_, [&names](std::string_view name) {
+    const std::string_view value = route_value(name, names).value_or("");
+    return value.empty() ? fmt::format("${{{}}}", name) : http::escape_component(value);
+  }));
 }
 
 }  // namespace fairlead::policy

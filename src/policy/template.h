@@ -7,6 +7,14 @@
 
 namespace fairlead::policy {
 
+// What `$namespace`, `$ingress_name`, `$service_name` and `$service_port` stand for.
+struct RouteNames {
+  std::string_view ns;
+  std::string_view ingress;
+  std::string_view service;
+  std::string_view port;
+};
+
 // Text with nginx's variables, written `$name` or `${name}`: `$1` to `$9`, `$http_NAME`, `$cookie_NAME`, `$arg_NAME`
 // and those in template.cc. None of them can put a control character into the result.
 class Template {
@@ -15,6 +23,9 @@ class Template {
   explicit Template(std::string text);
 
   std::string expand(const Facts& facts) const;
+  // The variables of RouteNames are empty until they are filled in. One whose name is empty is left.
+  bool names_route() const;
+  Template filled_in(const RouteNames& names) const;
   const std::string& text() const { return text_; }
 
  private:

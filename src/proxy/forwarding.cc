@@ -37,14 +37,19 @@ bool is_usual_spelling(std::string_view name) {
   return std::ranges::all_of(name, [](char c) { return net::is_alphanumeric(c) || c == '-'; });
 }
 
+std::string joined(const http::Head& request, std::string_view name) {
+  std::string values;
+  for (const Field& field : request.fields) {
+    if (field.value.empty() || !net::equals_nocase(field.name, name)) continue;
+    values.append(values.empty() ? "" : ", ").append(field.value);
+  }
+  return values;
+}
+
 // Removes every field of that name, and returns their values joined.
 std::string take_all(http::Head& request, std::string_view name) {
-  std::string values;
-  std::erase_if(request.fields, [&](const Field& field) {
-    if (field.known != Known::forwarding || !net::equals_nocase(field.name, name)) return false;
-    values.append(values.empty() || field.value.empty() ? "" : ", ").append(field.value);
-    return true;
-  });
+  std::string values = joined(request, name);
+  request.erase(name);
   return values;
 }
 
@@ -66,6 +71,33 @@ net::Address find_client(std::string_view chain, net::Address nearest, const ser
   return nearest;
 }
 
+// Finds the client behind a trusted proxy, leaves only the fields that are believed, and returns the hops before it.
+std::string believe(http::Head& request, const server::Settings& settings, Origin& origin) {
+  using enum server::Belief::Address;
+  const server::Belief& belief = settings.belief;
+  std::string earlier = belief.address == named_field ? joined(request, belief.address_field) : "";
+  if (!earlier.empty()) origin.claimed_chain = request.arena.keep(earlier);
+  std::string forwarded_for = take_all(request, "X-Forwarded-For");
+  const std::string real_ip = take_all(request, "X-Real-IP");
+  if (belief.address == usual_fields) {
+    earlier = std::move(forwarded_for);
+    origin.client = find_client(earlier.empty() ? real_ip : earlier, origin.client, settings);
+  } else {
+    request.erase("forwarded");
+    origin.client = find_client(earlier, origin.client, settings);
+  }
+  if (!belief.other_fields) {
+    std::erase_if(request.fields, [](const Field& field) { return field.known == Known::forwarding; });
+  }
+  if (auto schemes = request.find("x-forwarded-proto")) {
+    const std::string_view scheme = net::trim(schemes->substr(schemes->rfind(',') + 1));
+    origin.secure = net::equals_nocase(scheme, "https") || net::equals_nocase(scheme, "wss");
+  }
+  const std::string id = take_all(request, "X-Request-ID");
+  if (id.size() <= kLongestRequestId) origin.request_id = request.arena.keep(id);
+  return earlier;
+}
+
 }  // namespace
 
 Origin set_forwarding_fields(http::Head& request, const server::Caller& caller, const server::Settings& settings) {
@@ -83,17 +115,9 @@ Origin set_forwarding_fields(http::Head& request, const server::Caller& caller, 
   std::string_view client_ip = request.arena.keep(caller.ip);
   std::string_view chain = client_ip;
   if (trusted) {
-    std::string earlier = take_all(request, "X-Forwarded-For");
-    const std::string real_ip = take_all(request, "X-Real-IP");
-    origin.client = find_client(earlier.empty() ? real_ip : earlier, caller.address, settings);
+    std::string earlier = believe(request, settings, origin);
     client_ip = request.arena.keep(origin.client.ip_text());
     if (!earlier.empty()) chain = request.arena.keep(earlier.append(", ").append(caller.ip));
-    if (auto schemes = request.find("x-forwarded-proto")) {
-      const std::string_view scheme = net::trim(schemes->substr(schemes->rfind(',') + 1));
-      origin.secure = net::equals_nocase(scheme, "https") || net::equals_nocase(scheme, "wss");
-    }
-    const std::string id = take_all(request, "X-Request-ID");
-    if (id.size() <= kLongestRequestId) origin.request_id = request.arena.keep(id);
   }
   if (origin.request_id.empty()) origin.request_id = make_request_id(request.arena);
 

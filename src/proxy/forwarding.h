@@ -15,7 +15,7 @@ struct Origin {
 };
 
 // Tells the backend who is calling. What the caller said about that is kept only if it is a trusted proxy, and then
-// only in the usual spelling.
+// only in the usual spelling, and as far as Settings::belief goes.
 Origin set_forwarding_fields(http::Head& request, const server::Caller& caller, const server::Settings& settings);
 
 // See Route::ingress_fields.

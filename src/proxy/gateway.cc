@@ -8,6 +8,7 @@ namespace fairlead::proxy {
 void Gateway::use(std::shared_ptr<const RouteTable> table) {
   routes_ = std::move(table);
   settings_ = from_flags_;
+  settings_.belief = routes_->belief;
   std::ranges::copy(routes_->trusted_proxies, std::back_inserter(settings_.trusted_proxies));
   std::ranges::copy(routes_->proxy_protocol_peers, std::back_inserter(settings_.proxy_protocol_peers));
 }

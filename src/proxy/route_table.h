@@ -11,6 +11,7 @@
 #include "net/host_map.h"
 #include "net/tls_context.h"
 #include "policy/policy.h"
+#include "server/service.h"
 
 namespace fairlead::proxy {
 
@@ -93,6 +94,7 @@ struct RouteTable {
   // Beside those from flags.
   std::vector<net::Cidr> trusted_proxies;
   std::vector<net::Cidr> proxy_protocol_peers;
+  server::Belief belief;  // in all trusted proxies
 };
 
 }  // namespace fairlead::proxy

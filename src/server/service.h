@@ -42,6 +42,15 @@ struct Caller {
   mutable std::shared_ptr<const Judged> last_verdict{};
 };
 
+// What trusted proxies are believed about.
+struct Belief {
+  enum class Address : uint8_t { usual_fields, named_field, never };
+
+  Address address = Address::usual_fields;
+  std::string address_field{};
+  bool other_fields = true;  // the scheme, the host, the port and the like
+};
+
 struct Settings {
   // Whether it may say whom it forwards for.
   bool trusts(const net::Address& address) const { return net::any_contains(trusted_proxies, address); }
@@ -51,6 +60,7 @@ struct Settings {
   net::Duration idle_timeout = std::chrono::seconds(620);
   net::Duration drain_timeout = std::chrono::seconds(25);
   std::vector<net::Cidr> trusted_proxies;
+  Belief belief;
   std::vector<net::Cidr> proxy_protocol_peers;
 };
 

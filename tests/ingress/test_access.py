@@ -7,6 +7,7 @@ import pytest
 
 from ingress.objects import basic, config_map, ingress, key_pair, secret
 from support.certificates import Authority
+from wire.peers.http1 import Http1
 from wire.peers.message import GRPC
 from wire.steps import assert_gateway_error, cases, open_tunnel, round_trip
 
@@ -40,6 +41,40 @@ def test_config_map_says_whose_forwarded_address_counts(site, connect, backend):
     claim = [("X-Forwarded-For", "10.1.1.1")]
     round_trip(connect(gateway), backend, fields=claim)
     assert_gateway_error(connect(gateway, source="127.0.0.2").request(fields=claim), 403)
+
+
+def behind_proxy(site, settings, **keys):
+    objects = ingress(allowlist_source_range="10.0.0.0/8", **keys), config_map("nginx", settings)
+    return site(*objects, flags=["--configmap", "default/nginx"])
+
+
+@pytest.mark.parametrize("key", ["use-forwarded-headers", "enable-real-ip"])
+def test_no_field_changes_the_address_in_a_proxy_header(site, dial, backend, key):
+    gateway = behind_proxy(site, {"use-proxy-protocol": "true", key: "true"})
+
+    def client_at(address):
+        wire = dial(gateway.plain)
+        wire.send(f"PROXY TCP4 {address} 203.0.113.1 4321 80\r\n".encode())
+        return Http1(wire)
+
+    for name in ("X-Forwarded-For", "X-Real-IP"):
+        assert_gateway_error(client_at("203.0.113.7").request(fields=[(name, "10.1.1.1")]), 403)
+    round_trip(client_at("10.1.1.1"), backend, fields=[("X-Forwarded-For", "203.0.113.7")])
+
+
+def test_real_ip_believes_the_address_alone(site, connect, backend):
+    settings = {"enable-real-ip": "true", "use-forwarded-headers": "false"}
+    claim = [("X-Forwarded-For", "10.1.1.1"), ("X-Forwarded-Proto", "https")]
+    round_trip(connect(behind_proxy(site, settings)), backend, fields=claim)
+    redirecting = behind_proxy(site, settings, force_ssl_redirect="true")
+    assert connect(redirecting).request(fields=claim).read_response()[0] == 308
+
+
+def test_config_map_names_the_field_with_the_address(site, connect, backend):
+    gateway = behind_proxy(site, {"use-forwarded-headers": "true", "forwarded-for-header": "CF-Connecting-IP"})
+    round_trip(connect(gateway), backend, fields=[("CF-Connecting-IP", "10.1.1.1")])
+    for name in ("X-Forwarded-For", "X-Real-IP"):
+        assert_gateway_error(connect(gateway).request(fields=[(name, "10.1.1.1")]), 403)
 
 
 def test_rate_limit_serves_the_burst_and_outlives_a_change(site, connect, backend):
