@@ -11,6 +11,17 @@ set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 set(FAIRLEAD_SANITIZERS "" CACHE STRING "What to pass to -fsanitize=")
 option(FAIRLEAD_FUZZERS "Build the libFuzzer targets" OFF)
 option(FAIRLEAD_WERROR "Treat warnings in src/ as errors" OFF)
+option(FAIRLEAD_UNIFIED "Compile each folder as one file: faster from scratch, slower after an edit" OFF)
+
+# CMake's own unity files will not do, since Clang's analyser looks into included sources only under this name.
+function(unify name sources_variable)
+  if(FAIRLEAD_UNIFIED)
+    list(TRANSFORM ${sources_variable} REPLACE ".+" "#include \"\\0\"  // NOLINT\n" OUTPUT_VARIABLE lines)
+    string(JOIN "" content ${lines})
+    file(CONFIGURE OUTPUT ${PROJECT_BINARY_DIR}/unified/UnifiedSource-${name}.cc CONTENT "${content}")
+    set(${sources_variable} ${PROJECT_BINARY_DIR}/unified/UnifiedSource-${name}.cc PARENT_SCOPE)
+  endif()
+endfunction()
 
 if(FAIRLEAD_SANITIZERS)
   add_compile_options(-fsanitize=${FAIRLEAD_SANITIZERS} -fno-sanitize-recover=all -fno-omit-frame-pointer)

@@ -21,6 +21,17 @@ std::vector<server::CertificateFiles::Paths> certificate_pairs(const ListenOptio
 
 }  // namespace
 
+void add_listen_flags(Flags& flags, ListenOptions& options) {
+  flags.list("--listen", "ADDR", options.plain, "Take HTTP/1.1 and HTTP/2 on host:port; port 0 picks one");
+  flags.list("--listen-tls", "ADDR", options.tls, "The same over TLS");
+  flags.list("--cert", "FILE", options.certificates, "A PEM chain, reloaded when it changes (default: self-signed)");
+  flags.list("--key", "FILE", options.keys, "Its key; with several pairs, SNI chooses and the first is the default");
+  flags.number("--workers", options.workers, 1, 1024, "Threads (default: the CPUs that this process may use)");
+  flags.duration("--drain-timeout", options.settings.drain_timeout, "How long streams may go on after SIGTERM", true);
+  flags.duration("--head-timeout", options.settings.head_timeout, "For a handshake or a request's head");
+  flags.duration("--idle-timeout", options.settings.idle_timeout, "For a client connection with no request or stream");
+}
+
 Running::Running(const ListenOptions& options, const server::ServiceFactory& make_service)
     : server_(options.settings, options.workers != 0 ? options.workers : server::usable_cpus(), make_service) {
   const auto pairs = certificate_pairs(options);

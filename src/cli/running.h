@@ -3,11 +3,22 @@
 #include <optional>
 #include <vector>
 
-#include "cli/options.h"
+#include "cli/flags.h"
 #include "server/certificate_files.h"
 #include "server/server.h"
 
 namespace fairlead::cli {
+
+struct ListenOptions {
+  std::vector<std::string> plain;
+  std::vector<std::string> tls;
+  std::vector<std::string> certificates;
+  std::vector<std::string> keys;
+  unsigned workers = 0;  // zero for one on each usable CPU
+  server::Settings settings;
+};
+
+void add_listen_flags(Flags& flags, ListenOptions& options);
 
 // A server set up from flags: its ports bound, its certificates loaded and its workers started.
 class Running {

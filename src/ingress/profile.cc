@@ -11,7 +11,7 @@
 namespace fairlead::ingress {
 namespace {
 
-std::string annotation(std::string_view name) { return fmt::format("{}{}", kNginxPrefix, name); }
+std::string annotation_key(std::string_view name) { return fmt::format("{}{}", kNginxPrefix, name); }
 
 template <typename Visit>
 void visit_templates(policy::Policy& policy, policy::ExternalAuth* auth, Visit visit) {
@@ -118,7 +118,7 @@ class Builder {
           pool().share<client::Persistence>(recipe, [&] { return std::make_shared<client::Persistence>(tries); });
     }
     if (!settings_.backend_secret.empty()) {
-      or_close(annotation("proxy-ssl-secret"), [&] { add_backend_tls(lookup_, settings_, approach); });
+      or_close(annotation_key("proxy-ssl-secret"), [&] { add_backend_tls(lookup_, settings_, approach); });
     }
     policy_.backend_host = settings_.backend_host;
     policy_.hash_by = settings_.hash_by;
@@ -162,16 +162,16 @@ class Builder {
       recipe_.add(limits.zone);
       policy_.limits = std::make_shared<policy::Limits>(limits);
     }
-    if (settings_.basic_auth) or_close(annotation("auth-secret"), [this] { add_basic_auth(); });
+    if (settings_.basic_auth) or_close(annotation_key("auth-secret"), [this] { add_basic_auth(); });
     const AuthSettings& auth = settings_.auth;
     if (!auth.url.empty() && (!auth.is_global || settings_.uses_global_auth)) {
-      or_close(auth.is_global ? "global-auth-url" : annotation("auth-url"), [this] { add_external_auth(); });
+      or_close(auth.is_global ? "global-auth-url" : annotation_key("auth-url"), [this] { add_external_auth(); });
     }
     if (!settings_.client_secret.empty() && settings_.client_demand != ClientDemand::off) {
       try {
         add_client_certificate();
       } catch (const std::exception& error) {
-        amend(Verdict::closed, annotation("auth-tls-secret"), error.what());
+        amend(Verdict::closed, annotation_key("auth-tls-secret"), error.what());
         profile_.client_problem = profile_.findings.back().text();
       }
     }
@@ -277,7 +277,8 @@ class Builder {
       const kube::Key key = key_of(settings_.default_backend, ingress_.ns);
       const Resolved own = key.ns == ingress_.ns ? first_port_of(key, ingress_.origin.from_cluster())
                                                  : Resolved{.remark = "the Service is in another namespace"};
-      if (!own.backend) amend(Verdict::unsupported, annotation("default-backend"), own.remark + ", so it is ignored");
+      if (!own.backend)
+        amend(Verdict::unsupported, annotation_key("default-backend"), own.remark + ", so it is ignored");
       policy_.fallback = own.backend;
     }
     policy::BackendPointer pages = policy_.fallback;
@@ -287,7 +288,7 @@ class Builder {
       if (pages) {
         policy_.error_pages = std::make_shared<policy::ErrorPages>(policy::ErrorPages{settings_.error_statuses, pages});
       } else {
-        amend(Verdict::unsupported, annotation("custom-http-errors"),
+        amend(Verdict::unsupported, annotation_key("custom-http-errors"),
               "it is ignored without a working default-backend or --default-backend-service");
       }
     }
@@ -298,7 +299,7 @@ class Builder {
     if (settings_.enable_cors) policy_.cors = std::make_shared<policy::Cors>(settings_.cors);
     policy_.response_fields = settings_.response_fields;
     if (!settings_.response_fields_map.empty()) {
-      or_close(annotation("custom-headers"), [this] {
+      or_close(annotation_key("custom-headers"), [this] {
         for (auto& field : fields_in(lookup_.config_map(settings_.response_fields_map))) {
           std::erase_if(policy_.response_fields,
                         [&](const auto& global) { return net::equals_nocase(global.first, field.first); });
@@ -317,7 +318,7 @@ class Builder {
   void mark_inherited() {
     for (Finding& finding : profile_.findings) {
       const auto is_about = [&](std::string_view start) {
-        return finding.subject.view().starts_with(annotation(start));
+        return finding.subject.view().starts_with(annotation_key(start));
       };
       const std::string_view own[] = {"canary", "affinity", "session-cookie", "load-balance", "upstream-hash-by"};
       if (finding.verdict == Verdict::applied && std::ranges::none_of(own, is_about)) {
@@ -334,11 +335,12 @@ class Builder {
     profile_.app_root = settings_.app_root;
     if (!settings_.passthrough) return;
     if (!lookup_.resources().options.enable_ssl_passthrough) {
-      amend(Verdict::unsupported, annotation("ssl-passthrough"), "it has no effect without --enable-ssl-passthrough");
+      amend(Verdict::unsupported, annotation_key("ssl-passthrough"),
+            "it has no effect without --enable-ssl-passthrough");
       return;
     }
     profile_.passthrough = true;
-    or_close(annotation("ssl-passthrough"), [this] {
+    or_close(annotation_key("ssl-passthrough"), [this] {
       if (policy_.basic_auth || policy_.limits || profile_.judges_clients() || (auth_ && !settings_.auth.is_global)) {
         throw std::runtime_error("authentication and limits cannot be applied to TLS that is not opened");
       }

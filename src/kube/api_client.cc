@@ -42,10 +42,16 @@ std::string Response::describe() const {
   return fmt::format("{} {}{}{}", status, http::reason_phrase(status), message.empty() ? "" : ": ", message);
 }
 
+void Access::address(http::Head& request) const {
+  request.target = request.arena.keep(path + std::string(request.target));
+  request.authority = request.arena.keep(authority);
+  request.add_all(fields);
+}
+
 // A new one leaves the old connections behind: after a change of certificate, or when one has gone silent.
 struct ApiClient::Connections {
   client::Client client{kConnectTimeout};
-  client::Backend backend;
+  std::shared_ptr<client::Backend> backend = std::make_shared<client::Backend>();
 };
 
 // A request, as its caller holds it.
@@ -92,22 +98,20 @@ class ApiClient::Attempt final : public stream::Endpoint {
     if (exchange_) exchange_->attempt_ = nullptr;
   }
 
-  void send(const Request& request, const Config& config, const std::string& authorization) {
+  void send(const Request& request, const Access& access) {
     http::Head head;
     head.method = request.method;
-    head.target = head.arena.keep(config.server.path + request.target);
-    head.authority = head.arena.keep(config.server.authority);
+    head.target = request.target;
+    access.address(head);
     head.add("Accept", request.accept);
     head.add("User-Agent", "fairlead");
-    if (!authorization.empty()) head.add("Authorization", authorization);
-    for (const auto& [name, value] : config.impersonation) head.add(head.arena.keep(name), value);
     const std::string body = request.body;  // `request` may not survive the first write
     if (!body.empty()) {
       head.add("Content-Type", request.content_type);
       head.set_content_length(body.size());
     }
     silence_.start(patience_);
-    link(*this, connections_->client.open(connections_->backend, destination_));
+    link(*this, connections_->client.open(*connections_->backend, destination_));
     peer().write_head(head, body.empty());
     if (body.empty()) return;
     peer().write_data(body);
@@ -171,9 +175,10 @@ ApiClient::Exchange::~Exchange() {
 }
 
 void ApiClient::Exchange::start() {
-  if (!api_.credentials_.ready()) return api_.awaiting_credentials_.push_back(*this);
-  generation_ = api_.credentials_.generation();
-  net::spawn<Attempt>(*this).send(request_, api_.config_, api_.credentials_.authorization());
+  const std::shared_ptr<const Access> access = api_.access();
+  if (!access) return api_.awaiting_credentials_.push_back(*this);
+  generation_ = access->generation;
+  net::spawn<Attempt>(*this).send(request_, *access);
 }
 
 void ApiClient::Cancel::operator()(Exchange* exchange) const { delete exchange; }
@@ -190,12 +195,21 @@ ApiClient::Ticket ApiClient::send(Request request, OnResponse on_response, OnDat
   return Ticket(new Exchange(*this, std::move(request), std::move(on_response), std::move(on_data)));
 }
 
+std::shared_ptr<const Access> ApiClient::access() {
+  if (!credentials_.ready()) return nullptr;
+  const auto& backend = connections()->backend;
+  if (access_ && access_->backend == backend && access_->generation == credentials_.generation()) return access_;
+  Access next{backend, config_.server.authority, config_.server.path, config_.impersonation, credentials_.generation()};
+  if (!credentials_.authorization().empty()) next.fields.emplace_back("Authorization", credentials_.authorization());
+  return access_ = std::make_shared<Access>(std::move(next));
+}
+
 const std::shared_ptr<ApiClient::Connections>& ApiClient::connections() {
   const bool tls = config_.server.scheme == "https";
-  if (connections_ && (!tls || connections_->backend.tls->certificate == credentials_.certificate()))
+  if (connections_ && (!tls || connections_->backend->tls->certificate == credentials_.certificate()))
     return connections_;
   connections_ = std::make_shared<Connections>();
-  client::Backend& backend = connections_->backend;
+  client::Backend& backend = *connections_->backend;
   backend.aim_at(config_.proxy.value_or(config_.server).host_and_port(), nullptr);
   if (config_.proxy) backend.via = tunnel_to(config_.server, *config_.proxy);
   if (tls) {

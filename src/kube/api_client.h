@@ -5,6 +5,8 @@
 #include <string>
 #include <string_view>
 
+#include "client/backend.h"
+#include "http/head.h"
 #include "kube/credentials.h"
 #include "kube/kubeconfig.h"
 #include "net/tls_context.h"
@@ -31,6 +33,19 @@ struct Response {
   net::Duration retry_after{};
 };
 
+// The way to the API server and the credentials to present, as of one moment. Immutable, so any thread may use it to
+// send a request of its own making, such as an upgrade, through its own client::Client.
+struct Access {
+  // Sets the authority, puts the server's path before the target, and adds the credentials.
+  void address(http::Head& request) const;
+
+  std::shared_ptr<const client::Backend> backend;
+  std::string authority;
+  std::string path;
+  std::vector<std::pair<std::string, std::string>> fields;
+  uint64_t generation = 0;
+};
+
 // Makes requests to one API server, with a user's credentials, on the calling thread's loop.
 class ApiClient {
   class Exchange;
@@ -51,6 +66,10 @@ class ApiClient {
   // with an empty piece. A 401 is tried again if there are newer credentials; other retries are the caller's.
   [[nodiscard]] Ticket send(Request request, OnResponse on_response, OnData on_data = {});
 
+  // Null while a credential plugin runs, which this starts if need be. It is the same object until something changes.
+  std::shared_ptr<const Access> access();
+  // The server answered 401 to it. True if access() may now give something else.
+  bool rejected(const Access& access) { return credentials_.rejected(access.generation); }
   const Config& config() const { return config_; }
 
  private:
@@ -65,6 +84,7 @@ class ApiClient {
   std::shared_ptr<const net::TlsTrust> trust_;
   Credentials credentials_;
   std::shared_ptr<Connections> connections_;
+  std::shared_ptr<const Access> access_;
   net::List<Waiter> awaiting_credentials_;
 };
 

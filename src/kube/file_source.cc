@@ -11,7 +11,7 @@ namespace {
 
 namespace fs = std::filesystem;
 
-constexpr auto kPollInterval = std::chrono::seconds(2);
+constexpr auto kRescanInterval = std::chrono::seconds(2);
 // Some editors save by moving the file away and writing a new one.
 constexpr auto kVanishGrace = std::chrono::milliseconds(250);
 
@@ -52,7 +52,7 @@ FileSource::FileSource(std::vector<std::string> paths, bool follow, Store& store
 }
 
 void FileSource::scan() {
-  if (watch_) next_scan_.start(kPollInterval);
+  if (watch_) next_scan_.start(kRescanInterval);
   Scan scan;
   scan.rewritten = std::exchange(rewritten_, {});
   for (const std::string& path : paths_) {

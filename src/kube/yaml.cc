@@ -14,9 +14,9 @@ namespace {
 constexpr size_t kMostCopiedBytes = 32 * 1024 * 1024;
 constexpr size_t kMostCopiedDepth = 100;
 
-class Reader final : public YAML::EventHandler {
+class YamlReader final : public YAML::EventHandler {
  public:
-  Reader(NodeBuilder& builder, uint32_t first_line) : builder_(builder), first_line_(first_line) {}
+  YamlReader(NodeBuilder& builder, uint32_t first_line) : builder_(builder), first_line_(first_line) {}
 
   uint32_t line_of(const YAML::Mark& mark) const { return first_line_ + static_cast<uint32_t>(std::max(mark.line, 0)); }
 
@@ -86,7 +86,7 @@ class Reader final : public YAML::EventHandler {
 
 void read_yaml(std::string_view text, NodeBuilder& builder, uint32_t first_line) {
   std::istringstream input{std::string(text)};
-  Reader reader(builder, first_line);
+  YamlReader reader(builder, first_line);
   try {
     for (YAML::Parser parser(input); parser.HandleNextDocument(reader);) {
     }

@@ -11,7 +11,7 @@
 namespace fairlead::policy {
 namespace {
 
-constexpr size_t kMostRemembered = 4096;
+constexpr size_t kMostPasswordsRemembered = 4096;
 
 std::string fingerprint(const std::string& password, const std::string& hash) {
   return net::digest("SHA256", hash + '\0' + password);
@@ -49,7 +49,7 @@ struct PasswordChecker::Job {
     const std::unique_ptr<Job> job(static_cast<Job*>(request->data));
     State& state = *job->state;
     state.busy = false;
-    if (state.verified.size() >= kMostRemembered) state.verified.clear();
+    if (state.verified.size() >= kMostPasswordsRemembered) state.verified.clear();
     if (job->matches) state.verified.insert(fingerprint(job->password, job->hash));
 
     net::List<Waiter> answered;

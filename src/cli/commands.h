@@ -1,0 +1,12 @@
+#pragma once
+
+#include "cli/flags.h"
+
+// Each declares its commands and their flags. They are in the order of --help.
+namespace fairlead::cli {
+
+void add_serve(Flags& program);
+void add_check(Flags& program);
+void add_echo_and_demo(Flags& program);
+
+}  // namespace fairlead::cli

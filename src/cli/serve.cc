@@ -1,0 +1,139 @@
+#include "cli/serve.h"
+
+#include <fmt/format.h>
+
+#include <csignal>
+#include <ranges>
+#include <stdexcept>
+
+#include "admin/admin.h"
+#include "cli/cluster_flags.h"
+#include "cli/commands.h"
+#include "ingress/controller.h"
+#include "net/diagnostics.h"
+#include "net/file.h"
+#include "proxy/flag_routes.h"
+#include "proxy/gateway.h"
+
+namespace fairlead::cli {
+namespace {
+
+std::vector<net::Owned<X509>> load_authorities(const std::vector<std::string>& paths) {
+  std::vector<net::Owned<X509>> authorities;
+  for (const std::string& path : paths) {
+    const std::string pem = net::read_file(path);
+    try {
+      std::ranges::move(net::parse_certificates(pem), std::back_inserter(authorities));
+    } catch (const std::runtime_error& error) {
+      throw std::runtime_error(fmt::format("--backend-ca {}: {}", path, error.what()));
+    }
+  }
+  return authorities;
+}
+
+std::unique_ptr<net::LogWriter> open_access_log(const std::string& destination) {
+  if (destination == "off") return nullptr;
+  if (destination == "stdout") return std::make_unique<net::LogWriter>(STDOUT_FILENO);
+  return std::make_unique<net::LogWriter>(destination);
+}
+
+int serve(ServeOptions& options) {
+  if (options.routes.empty() && !has_source(options.objects))
+    throw std::invalid_argument("there are no routes; give --to URL, -f PATH or --cluster");
+  server::Settings& settings = options.listen.settings;
+  std::ranges::transform(options.trusted_proxies, std::back_inserter(settings.trusted_proxies), net::Cidr::parse);
+  if (options.proxy_protocol) settings.proxy_protocol_peers = settings.trusted_proxies;
+  if (options.proxy_protocol && settings.trusted_proxies.empty()) {
+    throw std::invalid_argument("--proxy-protocol needs --trusted-proxy, or any client could claim any address");
+  }
+  if (options.listen.plain.empty() && options.listen.tls.empty() && options.admin.empty()) {
+    options.listen.plain = {"127.0.0.1:8080"};
+    options.listen.tls = {"127.0.0.1:8443"};
+    options.admin = {"127.0.0.1:9901"};
+  }
+
+  const proxy::RouteTable from_flags = flag_routes(options);
+  net::Loop loop;
+  const auto log = open_access_log(options.access_log);
+  Running gateway(options.listen, gateways(options, log.get()));
+  bool ready = false;
+  admin::Admin admin([&] { return ready && !gateway.draining(); });
+  std::vector<net::BoundSocket> admin_ports;
+  std::ranges::transform(options.admin, std::back_inserter(admin_ports), net::BoundSocket::listen_on);
+
+  std::vector<uint16_t>& own_ports = options.objects.own_ports = gateway.ports(true);
+  if (!own_ports.empty()) options.objects.https_port = own_ports[0];
+  std::ranges::copy(gateway.ports(false), std::back_inserter(own_ports));
+  for (const net::BoundSocket& port : admin_ports) own_ports.push_back(port.address.port);
+
+  gateway.drain_on_signals();
+  loop.on_signal(SIGHUP, [&log] {
+    if (log) log->reopen();
+  });
+  gateway.announce();
+  for (net::BoundSocket& port : admin_ports) {
+    net::say("admin on http://" + port.address.text());
+    server::serve_here(std::move(port), admin);
+  }
+  const auto publish = [&](const std::shared_ptr<proxy::RouteTable>& table) {
+    table->flag_hosts = from_flags.flag_hosts;
+    install(gateway, table);
+    if (std::exchange(ready, true) || gateway.draining()) return;
+    gateway.start();
+    net::say("ready");
+  };
+  std::optional<ingress::Controller> controller;
+  if (has_source(options.objects)) {
+    controller.emplace(std::move(options.objects), publish);
+  } else {
+    publish(std::make_shared<proxy::RouteTable>());
+  }
+  loop.run();
+  return 0;
+}
+
+}  // namespace
+
+proxy::RouteTable flag_routes(const ServeOptions& options) {
+  const auto authorities = load_authorities(options.backend_authorities);
+  std::shared_ptr<const net::TlsTrust> trust;
+  return proxy::routes_from_flags(options.routes, [&] {
+    if (!trust) trust = std::make_shared<net::TlsTrust>(authorities, net::TlsTrust::System::included);
+    return trust;
+  });
+}
+
+server::ServiceFactory gateways(const ServeOptions& options, net::LogWriter* log) {
+  return [&options, log](const server::Settings& settings) {
+    return std::make_unique<proxy::Gateway>(settings, options.connect_timeout, log);
+  };
+}
+
+void install(Running& gateway, const std::shared_ptr<const proxy::RouteTable>& table) {
+  gateway.server().with_services([table](server::Service& each) { static_cast<proxy::Gateway&>(each).use(table); });
+  const auto ports = std::views::keys(table->tcp_services);
+  gateway.server().open_tcp_ports(gateway.first_address(), {ports.begin(), ports.end()});
+}
+
+void add_serve(Flags& program) {
+  Flags flags = program.command("serve", "Run the gateway");
+  auto& options = flags.keep<ServeOptions>();
+  flags.list("--to", "[[HOST][/PREFIX]=]URL", options.routes,
+                   "A route; the URL's path replaces the prefix");
+  ingress::Options& objects = options.objects;
+  add_object_flags(flags, objects);
+  flags.value("--publish-service", "NS/NAME", objects.publish_service,
+                    "Put its addresses in each Ingress's status");
+  flags.list("--publish-status-address", "ADDR", objects.publish_status_addresses, "Or these addresses");
+  flags.value("--election-id", "NAME", objects.election_id, "The Lease that chooses which replica writes status");
+  add_listen_flags(flags, options.listen);
+  flags.list("--admin", "ADDR", options.admin, "Answer /healthz and /readyz on host:port");
+  flags.list("--backend-ca", "FILE", options.backend_authorities, "Extra trust for https:// backends");
+  flags.duration("--connect-timeout", options.connect_timeout, "For connecting to a backend");
+  flags.list("--trusted-proxy", "CIDR", options.trusted_proxies, "Believe forwarding headers from these addresses");
+  flags.toggle("--proxy-protocol", options.proxy_protocol, "Expect a PROXY header from trusted proxies");
+  flags.value("--access-log", "DEST", options.access_log, "stdout (default), a file, or off");
+  flags.action([&options] { return serve(options); });
+}
+
+}  // namespace fairlead::cli
