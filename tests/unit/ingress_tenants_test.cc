@@ -254,7 +254,7 @@ TEST_F(Tenants, ClientCertificateHoldsOnEveryRouteOfTheHostAndItsAliases) {
     EXPECT_EQ(policy(url).client_certificate, rule) << url;
   }
   EXPECT_TRUE(secure("alias.test")->offer.client_authorities);
-  EXPECT_EQ(secure("alias.test")->offer.client_authorities, secure(Spec().host)->offer.client_authorities);
+  EXPECT_EQ(secure("alias.test")->offer.client_authorities, secure()->offer.client_authorities);
   store.erase(kube::Kind::secret, key_of("a/ca"));
   for (const char* url : {"/site", "/sibling", "/guest", "alias.test/sibling"}) {
     EXPECT_NE(policy(url).closed, "") << url;
