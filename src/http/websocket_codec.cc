@@ -1,71 +1,52 @@
 #include "http/websocket_codec.h"
 
-#include <openssl/rand.h>
-#include <wslay/wslay.h>
-
-#include <new>
+#include <openssl/asn1.h>
+#include <utility>
+#include "net/openssl.h"
 
 namespace fairlead::http {
 namespace {
+
 constexpr uint64_t kLargestMessage = 64 << 20;
+constexpr uint16_t kProtocolError = 1002;
+constexpr uint16_t kInvalidText = 1007;
+constexpr uint16_t kTooBig = 1009;
+
+bool is_utf8(std::string_view text) {
+  const int size = static_cast<int>(text.size());
+  if (ASN1_mbstring_copy(nullptr, net::bytes_of(text), size, MBSTRING_UTF8, B_ASN1_UTF8STRING) > 0) return true;
+  net::take_openssl_error();
+  return false;
 }
 
-struct WebSocketCodec::Callbacks {
-  static WebSocketCodec& self(void* data) { return *static_cast<WebSocketCodec*>(data); }
-
-  static ssize_t receive(wslay_event_context_ptr context, uint8_t* into, size_t capacity, int, void* data) {
-    std::string_view& input = self(data).input_;
-    if (input.empty()) {
-      wslay_event_set_error(context, WSLAY_ERR_WOULDBLOCK);
-      return -1;
-    }
-    const size_t count = input.copy(reinterpret_cast<char*>(into), capacity);
-    input.remove_prefix(count);
-    return static_cast<ssize_t>(count);
-  }
-
-  static ssize_t send(wslay_event_context_ptr, const uint8_t* bytes, size_t size, int, void* data) {
-    self(data).on_output_({reinterpret_cast<const char*>(bytes), size});
-    return static_cast<ssize_t>(size);
-  }
-
-  static int make_mask(wslay_event_context_ptr, uint8_t* into, size_t size, void*) {
-    return RAND_bytes(into, static_cast<int>(size)) == 1 ? 0 : -1;
-  }
-
-  static void on_message(wslay_event_context_ptr, const wslay_event_on_msg_recv_arg* message, void* data) {
-    if (wslay_is_ctrl_frame(message->opcode)) return;
-    self(data).on_message_({reinterpret_cast<const char*>(message->msg), message->msg_length},
-                           message->opcode == WSLAY_TEXT_FRAME);
-  }
-};
-
-WebSocketCodec::WebSocketCodec(Role role, OnMessage on_message, OnOutput on_output)
-    : on_message_(std::move(on_message)), on_output_(std::move(on_output)) {
-  const wslay_event_callbacks callbacks{
-      Callbacks::receive, Callbacks::send, Callbacks::make_mask, nullptr, nullptr, nullptr, Callbacks::on_message};
-  const auto init = role == Role::server ? wslay_event_context_server_init : wslay_event_context_client_init;
-  if (init(&context_, &callbacks, this) != 0) throw std::bad_alloc();
-  wslay_event_config_set_max_recv_msg_length(context_, kLargestMessage);
-}
-
-WebSocketCodec::~WebSocketCodec() { wslay_event_context_free(context_); }
+}  // namespace
 
 void WebSocketCodec::receive(std::string_view bytes) {
-  input_ = bytes;
-  if (wslay_event_recv(context_) != 0) wslay_event_shutdown_read(context_);
-  input_ = {};
-  wslay_event_send(context_);
+  while (!bytes.empty() && !finished_) {
+    const FrameReader::Piece piece = reader_.read(bytes);
+    if (piece.fault) write(Opcode::close, close_payload(kProtocolError, piece.fault));
+    if (piece.opcode == Opcode::close) write(Opcode::close, piece.bytes);
+    if (piece.opcode == Opcode::ping) write(Opcode::pong, piece.bytes);
+    if (piece.opcode == Opcode::text || piece.opcode == Opcode::binary) gather(piece);
+  }
 }
 
-// At once, because wslay puts the answer to a close ahead of queued messages and then drops them.
-void WebSocketCodec::send(std::string_view payload, bool text) {
-  const wslay_event_msg message{text ? uint8_t{WSLAY_TEXT_FRAME} : uint8_t{WSLAY_BINARY_FRAME},
-                                reinterpret_cast<const uint8_t*>(payload.data()), payload.size()};
-  wslay_event_queue_msg(context_, &message);
-  wslay_event_send(context_);
+void WebSocketCodec::gather(const FrameReader::Piece& piece) {
+  if (message_.size() + piece.bytes.size() > kLargestMessage) return write(Opcode::close, close_payload(kTooBig));
+  message_ += piece.bytes;
+  if (!piece.last) return;
+  const std::string message = std::exchange(message_, {});
+  const bool text = piece.opcode == Opcode::text;
+  if (text && !is_utf8(message)) return write(Opcode::close, close_payload(kInvalidText));
+  on_message_(message, text);
 }
 
-bool WebSocketCodec::finished() const { return !wslay_event_want_read(context_) && !wslay_event_want_write(context_); }
+void WebSocketCodec::write(Opcode opcode, std::string_view payload) {
+  if (finished_) return;
+  finished_ = opcode == Opcode::close;
+  const Frame frame(role_, opcode, {}, payload);
+  on_output_(frame.start);
+  if (!frame.end.empty()) on_output_(frame.end);
+}
 
 }  // namespace fairlead::http

@@ -5,6 +5,7 @@
 #include <array>
 #include <stdexcept>
 
+#include "net/ascii.h"
 #include "net/descriptor.h"
 
 namespace fairlead::net {
@@ -21,6 +22,18 @@ std::string read_file(const std::string& path) {
     content.append(block.data(), static_cast<size_t>(count));
   }
   throw std::runtime_error("cannot read " + path + ": it is larger than 16 MiB");
+}
+
+std::vector<std::string_view> lines_of(std::string_view text) {
+  if (text.starts_with("\xEF\xBB\xBF")) text.remove_prefix(3);
+  std::vector<std::string_view> lines;
+  while (!text.empty()) {
+    const std::string_view line = text.substr(0, text.find_first_of("\r\n"));
+    text.remove_prefix(line.size());
+    text.remove_prefix(text.starts_with("\r\n") ? 2 : std::min<size_t>(1, text.size()));
+    lines.push_back(trim(line));
+  }
+  return lines;
 }
 
 }  // namespace fairlead::net

@@ -1,0 +1,42 @@
+#include "tunnel/login_limiter.h"
+
+#include <algorithm>
+
+namespace fairlead::tunnel {
+namespace {
+
+constexpr int kFreeFailures = 20;
+constexpr auto kPenalty = std::chrono::seconds(3);
+constexpr size_t kMostTracked = 16384;
+
+// One IPv6 subscriber has a whole /64.
+net::Address subscriber_of(net::Address address) {
+  address.port = 0;
+  if (!address.is_v4()) std::fill(address.ip.begin() + 8, address.ip.end(), 0);
+  return address;
+}
+
+}  // namespace
+
+bool LoginLimiter::may_try(const net::Address& client, const std::string& digest, net::Time now) const {
+  const auto record = forgiven_at_.find(subscriber_of(client));
+  return record == forgiven_at_.end() || record->second - now <= (kFreeFailures - 1) * kPenalty ||
+         proven_.contains({record->first, digest});
+}
+
+void LoginLimiter::note_failure(const net::Address& client, const std::string& digest, net::Time now) {
+  proven_.erase({subscriber_of(client), digest});
+  if (forgiven_at_.size() >= kMostTracked) {
+    std::erase_if(forgiven_at_, [now](const auto& record) { return record.second - now < kFreeFailures / 2 * kPenalty; });
+    if (forgiven_at_.size() >= kMostTracked / 2) forgiven_at_.clear();
+  }
+  net::Time& forgiven = forgiven_at_[subscriber_of(client)];
+  forgiven = std::max(forgiven, now) + kPenalty;
+}
+
+void LoginLimiter::note_success(const net::Address& client, const std::string& digest) {
+  if (proven_.size() >= kMostTracked) proven_.clear();
+  proven_.emplace(subscriber_of(client), digest);
+}
+
+}  // namespace fairlead::tunnel

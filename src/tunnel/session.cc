@@ -1,0 +1,220 @@
+#include "tunnel/session.h"
+
+
+namespace fairlead::tunnel {
+namespace {
+
+using namespace std::chrono_literals;
+
+// Data is always answered soon, so that its sender notices a dead path well before the keep-alives would.
+constexpr auto kAckDelay = 1s;
+constexpr auto kAnswerPatience = 10s;
+constexpr auto kIdlePatience = 2 * kKeepAlive + kAnswerPatience;
+constexpr size_t kOffsetSize = 8;
+
+uint64_t offset_in(std::string_view bytes) {
+  uint64_t offset = 0;
+  for (const char byte : bytes.substr(0, kOffsetSize)) offset = offset << 8 | static_cast<uint8_t>(byte);
+  return offset;
+}
+
+}  // namespace
+
+stream::Stream& Session::attach() {
+  if (link_) link_->cut();
+  link_ = &net::spawn<WebSocketEnd>(role_, static_cast<Handler&>(*this));
+  ++links_;
+  greeted_ = may_send_ = false;
+  awaiting_answer_ = true;
+  silence_.start(kAnswerPatience);
+  return *link_;
+}
+
+void Session::greet(std::string_view ticket) {
+  send(Message::hello, received_, ticket);
+  acknowledge();
+  // A new stream's client has nothing yet, so sshd's banner need not wait a round trip to hear that.
+  may_send_ = link_ && is_server() && links_ == 1;
+  transmit();
+}
+
+void Session::send(Message type, std::optional<uint64_t> offset, std::string_view rest) {
+  std::array<char, 1 + kOffsetSize> prefix{static_cast<char>(type)};
+  for (size_t i = 0; offset && i < kOffsetSize; ++i) prefix[kOffsetSize - i] = static_cast<char>(*offset >> 8 * i);
+  if (link_) link_->send({prefix.data(), offset ? prefix.size() : 1}, rest);
+}
+
+void Session::write_data(std::string_view data) {
+  replay_.append(data);
+  transmit();
+}
+
+void Session::write_end(http::Head*) {
+  ended_ = true;
+  transmit();
+}
+
+bool Session::congested() const {
+  return !may_send_ || sent_ < bytes_taken() || replay_.size() >= kWindow || link_->full();
+}
+
+void Session::transmit() {
+  const uint64_t before = sent_;
+  while (may_send_ && sent_ < std::min(bytes_taken(), replay_start_ + kWindow) && !link_->full()) {
+    const std::string_view bytes = replay_.at(sent_ - replay_start_).substr(0, replay_start_ + kWindow - sent_);
+    sent_ += bytes.size();
+    send(Message::data, {}, bytes);
+  }
+  if (!may_send_) return;
+  if (ended_ && sent_ == bytes_taken()) {
+    ++sent_;
+    send(Message::end, {});
+  }
+  if (sent_ != before && !std::exchange(awaiting_answer_, true)) silence_.start(kAnswerPatience);
+  // What a pod wrote before it broke off still arrives, through any number of resumes.
+  if (!local_failure_.empty() && replay_.empty() && ended_ == end_acknowledged_) return abandon(local_failure_);
+  if (!congested()) peer().on_resume();
+}
+
+void Session::on_closed(const stream::Ending& ending) {
+  if (ended_ && end_passed()) return;
+  local_failure_ = explain(ending);
+  is_server() ? transmit() : abandon(local_failure_);
+}
+
+void Session::on_piece(std::string_view bytes, bool first, bool last) {
+  awaiting_answer_ = false;
+  silence_.start(kIdlePatience);
+  if (first) {
+    if (bytes.empty()) return abandon("the tunnel protocol was broken: an empty message");
+    reading_ = static_cast<Message>(bytes[0]);
+    bytes.remove_prefix(1);
+    control_.clear();
+    if (reading_ != Message::close && greeted_ == (reading_ == Message::hello)) {
+      return abandon("the tunnel protocol was broken: a connection starts with one hello");
+    }
+  }
+  if (reading_ == Message::data) return on_data(bytes);
+  if (control_.size() + bytes.size() > kOffsetSize + kLargestText) {
+    return abandon("the tunnel protocol was broken: a message is too long");
+  }
+  control_ += bytes;
+  if (last) on_control(control_);
+}
+
+void Session::on_control(std::string_view body) {
+  if (reading_ == Message::close) return on_close(body);
+  if (reading_ == Message::ack && body.size() == kOffsetSize) return on_ack(offset_in(body));
+  if (reading_ == Message::hello && body.size() >= kOffsetSize) return on_hello(offset_in(body), body.substr(kOffsetSize));
+  if (reading_ != Message::end || !body.empty() || std::exchange(end_received_, true)) {
+    return abandon("the tunnel protocol was broken: a malformed message");
+  }
+  ++received_;
+  acknowledge_soon();
+  deliver();
+}
+
+void Session::on_hello(uint64_t offset, std::string_view ticket) {
+  greeted_ = true;
+  if (offset < replay_start_ + (end_acknowledged_ ? 1 : 0) || offset > bytes_taken() + (ended_ ? 1 : 0) ||
+      offset > replay_start_ + kWindow + 1) {
+    // To a server, this may be an attempt that the client has given up, and which a later one overtook.
+    const std::string why = "the tunnel protocol was broken: a resume at an offset that is not held";
+    return is_server() ? drop_link(why) : abandon(why);
+  }
+  if (!std::exchange(may_send_, true)) sent_ = offset;
+  on_greeted(ticket);
+  transmit();
+}
+
+void Session::on_ack(uint64_t offset) {
+  if (offset < replay_start_ || offset > sent_) return abandon("the tunnel protocol was broken: a wrong acknowledgement");
+  end_acknowledged_ |= offset > bytes_taken();
+  const uint64_t count = std::min(offset, bytes_taken()) - replay_start_;
+  replay_.consume(count);
+  replay_start_ += count;
+  // The client closes, because it can tell no other way whether a stream that is gone had its last bytes.
+  is_complete() && !is_server() ? abandon({}) : transmit();
+}
+
+void Session::on_data(std::string_view bytes) {
+  if (bytes.empty()) return;
+  if (end_received_ || received_ + bytes.size() > acknowledged_ + kWindow) {
+    return abandon("the tunnel protocol was broken: data beyond the window or the end");
+  }
+  received_ += bytes.size();
+  acknowledge_soon();
+  if (backlog_.empty() && linked() && !peer().congested()) {
+    passed_ += bytes.size();
+    peer().write_data(bytes);
+  } else {
+    backlog_.append(bytes);
+  }
+  deliver();
+}
+
+void Session::deliver() {
+  while (!backlog_.empty() && linked() && !peer().congested()) {
+    const std::string_view bytes = backlog_.at(0);
+    passed_ += bytes.size();
+    peer().write_data(bytes);
+    backlog_.consume(bytes.size());
+  }
+  if (retired()) return;
+  const bool ends_now = end_received_ && passed_ < received_ && backlog_.empty() && linked();
+  if (ends_now) {
+    ++passed_;
+    peer().write_end(nullptr);
+  }
+  if (ends_now || passed_ - acknowledged_ >= kWindow / 8) acknowledge();
+  if (is_complete() && !is_server()) abandon({});
+}
+
+void Session::acknowledge_soon() {
+  if (!std::exchange(ack_due_, true)) next_ack_.start(kAckDelay);
+}
+
+void Session::acknowledge() {
+  if (!link_) return;
+  ack_due_ = false;
+  acknowledged_ = passed_;
+  next_ack_.start(kKeepAlive);
+  send(Message::ack, passed_);
+}
+
+void Session::on_close(std::string_view text) {
+  const std::string failure(text.empty() && !end_received_ ? "the other end left before the stream's end" : text);
+  std::exchange(link_, nullptr)->say_goodbye();
+  may_send_ = false;
+  const ByteQueue rest = std::exchange(backlog_, {});
+  const bool end_is_owed = end_received_ && passed_ < received_;
+  passed_ = received_;
+  for (size_t at = 0; at < rest.size(); at += rest.at(at).size()) peer().write_data(rest.at(at));
+  if (end_is_owed) peer().write_end(nullptr);
+  abandon(failure);
+}
+
+void Session::on_websocket_lost(const std::string& failure) {
+  link_ = nullptr;
+  drop_link(failure.empty() ? "the WebSocket was closed" : failure);
+}
+
+void Session::drop_link(const std::string& why) {
+  if (retired()) return;
+  if (link_) std::exchange(link_, nullptr)->cut();
+  may_send_ = false;
+  silence_.stop();
+  on_detached(why);
+}
+
+void Session::abandon(const std::string& why) {
+  if (retired()) return;
+  retire();
+  may_send_ = false;
+  send(Message::close, {}, std::string_view(why).substr(0, kLargestText));
+  if (link_) std::exchange(link_, nullptr)->say_goodbye();
+  finish({why.empty() ? stream::Reason::complete : stream::Reason::cancelled, why});
+  on_finished(why);
+}
+
+}  // namespace fairlead::tunnel
