@@ -6,10 +6,16 @@
 
 namespace fairlead::admin {
 
+// The command that an admin port is about.
+struct Subject {
+  std::string_view command;
+  std::function<bool()> is_ready;
+};
+
 // Answers /healthz and /readyz.
 class Admin final : public server::Service {
  public:
-  explicit Admin(std::function<bool()> is_ready) : is_ready_(std::move(is_ready)) {}
+  Admin(Subject subject, const std::string& /*token_file*/) : is_ready_(std::move(subject.is_ready)) {}
   stream::Stream& open(const server::Caller& caller) override;
 
  private:

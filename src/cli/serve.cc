@@ -6,7 +6,6 @@
 #include <ranges>
 #include <stdexcept>
 
-#include "admin/admin.h"
 #include "cli/cluster_flags.h"
 #include "cli/commands.h"
 #include "ingress/controller.h"
@@ -46,10 +45,10 @@ int serve(ServeOptions& options) {
   if (options.proxy_protocol && settings.trusted_proxies.empty()) {
     throw std::invalid_argument("--proxy-protocol needs --trusted-proxy, or any client could claim any address");
   }
-  if (options.listen.plain.empty() && options.listen.tls.empty() && options.admin.empty()) {
+  if (options.listen.plain.empty() && options.listen.tls.empty() && options.admin.addresses.empty()) {
     options.listen.plain = {"127.0.0.1:8080"};
     options.listen.tls = {"127.0.0.1:8443"};
-    options.admin = {"127.0.0.1:9901"};
+    options.admin.addresses = {"127.0.0.1:9901"};
   }
 
   const proxy::RouteTable from_flags = flag_routes(options);
@@ -57,24 +56,19 @@ int serve(ServeOptions& options) {
   const auto log = open_access_log(options.access_log);
   Running gateway(options.listen, gateways(options, log.get()));
   bool ready = false;
-  admin::Admin admin([&] { return ready && !gateway.draining(); });
-  std::vector<net::BoundSocket> admin_ports;
-  std::ranges::transform(options.admin, std::back_inserter(admin_ports), net::BoundSocket::listen_on);
+  AdminPorts admin(options.admin, {"serve", [&] { return ready && !gateway.draining(); }});
 
   std::vector<uint16_t>& own_ports = options.objects.own_ports = gateway.ports(true);
   if (!own_ports.empty()) options.objects.https_port = own_ports[0];
   std::ranges::copy(gateway.ports(false), std::back_inserter(own_ports));
-  for (const net::BoundSocket& port : admin_ports) own_ports.push_back(port.address.port);
+  for (const net::Address& address : admin.addresses()) own_ports.push_back(address.port);
 
   gateway.drain_on_signals();
   loop.on_signal(SIGHUP, [&log] {
     if (log) log->reopen();
   });
   gateway.announce();
-  for (net::BoundSocket& port : admin_ports) {
-    net::say("admin on http://" + port.address.text());
-    server::serve_here(std::move(port), admin);
-  }
+  admin.start();
   const auto publish = [&](const std::shared_ptr<proxy::RouteTable>& table) {
     table->flag_hosts = from_flags.flag_hosts;
     install(gateway, table);
@@ -118,16 +112,14 @@ void install(Running& gateway, const std::shared_ptr<const proxy::RouteTable>& t
 void add_serve(Flags& program) {
   Flags flags = program.command("serve", "Run the gateway");
   auto& options = flags.keep<ServeOptions>();
-  flags.list("--to", "[[HOST][/PREFIX]=]URL", options.routes,
-                   "A route; the URL's path replaces the prefix");
+  flags.list("--to", "[[HOST][/PREFIX]=]URL", options.routes, "A route; the URL's path replaces the prefix");
   ingress::Options& objects = options.objects;
   add_object_flags(flags, objects);
-  flags.value("--publish-service", "NS/NAME", objects.publish_service,
-                    "Put its addresses in each Ingress's status");
+  flags.value("--publish-service", "NS/NAME", objects.publish_service, "Put its addresses in each Ingress's status");
   flags.list("--publish-status-address", "ADDR", objects.publish_status_addresses, "Or these addresses");
   flags.value("--election-id", "NAME", objects.election_id, "The Lease that chooses which replica writes status");
   add_listen_flags(flags, options.listen);
-  flags.list("--admin", "ADDR", options.admin, "Answer /healthz and /readyz on host:port");
+  add_admin_flags(flags, options.admin);
   flags.list("--backend-ca", "FILE", options.backend_authorities, "Extra trust for https:// backends");
   flags.duration("--connect-timeout", options.connect_timeout, "For connecting to a backend");
   flags.list("--trusted-proxy", "CIDR", options.trusted_proxies, "Believe forwarding headers from these addresses");

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "cli/admin_ports.h"
 #include "cli/running.h"
 #include "ingress/options.h"
 #include "net/log_writer.h"
@@ -10,7 +11,7 @@ namespace fairlead::cli {
 struct ServeOptions {
   ListenOptions listen;
   ingress::Options objects;
-  std::vector<std::string> admin;
+  AdminOptions admin;
   std::vector<std::string> routes;
   std::vector<std::string> backend_authorities;
   std::vector<std::string> trusted_proxies;

@@ -53,6 +53,8 @@ bool Address::is_wildcard() const {
   return std::all_of(ip.begin() + (is_v4() ? 12 : 0), ip.end(), [](uint8_t byte) { return byte == 0; });
 }
 
+bool Address::is_loopback() const { return is_v4() ? ip[12] == 127 : ip == from_v6(&in6addr_loopback, 0).ip; }
+
 socklen_t Address::to_sockaddr(sockaddr_storage& out) const {
   out = {};
   if (is_v4()) {

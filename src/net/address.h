@@ -24,6 +24,7 @@ struct Address {
 
   bool is_v4() const;
   bool is_wildcard() const;
+  bool is_loopback() const;
   // Loopback, link-local, unspecified, multicast or a cloud's metadata service: what a tenant must not reach through
   // us.
   bool is_host_local() const;

@@ -84,6 +84,13 @@ std::vector<std::string> Certificate::dns_names() const {
   return names;
 }
 
+std::string Certificate::issuer() const { return name_text(X509_get_issuer_name(chain_[0].get())); }
+
+std::time_t Certificate::expiry() const {
+  std::tm time{};
+  return ASN1_TIME_to_tm(X509_get0_notAfter(chain_[0].get()), &time) == 1 ? timegm(&time) : 0;
+}
+
 bool Certificate::present_on(SSL* ssl) const {
   bool usable = SSL_use_cert_and_key(ssl, chain_[0].get(), key_.get(), nullptr, 1) == 1;
   for (size_t i = 1; usable && i < chain_.size(); ++i) usable = SSL_add1_chain_cert(ssl, chain_[i].get()) == 1;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <ctime>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -21,6 +22,9 @@ class Certificate {
 
   // Lower case; a wildcard keeps its `*.`.
   std::vector<std::string> dns_names() const;
+  std::string issuer() const;
+  // When the leaf runs out.
+  std::time_t expiry() const;
   bool present_on(SSL* ssl) const;
 
  private:

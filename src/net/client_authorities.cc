@@ -10,23 +10,6 @@
 #include "net/tls_session.h"
 
 namespace fairlead::net {
-namespace {
-
-template <typename Print>
-std::string printed(Print print) {
-  const Owned<BIO> out(BIO_new(BIO_s_mem()));
-  print(out.get());
-  char* text = nullptr;
-  const auto size = static_cast<size_t>(BIO_get_mem_data(out.get(), &text));
-  return {text, size};
-}
-
-// RFC 2253, which escapes control characters.
-std::string name_text(const X509_NAME* name) {
-  return printed([name](BIO* out) { X509_NAME_print_ex(out, name, 0, XN_FLAG_RFC2253); });
-}
-
-}  // namespace
 
 ClientAuthorities::ClientAuthorities(std::string_view authorities_pem, std::string_view revocations_pem)
     : store_(X509_STORE_new()), authorities_(parse_certificates(authorities_pem)) {

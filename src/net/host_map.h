@@ -31,6 +31,14 @@ class HostMap {
 
   bool empty() const { return named_ == 0 && !find_pattern({}); }
 
+  // Calls `visit(pattern, value)` for each entry, in no order.
+  void for_each(const auto& visit) const {
+    for (const auto& shard : shards_) {
+      if (!shard) continue;
+      for (const auto& [pattern, value] : *shard) visit(pattern, value);
+    }
+  }
+
   // The most specific entry. Letter case and a final dot make no difference.
   const T* find(std::string_view host) const {
     if (named_ == 0) return find_pattern({});

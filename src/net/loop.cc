@@ -9,6 +9,10 @@
 #include <span>
 
 namespace fairlead::net {
+namespace {
+std::mutex all_loops_mutex;
+std::vector<Loop*> all_loops;
+}  // namespace
 
 struct Loop::Libuv final : Watcher {
   struct Signal {
@@ -39,9 +43,15 @@ Loop::Loop() : epoll_(epoll_create1(EPOLL_CLOEXEC)), libuv_(std::make_unique<Lib
   }
   libuv_->wake.data = this;
   current_ = this;
+  const std::lock_guard lock(all_loops_mutex);
+  all_loops.push_back(this);
 }
 
 Loop::~Loop() {
+  {
+    const std::lock_guard lock(all_loops_mutex);
+    std::erase(all_loops, this);
+  }
   destroy_residents();
   posted_.clear();
   uv_walk(uv(), [](uv_handle_t* handle, void*) { uv_close(handle, nullptr); }, nullptr);
@@ -107,6 +117,16 @@ void Loop::post(std::function<void()> task) {
   const std::lock_guard lock(posted_mutex_);
   posted_.push_back(std::move(task));
   uv_async_send(&libuv_->wake);
+}
+
+void Loop::run_everywhere(const std::function<void()>& task) {
+  {
+    const std::lock_guard lock(all_loops_mutex);
+    for (Loop* loop : all_loops) {
+      if (loop != current_) loop->post(task);
+    }
+  }
+  task();
 }
 
 void Loop::run_posted() {

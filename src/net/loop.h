@@ -19,6 +19,8 @@ using Clock = std::chrono::steady_clock;
 using Time = Clock::time_point;
 using Duration = Clock::duration;
 
+struct OpenStream;
+
 // An object that owns itself and lives on its thread's loop: a connection, an exchange, a tunnel.
 // It is made with spawn() and ends with retire(). The loop frees it after the turn, so a call that retires its
 // caller is safe: check retired() after calling outward. Destructors call nobody.
@@ -33,6 +35,10 @@ class Resident : public Link<Resident> {
   virtual void on_drain() {}
   // The time to finish is up: end the present work.
   virtual void on_drain_deadline() {}
+  // One that carries a caller's stream fills this in (net/open_stream.h) and returns true. It is then listed and
+  // counted on the admin port, where an operator may ask for it to be ended at once.
+  virtual bool describe(OpenStream& /*stream*/) const { return false; }
+  virtual void on_close_request() {}
 
  protected:
   Resident();
@@ -90,6 +96,8 @@ class Loop {
   void stop() { stopped_ = true; }
   // The only method that other threads may call. Tasks run in the order posted.
   void post(std::function<void()> task);
+  // Posts a copy to every other loop of the process, and runs it here. A loop that ends first drops its copy.
+  static void run_everywhere(const std::function<void()>& task);
   void on_signal(int signal, std::function<void()> handler);
   // When this turn began.
   Time now() const { return now_; }
@@ -107,6 +115,7 @@ class Loop {
   void end_drain();
   bool draining() const { return draining_; }
   bool has_residents() const { return !residents_.empty(); }
+  List<Resident>& residents() { return residents_; }
   // For the owner of things that residents refer to, before it destroys them.
   void destroy_residents();
 

@@ -17,6 +17,18 @@ Owned<BIO> reader_of(std::string_view text) {
   return Owned<BIO>(BIO_new_mem_buf(text.empty() ? "" : text.data(), static_cast<int>(text.size())));
 }
 
+std::string printed(const std::function<void(BIO*)>& print) {
+  const Owned<BIO> out(BIO_new(BIO_s_mem()));
+  print(out.get());
+  char* text = nullptr;
+  const auto size = static_cast<size_t>(BIO_get_mem_data(out.get(), &text));
+  return {text, size};
+}
+
+std::string name_text(const X509_NAME* name) {
+  return printed([name](BIO* out) { X509_NAME_print_ex(out, name, 0, XN_FLAG_RFC2253); });
+}
+
 std::string take_openssl_error() {
   const char* reason = ERR_reason_error_string(ERR_get_error());
   ERR_clear_error();

@@ -3,6 +3,7 @@
 #include <openssl/err.h>
 #include <openssl/types.h>
 
+#include <functional>
 #include <memory>
 #include <string>
 #include <string_view>
@@ -28,6 +29,11 @@ inline const unsigned char* bytes_of(std::string_view text) {
 }
 // `text` must outlive it.
 Owned<BIO> reader_of(std::string_view text);
+
+// What `print` writes.
+std::string printed(const std::function<void(BIO*)>& print);
+// RFC 2253, which escapes control characters.
+std::string name_text(const X509_NAME* name);
 
 // The root cause on this thread's error queue, which it empties.
 std::string take_openssl_error();

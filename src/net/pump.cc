@@ -3,6 +3,7 @@
 #include <limits>
 
 #include "net/closing.h"
+#include "net/metrics.h"
 
 namespace fairlead::net {
 
@@ -23,15 +24,18 @@ void Pump::forward(End& from) {
   Socket& source = *from.socket;
   Socket& sink = *other(from).socket;
   const Side side = side_of(from);
+  const auto count = [&](size_t bytes) {
+    from.bytes_read += bytes;
+    count_bytes(side == kFront ? Direction::in : Direction::out, bytes);
+  };
   if (!ended_[side]) {
     // A broken socket is read to its end whatever the other does, since nothing more can arrive; that ends the pump.
     if (!source.broken() && (sink.congested() || sink.broken())) return;
     if (const size_t moved = sink.splice_from(source, std::numeric_limits<uint64_t>::max())) {
-      from.bytes_read += moved;
-      return;
+      return count(moved);
     }
     const std::string_view bytes = source.read();
-    from.bytes_read += bytes.size();
+    count(bytes.size());
     if (!bytes.empty()) sink.write_now(bytes);
     source.keep({});
     if (source.input() == Socket::Input::open) return;

@@ -9,6 +9,7 @@ constexpr int kPermissionDenied = 7;
 constexpr int kUnauthenticated = 16;
 constexpr int kFailedPrecondition = 9;
 constexpr int kResourceExhausted = 8;
+constexpr int kAborted = 10;
 constexpr int kUnimplemented = 12;
 constexpr int kInternal = 13;
 constexpr int kUnavailable = 14;  // the one that clients retry, so for everything that may pass
@@ -36,6 +37,7 @@ constexpr auto kFacts = std::to_array<ReasonFacts>({
     {"no_endpoints", 503, kUnavailable, "the backend has no ready endpoint", true},
     {"backend_timeout", 504, kUnavailable, "the backend was silent for longer than this route allows", true},
     {"loop", 508, kUnavailable, "the route leads back to the gateway", true},
+    {"closed_by_admin", 503, kAborted, "an operator closed this stream", true},
     {"dns_failed", 502, kUnavailable, "the backend's name could not be resolved", false},
     {"connect_failed", 502, kUnavailable, "the backend could not be reached", false},
     {"connect_timeout", 504, kUnavailable, "connecting to the backend timed out", false},

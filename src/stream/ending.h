@@ -32,6 +32,7 @@ enum class Reason : uint8_t {
   no_endpoints,
   backend_timeout,
   loop,
+  closed_by_admin,
   dns_failed,
   connect_failed,
   connect_timeout,
