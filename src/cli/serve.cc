@@ -13,6 +13,7 @@
 #include "net/file.h"
 #include "proxy/flag_routes.h"
 #include "proxy/gateway.h"
+#include "tunnel/service.h"
 
 namespace fairlead::cli {
 namespace {
@@ -36,9 +37,37 @@ std::unique_ptr<net::LogWriter> open_access_log(const std::string& destination) 
   return std::make_unique<net::LogWriter>(destination);
 }
 
+void add_tunnel_flags(Flags& flags, tunnel::Options& options) {
+  flags.toggle("--tunnels", options.to_pods, "With --cluster: SSH and TCP to pods, for those who may port-forward");
+  flags.list("--target", "NAME=HOST:PORT", options.targets, "A fixed target for the users of --token-file");
+  flags.value("--token-file", "FILE", options.token_file, "Tunnel users, as token,user,uid,\"groups\"; reloaded");
+  flags.list("--tunnel-host", "HOST", options.hosts, "Answer SkyPilot's paths on this host, ahead of its routes");
+  flags.toggle("--port-forward-only", options.port_forward_only, "Reach pods only through the API server");
+  flags.duration("--review-interval", options.review_interval, "How often a tunnel's rights are checked again");
+  flags.duration("--resume-timeout", options.resume_timeout, "How long a tunnel waits for its client to come back");
+  flags.value("--peer-listen", "ADDR", options.peer_listen, "Take resumes from other replicas on host:port");
+  flags.value("--peer-address", "IP", options.peer_address,
+              "Where they reach this one, if that is not --peer-listen's");
+  flags.value("--peer-cert", "FILE", options.peer_certificate, "The certificate that all replicas share");
+  flags.value("--peer-key", "FILE", options.peer_key, "Its key");
+}
+
+std::unique_ptr<tunnel::Service> open_tunnels(const ServeOptions& options, net::LogWriter* log) {
+  tunnel::Options tunnels = options.tunnels;
+  if (tunnels.to_pods && !options.objects.cluster) throw std::invalid_argument("--tunnels needs --cluster");
+  if (!tunnels.enabled()) {
+    if (tunnels.hosts.empty() && tunnels.peer_listen.empty()) return nullptr;
+    throw std::invalid_argument("--tunnel-host and --peer-listen need --tunnels or --target");
+  }
+  tunnels.kubeconfig = options.objects.kubeconfig;
+  tunnels.context = options.objects.context;
+  tunnels.namespaces = options.objects.namespaces;
+  return std::make_unique<tunnel::Service>(std::move(tunnels), log);
+}
+
 int serve(ServeOptions& options) {
-  if (options.routes.empty() && !has_source(options.objects))
-    throw std::invalid_argument("there are no routes; give --to URL, -f PATH or --cluster");
+  if (options.routes.empty() && !has_source(options.objects) && !options.tunnels.enabled())
+    throw std::invalid_argument("there are no routes; give --to URL, -f PATH, --cluster or --target");
   server::Settings& settings = options.listen.settings;
   std::ranges::transform(options.trusted_proxies, std::back_inserter(settings.trusted_proxies), net::Cidr::parse);
   if (options.proxy_protocol) settings.proxy_protocol_peers = settings.trusted_proxies;
@@ -54,13 +83,21 @@ int serve(ServeOptions& options) {
   const proxy::RouteTable from_flags = flag_routes(options);
   net::Loop loop;
   const auto log = open_access_log(options.access_log);
+  const auto tunnels = open_tunnels(options, log.get());
   Running gateway(options.listen, gateways(options, log.get()));
+  if (tunnels) {
+    gateway.server().with_services([&service = *tunnels](server::Service& each) {
+      auto& worker = static_cast<proxy::Gateway&>(each);
+      worker.built_in = service.endpoint_for(worker.client);
+    });
+  }
   bool ready = false;
   AdminPorts admin(options.admin, {"serve", [&] { return ready && !gateway.draining(); }});
 
   std::vector<uint16_t>& own_ports = options.objects.own_ports = gateway.ports(true);
   if (!own_ports.empty()) options.objects.https_port = own_ports[0];
   std::ranges::copy(gateway.ports(false), std::back_inserter(own_ports));
+  if (tunnels && tunnels->peers) own_ports.push_back(tunnels->own_address().port);
   for (const net::Address& address : admin.addresses()) own_ports.push_back(address.port);
 
   gateway.drain_on_signals();
@@ -120,6 +157,7 @@ void add_serve(Flags& program) {
   flags.value("--election-id", "NAME", objects.election_id, "The Lease that chooses which replica writes status");
   add_listen_flags(flags, options.listen);
   add_admin_flags(flags, options.admin);
+  add_tunnel_flags(flags, options.tunnels);
   flags.list("--backend-ca", "FILE", options.backend_authorities, "Extra trust for https:// backends");
   flags.duration("--connect-timeout", options.connect_timeout, "For connecting to a backend");
   flags.list("--trusted-proxy", "CIDR", options.trusted_proxies, "Believe forwarding headers from these addresses");

@@ -5,6 +5,7 @@
 #include "ingress/options.h"
 #include "net/log_writer.h"
 #include "proxy/route_table.h"
+#include "tunnel/options.h"
 
 namespace fairlead::cli {
 
@@ -12,6 +13,7 @@ struct ServeOptions {
   ListenOptions listen;
   ingress::Options objects;
   AdminOptions admin;
+  tunnel::Options tunnels;
   std::vector<std::string> routes;
   std::vector<std::string> backend_authorities;
   std::vector<std::string> trusted_proxies;

@@ -6,6 +6,7 @@
 
 #include "ingress/keys.h"
 #include "ingress/values.h"
+#include "net/file.h"
 #include "policy/passwords.h"
 
 namespace fairlead::ingress {
@@ -197,9 +198,9 @@ class Builder {
     if (settings_.auth_secret_is_map) {
       for (const auto& [user, hash] : secret.data) add(user, values::trimmed(hash));
     } else {
-      for (const std::string& text : values::split(entry_of(secret, "auth"), "\n")) {
-        std::string_view line = text;
-        if (line.starts_with("\xef\xbb\xbf")) line.remove_prefix(3);
+      const std::string text(entry_of(secret, "auth"));
+      for (std::string_view line : net::lines_of(text)) {
+        if (line.empty()) continue;
         const std::string_view user = net::take_until(line, ':');
         if (!user.starts_with('#')) add(user, net::take_until(line, ':'));
       }

@@ -3,8 +3,8 @@
 #include <fmt/format.h>
 
 #include "client/client.h"
-#include "client/forward_proxy.h"
 #include "kube/node.h"
+#include "kube/reach.h"
 #include "net/ascii.h"
 #include "net/number.h"
 #include "stream/endpoint.h"
@@ -14,25 +14,6 @@ namespace {
 
 constexpr auto kConnectTimeout = std::chrono::seconds(10);
 constexpr size_t kMostBody = 8 * 1024 * 1024;
-
-std::shared_ptr<const net::TlsTrust> trust_in(const std::string& pem) {
-  if (pem.empty())
-    return std::make_shared<net::TlsTrust>(std::vector<net::Owned<X509>>(), net::TlsTrust::System::included);
-  try {
-    return std::make_shared<net::TlsTrust>(net::parse_certificates(pem), net::TlsTrust::System::excluded);
-  } catch (const std::runtime_error& error) {
-    throw std::runtime_error(std::string("the certificate authority: ") + error.what());
-  }
-}
-
-std::shared_ptr<const client::ForwardProxy> tunnel_to(const Url& server, const Url& proxy) {
-  using Kind = client::ForwardProxy::Kind;
-  const auto tls =
-      proxy.scheme == "https" ? std::make_shared<net::TlsClient>(net::TlsClient{trust_in(""), proxy.host}) : nullptr;
-  return std::make_shared<client::ForwardProxy>(
-      client::ForwardProxy{proxy.scheme == "socks5" ? Kind::socks5 : Kind::http, tls, proxy.username, proxy.password,
-                           server.host, server.port});
-}
 
 }  // namespace
 
@@ -51,7 +32,7 @@ void Access::address(http::Head& request) const {
 // A new one leaves the old connections behind: after a change of certificate, or when one has gone silent.
 struct ApiClient::Connections {
   client::Client client{kConnectTimeout};
-  std::shared_ptr<client::Backend> backend = std::make_shared<client::Backend>();
+  std::shared_ptr<client::Backend> backend;
 };
 
 // A request, as its caller holds it.
@@ -209,12 +190,11 @@ const std::shared_ptr<ApiClient::Connections>& ApiClient::connections() {
   if (connections_ && (!tls || connections_->backend->tls->certificate == credentials_.certificate()))
     return connections_;
   connections_ = std::make_shared<Connections>();
-  client::Backend& backend = *connections_->backend;
-  backend.aim_at(config_.proxy.value_or(config_.server).host_and_port(), nullptr);
-  if (config_.proxy) backend.via = tunnel_to(config_.server, *config_.proxy);
+  connections_->backend = backend_at(config_.server, config_.proxy);
   if (tls) {
     const std::string& name = config_.server_name.empty() ? config_.server.host : config_.server_name;
-    backend.tls = std::make_shared<net::TlsClient>(net::TlsClient{trust_, name, true, credentials_.certificate()});
+    connections_->backend->tls =
+        std::make_shared<net::TlsClient>(net::TlsClient{trust_, name, true, credentials_.certificate()});
   }
   return connections_;
 }

@@ -11,17 +11,22 @@
 namespace fairlead::net {
 
 std::string read_file(const std::string& path) {
-  constexpr size_t kLimit = 16 * 1024 * 1024;
   const Descriptor file(::open(path.c_str(), O_RDONLY | O_CLOEXEC));
+  if (!file) throw_errno("cannot read " + path);
+  return read_all(file.get(), path);
+}
+
+std::string read_all(int fd, const std::string& name) {
+  constexpr size_t kLimit = 16 * 1024 * 1024;
   std::string content;
   std::array<char, 16384> block;
   while (content.size() <= kLimit) {
-    const ssize_t count = file ? ::read(file.get(), block.data(), block.size()) : -1;
-    if (count < 0) throw_errno("cannot read " + path);
+    const ssize_t count = ::read(fd, block.data(), block.size());
+    if (count < 0) throw_errno("cannot read " + name);
     if (count == 0) return content;
     content.append(block.data(), static_cast<size_t>(count));
   }
-  throw std::runtime_error("cannot read " + path + ": it is larger than 16 MiB");
+  throw std::runtime_error("cannot read " + name + ": it is larger than 16 MiB");
 }
 
 std::vector<std::string_view> lines_of(std::string_view text) {

@@ -37,9 +37,11 @@ void Exchange::on_request_head(http::Head& head, bool last) {
         Party::gateway);
   }
 
+  if (gateway_.built_in && give_to_built_in(head, last, false)) return;
   policy::Facts facts{&head, head.authority, head.target, {}, origin.request_id, origin.client, origin.secure};
   RouteTable::Match match = gateway_.routes().route(head, facts);
   if (match.fault) return fail(Ending::of_bad_request(match.fault), Party::gateway);
+  if (!match.route && gateway_.built_in && give_to_built_in(head, last, true)) return;
   if (!match.route) return fail({Reason::no_route}, Party::gateway);
   record_.route = std::move(match.route);
   const Route& route = *record_.route;
@@ -56,6 +58,15 @@ void Exchange::on_request_head(http::Head& head, bool last) {
   }
   stream::Stream::link(back_, open_backend(facts));
   backend().write_head(head, last);
+}
+
+bool Exchange::give_to_built_in(http::Head& head, bool last, bool unrouted) {
+  stream::Stream* endpoint = gateway_.built_in->claim(head, record_.client, unrouted);
+  if (!endpoint) return false;
+  built_in_ = true;
+  stream::Stream::link(back_, *endpoint);
+  backend().write_head(head, last);
+  return true;
 }
 
 stream::Stream& Exchange::open_backend(const policy::Facts& facts) {

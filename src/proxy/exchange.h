@@ -31,9 +31,12 @@ class Exchange final : public stream::Relay<Exchange> {
   void on_response_end(http::Head* trailers);
   size_t splice_response(net::Socket& source, uint64_t limit);
   void on_backend_closed(const stream::Ending& ending);
-  void on_drain_deadline() override { fail({stream::Reason::drained}, stream::Party::gateway); }
+  void on_drain_deadline() override {
+    if (!built_in_) fail({stream::Reason::drained}, stream::Party::gateway);
+  }
 
   Origin take_note(http::Head& request);
+  bool give_to_built_in(http::Head& head, bool last, bool unrouted);
   stream::Stream& open_backend(const policy::Facts& facts);
   void note_grpc_status(const http::Head& head);
   void become_tunnel_if_possible();
@@ -48,6 +51,7 @@ class Exchange final : public stream::Relay<Exchange> {
   Response response_ = Response::awaited;
   bool grpc_response_ = false;
   bool hung_up_ = false;
+  bool built_in_ = false;
   bool client_ended_first_ = false;
 };
 

@@ -10,6 +10,14 @@
 
 namespace fairlead::proxy {
 
+// Endpoints of the gateway's own, for one worker. They end their streams themselves when a drain ends.
+class BuiltIn {
+ public:
+  virtual ~BuiltIn() = default;
+  // The end to link the request with, or null if it is not theirs. Asked before routing, and again if no route matches.
+  virtual stream::Stream* claim(const http::Head& request, const net::Address& client, bool unrouted) = 0;
+};
+
 // One worker's proxy: what its exchanges share.
 class Gateway final : public server::Service {
  public:
@@ -22,6 +30,7 @@ class Gateway final : public server::Service {
   client::Client client;
   policy::Resources policy_resources{client};
   AccessLog log;
+  std::unique_ptr<BuiltIn> built_in;  // may be null
 
  private:
   stream::Stream& open(const server::Caller& caller) override;

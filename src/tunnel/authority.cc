@@ -1,7 +1,9 @@
 #include "tunnel/authority.h"
 
 #include <fmt/format.h>
+
 #include <stdexcept>
+
 #include "http/json_text.h"
 #include "kube/resource.h"
 #include "net/ascii.h"
@@ -18,7 +20,7 @@ constexpr auto kDirectPatience = std::chrono::milliseconds(500);
 // SkyPilot's client sends no token without this prefix.
 std::string_view without_sky_prefix(std::string_view token) { return token.substr(token.starts_with("sky_") ? 4 : 0); }
 
-std::shared_ptr<const client::Backend> backend_at(net::Address address, uint16_t port) {
+std::shared_ptr<const client::Backend> pod_backend(net::Address address, uint16_t port) {
   static const auto persistence = std::make_shared<client::Persistence>(client::Persistence{kDirectPatience});
   auto backend = std::make_shared<client::Backend>();
   address.port = port;
@@ -37,7 +39,8 @@ Authority::Authority(const Options& options) : options_(options) {
     auto backend = std::make_shared<client::Backend>();
     if (!kube::is_object_name(name) || !net::split_host_port(target).value_or(net::HostPort{}).port ||
         !backend->aim_at(target, nullptr)) {
-      throw std::invalid_argument(fmt::format("--target '{}' must be NAME=HOST:PORT, such as build=10.0.0.7:22", whole));
+      throw std::invalid_argument(
+          fmt::format("--target '{}' must be NAME=HOST:PORT, such as build=10.0.0.7:22", whole));
     }
     if (!fixed_.emplace(name, backend).second) throw std::invalid_argument("--target names " + name + " twice");
   }
@@ -126,13 +129,14 @@ Task<Grant> Authority::locate(Identity user, Wish wish) {
     grant.port = fixed->second->port;
     co_return grant;
   }
-  if (!cluster_) throw Refusal{404, fmt::format("there is no target {}; `fairlead targets` lists what there is", wish.target)};
+  if (!cluster_)
+    throw Refusal{404, fmt::format("there is no target {}; `fairlead targets` lists what there is", wish.target)};
   PodFinder finder(*cluster_, options_.namespaces, user);
   const PodFinder::Found found = co_await finder.find(wish);
   grant.ns = found.pod.ns;
   grant.name = found.pod.name;
   grant.port = found.port;
-  if (found.pod.address && !options_.port_forward_only) grant.direct = backend_at(*found.pod.address, found.port);
+  if (found.pod.address && !options_.port_forward_only) grant.direct = pod_backend(*found.pod.address, found.port);
   grant.api = cluster_->access();
   co_return grant;
 }

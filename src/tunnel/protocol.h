@@ -11,6 +11,7 @@ inline constexpr std::string_view kSubprotocol = "fairlead.tunnel.v1";
 inline constexpr std::string_view kOwnFolder = "/.fairlead/";
 inline constexpr std::string_view kTunnelPath = "/.fairlead/tunnel";
 inline constexpr std::string_view kWhoAmIPath = "/.fairlead/whoami";
+inline constexpr std::string_view kLocatePath = "/.fairlead/locate";
 inline constexpr std::string_view kTargetsPath = "/.fairlead/targets";
 inline constexpr std::string_view kMarkField = "Fairlead-Tunnel";  // on every answer, to tell it from a proxy's
 inline constexpr std::string_view kTokenField = "Fairlead-Token";

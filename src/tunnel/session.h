@@ -2,6 +2,7 @@
 
 #include <optional>
 #include <string>
+
 #include "tunnel/byte_queue.h"
 #include "tunnel/protocol.h"
 #include "tunnel/websocket_end.h"
@@ -43,7 +44,7 @@ class Session : public stream::Endpoint, WebSocketEnd::Handler {
   bool congested() const final;
   void on_resume() final { deliver(); }
   void on_closed(const stream::Ending& ending) final;
-  void on_drain_deadline() final { abandon("the gateway is shutting down"); }
+  void on_drain_deadline() final { abandon(is_server() ? "the gateway is shutting down" : "the client was stopped"); }
 
   void on_piece(std::string_view bytes, bool first, bool last) final;
   void on_websocket_lost(const std::string& failure) final;

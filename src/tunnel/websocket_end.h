@@ -1,6 +1,7 @@
 #pragma once
 
 #include <string>
+
 #include "http/websocket_frames.h"
 #include "stream/endpoint.h"
 
@@ -25,6 +26,7 @@ class WebSocketEnd final : public stream::Endpoint {
   WebSocketEnd(http::WebSocketRole role, Handler& handler) : role_(role), reader_(role), handler_(&handler) {}
 
   void send(std::string_view prefix, std::string_view rest = {}) { write(http::Opcode::binary, prefix, rest); }
+  void ping() { write(http::Opcode::ping, {}, {}); }
   bool full() const { return peer().congested(); }
   void resume_reading() { peer().on_resume(); }
   // After these two the handler hears nothing more. The first delivers what was sent.

@@ -7,9 +7,11 @@ import uuid
 from pathlib import Path
 
 from support.process import Process, run
+from tests.lab.control import API_PORT
 
 # The standard ports, which a client dials when a URL names none. The lab's network is ours alone.
 STANDARD_PORTS = (80, 443)
+RELAY_PORT = 16443
 SPDY_ONLY = {"KUBECTL_REMOTE_COMMAND_WEBSOCKETS": "false", "KUBECTL_PORT_FORWARD_WEBSOCKETS": "false"}
 WITH_INPUT = {"stdin": subprocess.PIPE, "bufsize": 0}
 
@@ -43,6 +45,21 @@ def write_kubeconfig(path: Path, server: str, ca_file: Path, token: str, namespa
     }
     path.write_text(json.dumps(config))
     return path
+
+
+class Relay:
+    """The gateway's own path to the API server. Routes to the API server do not use it."""
+
+    def __init__(self, directory):
+        self._directory = directory
+        self.mend()
+
+    def mend(self):
+        self._process = Process([*program("tcp_relay"), RELAY_PORT, API_PORT], self._directory)
+        self._process.wait_for_output("^listening$")
+
+    def cut(self):
+        self._process.kill()
 
 
 class Kubectl:

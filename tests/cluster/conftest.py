@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from cluster.clients import write_kubeconfig
+from cluster.clients import Relay, write_kubeconfig
 from support.fairlead import Fairlead
 from tests.lab import objects
 from tests.lab.control import API_SERVER, NODE_ADDRESS, Api, LabError
@@ -100,6 +100,13 @@ def cluster_flags(lab, token_of, tmp_path):
         return ["--cluster", "--kubeconfig", path]
 
     return cluster_flags
+
+
+@pytest.fixture
+def relay(cleanup, tmp_path):
+    relay = Relay(tmp_path)
+    cleanup.callback(relay.cut)
+    return relay
 
 
 @pytest.fixture

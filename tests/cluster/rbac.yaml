@@ -58,6 +58,24 @@ subjects:
   - {kind: ServiceAccount, name: gateway, namespace: fairlead}
   - {kind: ServiceAccount, name: confined, namespace: fairlead}
 ---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata: {name: fairlead-tunnels}
+rules:
+  - {apiGroups: [authentication.k8s.io], resources: [tokenreviews], verbs: [create]}
+  - {apiGroups: [authorization.k8s.io], resources: [subjectaccessreviews], verbs: [create]}
+  - {apiGroups: [""], resources: [pods], verbs: [get, list]}
+  - {apiGroups: [""], resources: [services], verbs: [get]}
+  - {apiGroups: [apps], resources: [deployments], verbs: [get]}
+  - {apiGroups: [""], resources: [pods/portforward], verbs: [get, create]}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata: {name: fairlead-tunnels}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: fairlead-tunnels}
+subjects:
+  - {kind: ServiceAccount, name: gateway, namespace: fairlead}
+---
 # The person at the keyboard, whose token kubectl sends through the gateway.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding

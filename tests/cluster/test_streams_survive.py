@@ -9,16 +9,23 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from cluster import steps
-from cluster.clients import SPDY_ONLY, WITH_INPUT, Kubectl, assert_line_returns, program, resolving, write_kubeconfig
+from cluster.clients import (
+    RELAY_PORT,
+    SPDY_ONLY,
+    WITH_INPUT,
+    Kubectl,
+    assert_line_returns,
+    program,
+    resolving,
+    write_kubeconfig,
+)
 from cluster.steps import NGINX, ask, connect, get, tls_secret, wait_for_status
 from support.process import Process
 from support.waiting import wait_until
 from tests.lab import objects
-from tests.lab.control import API_PORT
 
 HOST = "streams.test"
 ROLLING_HOST = "rolling.test"
-RELAY_PORT = 16443
 ROUTE_CHANGES = 1000
 
 
@@ -38,28 +45,6 @@ def rolling_deployment(namespace, version):
         "template": {"metadata": metadata, "spec": steps.echo_pod_spec(stop_delay=2)},
     }
     return objects.make("Deployment", namespace, "rolling", spec=spec)
-
-
-class Relay:
-    """The gateway's own path to the API server. Routes to the API server do not use it."""
-
-    def __init__(self, directory):
-        self._directory = directory
-        self.mend()
-
-    def mend(self):
-        self._process = Process([*program("tcp_relay"), RELAY_PORT, API_PORT], self._directory)
-        self._process.wait_for_output("^listening$")
-
-    def cut(self):
-        self._process.kill()
-
-
-@pytest.fixture
-def relay(cleanup, tmp_path):
-    relay = Relay(tmp_path)
-    cleanup.callback(relay.cut)
-    return relay
 
 
 @pytest.fixture

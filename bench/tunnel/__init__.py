@@ -1,0 +1,1 @@
+"""The tunnel beside `kubectl port-forward`."""

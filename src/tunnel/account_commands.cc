@@ -1,0 +1,160 @@
+#include <fmt/format.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <filesystem>
+#include <stdexcept>
+
+#include "http/path.h"
+#include "kube/node.h"
+#include "kube/reach.h"
+#include "net/ascii.h"
+#include "net/file.h"
+#include "tunnel/commands.h"
+#include "tunnel/credentials.h"
+#include "tunnel/protocol.h"
+#include "tunnel/remote.h"
+
+namespace fairlead::tunnel {
+namespace {
+
+std::string read_authority(const std::string& source) {
+  if (net::contains(source, "-----BEGIN")) return source;
+  const std::string text = net::read_file(source);
+  try {
+    kube::trust_in(text.empty() ? " " : text);
+  } catch (const std::runtime_error& error) {
+    throw std::runtime_error(source + ": " + error.what());
+  }
+  // Only the certificates: the file may hold a key as well.
+  std::string pem;
+  bool inside = false;
+  for (const std::string_view line : net::lines_of(text)) {
+    inside |= line == "-----BEGIN CERTIFICATE-----";
+    if (inside) pem.append(line) += '\n';
+    inside &= line != "-----END CERTIFICATE-----";
+  }
+  return pem;
+}
+
+std::string token_from_environment() {
+  const std::string token = kube::environment("FAIRLEAD_TOKEN");
+  return token.empty() ? "" : sole_line(token, "FAIRLEAD_TOKEN");
+}
+
+std::string ask_for_token() {
+  if (std::string token = token_from_environment(); !token.empty()) return token;
+  const char* typed = isatty(STDIN_FILENO) ? getpass("Token: ") : nullptr;
+  return typed ? sole_line(typed, "the token")
+               : sole_line(net::read_all(STDIN_FILENO, "standard input"), "the token on standard input");
+}
+
+void take_server(Login& login, const std::string& typed) {
+  const kube::Url url = server_url(typed);
+  login.server = server_name(url);
+  if (!url.username.empty() || !url.password.empty()) login.basic_auth = url.username + ':' + url.password;
+}
+
+void make_absolute(std::string& path) {
+  if (!path.empty()) path = std::filesystem::absolute(path);
+}
+
+// What the gateway says goes to a terminal.
+std::string printable(std::string text) {
+  std::ranges::replace_if(text, [](char c) { return static_cast<uint8_t>(c) < ' ' || c == 0x7f; }, '?');
+  return text;
+}
+
+}  // namespace
+
+Login choose_login(const Choice& choice) {
+  const std::vector<Login> logins = read_logins();
+  if (choice.server.empty() && logins.empty()) throw std::runtime_error("not logged in; run `fairlead login URL`");
+  const std::string& server = choice.server.empty() ? logins[0].server : choice.server;
+  const auto stored = std::ranges::find(logins, server_name(server_url(server)), &Login::server);
+  Login login = stored == logins.end() ? Login() : *stored;
+  take_server(login, server);
+  if (const std::string token = token_from_environment(); !token.empty()) {
+    login.token = token;
+    login.token_file.clear();
+  }
+  if (login.token.empty() && login.token_file.empty() && login.token_command.empty()) {
+    throw std::runtime_error(
+        fmt::format("not logged in to {0}; run `fairlead login {0}`, or set FAIRLEAD_TOKEN", login.server));
+  }
+  if (!choice.ca_file.empty()) login.ca = read_authority(choice.ca_file);
+  if (!choice.ns.empty()) login.ns = choice.ns;
+  return login;
+}
+
+int log_in(Login login, const std::string& ca_file, const std::string& basic_auth_file) {
+  if (!login.token_file.empty() && !login.token_command.empty()) {
+    throw std::invalid_argument("give --token-file or --token-command, not both");
+  }
+  take_server(login, std::string(login.server));
+  read_logins();  // a file that cannot be changed is better found before the prompt
+  if (!ca_file.empty()) login.ca = read_authority(ca_file);
+  if (!basic_auth_file.empty()) login.basic_auth = sole_line(net::read_file(basic_auth_file), basic_auth_file);
+  if (!basic_auth_file.empty() && !net::contains(login.basic_auth, ":")) {
+    throw std::runtime_error(basic_auth_file + " must hold USER:PASSWORD");
+  }
+  make_absolute(login.token_file);
+  make_absolute(login.cookie_file);
+  for (std::string& header : login.headers) {
+    if (header.starts_with('@')) header = '@' + std::filesystem::absolute(header.substr(1)).string();
+  }
+  if (login.token_file.empty() && login.token_command.empty()) login.token = ask_for_token();
+
+  net::Loop loop;
+  Remote remote(login);
+  const Remote::Answer identity = remote.await({std::string(kWhoAmIPath)});
+  if (!identity.failure.empty()) throw std::runtime_error(identity.failure);
+  // It names no target, so the gateway's 400 means that the upgrade got through.
+  const Remote::Answer trial = remote.await({std::string(kTunnelPath), true});
+  if (trial.status != 400) throw std::runtime_error(trial.failure);
+
+  change_logins([&login](std::vector<Login>& logins) {
+    std::erase_if(logins, [&login](const Login& old) { return old.server == login.server; });
+    logins.insert(logins.begin(), login);
+  });
+  fmt::print("Logged in to {} as {}.\n", login.server, printable(kube::parse_json(identity.body)["user"].text));
+  return 0;
+}
+
+int log_out(const std::string& server) {
+  std::string report;
+  change_logins([&](std::vector<Login>& logins) {
+    const std::string name = server.empty() ? "" : server_name(server_url(server));
+    const auto login = name.empty() ? logins.begin() : std::ranges::find(logins, name, &Login::server);
+    if (login == logins.end()) throw std::runtime_error(name.empty() ? "not logged in" : "not logged in to " + name);
+    report = fmt::format("Logged out of {}.\n", login->server);
+    const bool was_in_use = login == logins.begin();
+    logins.erase(login);
+    if (was_in_use && !logins.empty()) report += fmt::format("Now using {}.\n", logins[0].server);
+  });
+  fmt::print("{}", report);
+  return 0;
+}
+
+int list_targets(const Choice& choice, bool json) {
+  net::Loop loop;
+  Remote remote(choose_login(choice));
+  const auto answer = remote.await({fmt::format("{}?namespace={}", kTargetsPath, http::escape_component(choice.ns))});
+  if (!answer.failure.empty()) throw std::runtime_error(answer.failure);
+  if (json) {
+    fmt::print("{}", answer.body);
+    return 0;
+  }
+  std::vector<std::array<std::string, 3>> rows{{"KIND", "NAMESPACE", "NAME"}};
+  size_t width = rows[0][1].size();
+  const kube::Node list = kube::parse_json(answer.body);
+  for (const kube::Node& target : list["targets"].children) {
+    rows.push_back(
+        {printable(target["kind"].text), printable(target["namespace"].text), printable(target["name"].text)});
+    width = std::max(width, rows.back()[1].size());
+  }
+  for (const auto& [kind, ns, name] : rows) fmt::print("{:<8}  {:<{}}  {}\n", kind, ns, width, name);
+  return 0;
+}
+
+}  // namespace fairlead::tunnel

@@ -1,0 +1,38 @@
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <string>
+#include <vector>
+
+namespace fairlead::tunnel {
+
+// Keeps each user's streams, and what detached ones hold, within limits. It takes no lock.
+class Ledger {
+ public:
+  static constexpr size_t kMostStreamsForUser = 1024;
+  static constexpr size_t kLeastCharge = 256 * 1024;
+  static constexpr size_t kMostDetachedForUser = 64 * 1024 * 1024;
+  static constexpr size_t kMostDetached = 1024 * 1024 * 1024;
+
+  bool has_room_for(const std::string& user) const;
+  void open(const std::string& user) { ++accounts_[user].streams; }
+  void close(const std::string& user, const std::string& id);
+  // Returns the streams that must end to make room: the longest detached of whoever holds too much.
+  std::vector<std::string> detach(const std::string& user, const std::string& id, size_t bytes_held);
+  void attach(const std::string& user, const std::string& id);
+
+ private:
+  struct Account {
+    size_t streams = 0;
+    size_t charged = 0;
+    std::vector<std::pair<std::string, size_t>> detached;  // oldest first
+  };
+
+  std::string release(Account& account, size_t position);
+
+  std::map<std::string, Account> accounts_;
+  size_t charged_ = 0;
+};
+
+}  // namespace fairlead::tunnel

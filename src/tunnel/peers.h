@@ -1,0 +1,34 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+
+#include "client/backend.h"
+#include "net/tls_context.h"
+#include "server/server.h"
+#include "tunnel/options.h"
+#include "tunnel/registry.h"
+
+namespace fairlead::tunnel {
+
+inline constexpr std::string_view kPeerStreamField = "Fairlead-Stream";
+
+// How replicas pass a resume to the one that owns its stream. All hold one certificate and key, and take no other.
+// The port has a thread of its own, which no drain touches.
+class Peers {
+ public:
+  // Throws std::invalid_argument for a bad option, and std::runtime_error for a file or a port that cannot be used.
+  Peers(const Options& options, Registry& registry);
+
+  const net::Address& own_address() const { return address_; }
+  const std::string& shared_secret() const { return secret_; }
+  std::shared_ptr<const client::Backend> backend_for(const net::Address& owner) const;
+
+ private:
+  net::Address address_;
+  std::string secret_;
+  std::shared_ptr<const net::TlsClient> tls_;
+  std::optional<server::Server> server_;
+};
+
+}  // namespace fairlead::tunnel

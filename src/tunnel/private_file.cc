@@ -1,0 +1,46 @@
+#include "tunnel/private_file.h"
+
+#include <pwd.h>
+#include <sys/stat.h>
+
+#include <cstdlib>
+#include <stdexcept>
+
+#include "kube/url.h"
+#include "net/descriptor.h"
+
+namespace fairlead::tunnel {
+
+namespace fs = std::filesystem;
+
+void make_private_folder(const fs::path& folder) {
+  if (fs::exists(folder)) return;
+  make_private_folder(folder.parent_path());
+  if (mkdir(folder.c_str(), S_IRWXU) != 0 && errno != EEXIST) net::throw_errno("cannot make " + folder.string());
+}
+
+void replace_file(const fs::path& path, std::string_view content, bool keep_mode) {
+  const fs::path real = fs::weakly_canonical(fs::absolute(path));
+  make_private_folder(real.parent_path());
+  std::string draft = real.string() + ".XXXXXX";
+  const net::Descriptor file(mkstemp(draft.data()));
+  if (!file) net::throw_errno("cannot write " + real.string());
+  struct stat former{};
+  if (keep_mode && stat(real.c_str(), &former) == 0) fchmod(file.get(), former.st_mode);
+  ssize_t count = 0;
+  while (!content.empty() && (count = ::write(file.get(), content.data(), content.size())) > 0) {
+    content.remove_prefix(static_cast<size_t>(count));
+  }
+  if (content.empty() && fsync(file.get()) == 0 && rename(draft.c_str(), real.c_str()) == 0) return;
+  const int error = errno;
+  unlink(draft.c_str());
+  throw std::system_error(error, std::generic_category(), "cannot write " + real.string());
+}
+
+fs::path home_folder() {
+  if (const std::string home = kube::environment("HOME"); !home.empty()) return home;
+  if (const passwd* account = getpwuid(getuid())) return account->pw_dir;
+  throw std::runtime_error("there is no home folder; set HOME");
+}
+
+}  // namespace fairlead::tunnel

@@ -1,0 +1,59 @@
+#include "tunnel/target_dial.h"
+
+#include <fmt/format.h>
+
+#include "net/ascii.h"
+#include "tunnel/outbound.h"
+#include "tunnel/port_forward.h"
+
+namespace fairlead::tunnel {
+
+void TargetDial::start() {
+  deadline_.start(std::chrono::seconds(20));
+  if (!grant_.direct) return ask_api_server();
+  link(*this, net::spawn<Outbound>(client_, grant_.direct).front());
+  http::Head request;
+  request.method = "CONNECT";
+  peer().write_head(request, true);
+}
+
+void TargetDial::ask_api_server() {
+  if (!grant_.api) return fail("not tried");
+  by_port_forward_ = true;
+  link(*this, net::spawn<Outbound>(client_, grant_.api->backend).front());
+  http::Head request = port_forward_request(grant_);
+  peer().write_head(request, true);
+}
+
+void TargetDial::write_head(http::Head& head, bool) {
+  status_ = head.status;
+  if (status_ == 101) conclude(nullptr);
+}
+
+void TargetDial::on_closed(const stream::Ending& ending) {
+  if (by_port_forward_) return fail(kube::Response{status_, body_, ending.detail}.describe());
+  direct_failure_ = ending.detail.empty() ? std::string(stream::facts_of(ending.reason).name) : ending.detail;
+  ask_api_server();
+}
+
+void TargetDial::fail(const std::string& cause) {
+  const std::string place = grant_.place();
+  const bool refused = net::contains(net::to_lower(direct_failure_), "connection refused");
+  Refusal refusal{502,
+                  refused ? fmt::format("nothing listens on port {} of {}; start the server there{}", grant_.port,
+                                        place, grant_.ns.empty() ? "" : ", or name its port")
+                          : fmt::format("the gateway cannot reach {}; its log says why", place),
+                  direct_failure_};
+  if (!grant_.ns.empty()) refusal.detail = fmt::format("direct: {}; port-forward: {}", direct_failure_, cause);
+  conclude(&refusal);
+}
+
+void TargetDial::conclude(const Refusal* refusal) {
+  if (retired()) return;
+  if (const auto callback = on_outcome_.lock()) (*callback)(*this, refusal);
+  finish({stream::Reason::cancelled});
+}
+
+void TargetDial::join(stream::Stream& user) { hand_over(by_port_forward_ ? adapt_port_forward(user) : user); }
+
+}  // namespace fairlead::tunnel

@@ -1,0 +1,37 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "net/address.h"
+#include "tunnel/petition.h"
+
+namespace fairlead::tunnel {
+
+// A ticket names a stream and the replica that owns it. It is good only with the token that opened the stream, or
+// for the same user, and it does not show the replica's address.
+class Tickets {
+ public:
+  struct Place {
+    std::string id;
+    net::Address owner;
+  };
+
+  // Replicas that share `secret` take each other's tickets. With none, only this process does.
+  explicit Tickets(std::string_view secret);
+
+  static std::string new_id();
+  std::string issue(const Place& place, const Identity& user, std::string_view token) const;
+  std::optional<Place> open_with_token(std::string_view ticket, std::string_view token) const;
+  std::optional<Place> open_as(std::string_view ticket, const Identity& user) const;
+
+ private:
+  std::optional<Place> open(std::string_view ticket, size_t seal, std::string_view holder) const;
+  std::string mac(char purpose, std::string_view first, std::string_view second, size_t size) const;
+  std::string veil(std::string_view id, std::string owner) const;
+
+  std::string key_;
+};
+
+}  // namespace fairlead::tunnel
