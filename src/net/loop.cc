@@ -152,6 +152,8 @@ bool Loop::watch(int fd, Watcher& watcher, uint32_t epoll_events) {
   return errno == EEXIST && epoll_ctl(epoll_.get(), EPOLL_CTL_MOD, fd, &event) == 0;
 }
 
+void Loop::unwatch(int fd) { epoll_ctl(epoll_.get(), EPOLL_CTL_DEL, fd, nullptr); }
+
 void Loop::drain() {
   draining_ = true;
   tell_residents(&Resident::on_drain);

@@ -104,6 +104,8 @@ class Loop {
 
   // False, with errno set, if the kernel refuses.
   bool watch(int fd, Watcher& watcher, uint32_t epoll_events);
+  // Needed only before closing a descriptor whose file is open elsewhere too.
+  void unwatch(int fd);
   void call_next_turn(Watcher& watcher) {
     if (!watcher.Link<NextTurn>::is_linked()) next_turn_.push_back(watcher);
   }

@@ -11,6 +11,14 @@ namespace {
 
 constexpr size_t kDescriptorRead = 256 * 1024;
 
+// Whoever started us shares standard input and output.
+void give_back(net::Descriptor& descriptor, int flags) {
+  if (!descriptor) return;
+  net::Loop::current().unwatch(descriptor.get());
+  fcntl(descriptor.get(), F_SETFL, flags);
+  descriptor.reset();
+}
+
 }  // namespace
 
 DescriptorEnd::DescriptorEnd(net::Descriptor input, net::Descriptor output,
@@ -26,10 +34,10 @@ DescriptorEnd::DescriptorEnd(net::Descriptor input, net::Descriptor output,
   loop.call_next_turn(*this);
 }
 
-// The shell shares a terminal with us.
 DescriptorEnd::~DescriptorEnd() {
-  if (!is_socket_) fcntl(input_.get(), F_SETFL, former_flags_[0]);
-  if (output_) fcntl(output_.get(), F_SETFL, former_flags_[1]);
+  if (is_socket_) return;
+  give_back(input_, former_flags_[0]);
+  give_back(output_, former_flags_[1]);
 }
 
 void DescriptorEnd::on_events(uint32_t epoll_events) {
@@ -95,10 +103,8 @@ void DescriptorEnd::flush() {
   if (!aborted_ && !std::exchange(output_ended_, true)) {
     ::shutdown(output(), SHUT_WR);
     if (!is_socket_) {
-      // If input shares this description, as on a terminal, it must go on not blocking.
-      fcntl(output(), F_SETFL, former_flags_[1]);
-      fcntl(input_.get(), F_SETFL, former_flags_[0] | O_NONBLOCK);
-      output_.reset();
+      give_back(output_, former_flags_[1]);
+      fcntl(input_.get(), F_SETFL, former_flags_[0] | O_NONBLOCK);  // on a terminal, the two have one set of flags
     }
     // Nobody at a terminal would think of ending their input once the other side has hung up.
     if (isatty(input_.get()) && !std::exchange(input_ended_, true)) peer().write_end(nullptr);

@@ -52,7 +52,8 @@ Task<bool> PodFinder::may_reach_all_of(std::string ns) {
 }
 
 Task<bool> PodFinder::may_reach(const Pod& pod) {
-  if (co_await may_reach_all_of(pod.ns)) co_return true;
+  const bool all = co_await may_reach_all_of(pod.ns);
+  if (all) co_return true;
   if (++single_reviews_ > kMostSingleReviews) co_return false;
   co_return co_await cluster_.may_reach(user_, pod.ns, pod.name);
 }
@@ -125,7 +126,8 @@ Task<PodFinder::Found> PodFinder::member_of(std::string ns, bool service, std::s
     const uint16_t pod_port = service ? target_port(object, port, pod) : port;
     lacks_port |= pod_port == 0;
     if (pod_port == 0) continue;
-    if (co_await may_reach(pod)) co_return Found{std::move(pod), pod_port};
+    const bool allowed = co_await may_reach(pod);
+    if (allowed) co_return Found{std::move(pod), pod_port};
   }
   throw lacks_port ? refusal(404, fmt::format("has no TCP port {}; name one of the Service's ports", port))
                    : refusal(409, "has no running pod");
