@@ -45,6 +45,7 @@ pkg_check_modules(xcrypt REQUIRED IMPORTED_TARGET libxcrypt)
 pkg_check_modules(yaml_cpp REQUIRED IMPORTED_TARGET yaml-cpp>=0.7)
 
 add_subdirectory(src)
+include(deploy/package/install.cmake)
 enable_testing()
 add_subdirectory(tests)
 if(NOT FAIRLEAD_SANITIZERS)

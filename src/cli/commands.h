@@ -9,5 +9,6 @@ void add_serve(Flags& program);
 void add_check(Flags& program);
 void add_tunnel_client(Flags& program);
 void add_echo_and_demo(Flags& program);
+void add_manual_and_completion(Flags& program);
 
 }  // namespace fairlead::cli

@@ -41,6 +41,28 @@ CLI::Option* add_flag(CLI::App& app, const std::string& flag, const std::string&
   return with_variable(app.add_option(flag, into, help), flag)->type_name(kind);
 }
 
+Usage usage_of(const CLI::App& app, const std::string& path) {
+  Usage usage{.name = app.get_name(), .path = path, .help = app.get_description()};
+  for (const CLI::Option* option : app.get_options()) {
+    Usage::Item item{.help = option->get_description(), .variable = option->get_envname()};
+    item.repeats = option->get_items_expected_max() > 1;
+    if (option->get_positional()) {
+      item.kind = option->get_name(true);
+      item.required = option->get_required();
+      usage.arguments.push_back(std::move(item));
+      continue;
+    }
+    for (const std::string& name : option->get_snames()) item.names.push_back("-" + name);
+    for (const std::string& name : option->get_lnames()) item.names.push_back("--" + name);
+    if (option->get_items_expected_min() > 0) item.kind = option->get_type_name();
+    usage.flags.push_back(std::move(item));
+  }
+  for (const CLI::App* command : app.get_subcommands({})) {
+    usage.commands.push_back(usage_of(*command, path + " " + command->get_name()));
+  }
+  return usage;
+}
+
 }  // namespace
 
 struct Flags::Program {
@@ -72,6 +94,12 @@ Flags Flags::command(const std::string& name, const std::string& help) {
   return {*app_.add_subcommand(name, help), program_};
 }
 
+Usage Flags::usage() const {
+  const CLI::App* root = &app_;
+  while (root->get_parent()) root = root->get_parent();
+  return usage_of(*root, root->get_name());
+}
+
 void Flags::action(std::function<int()> body) { program_.actions[&app_] = std::move(body); }
 
 std::vector<std::shared_ptr<void>>& Flags::kept() { return program_.kept; }
@@ -81,7 +109,7 @@ void Flags::value(const std::string& flag, const std::string& kind, std::string&
 }
 
 void Flags::number(const std::string& flag, unsigned& into, unsigned least, unsigned most, const std::string& help) {
-  add_flag(app_, flag, "N", into, help)->check(CLI::Range(least, most));
+  add_flag(app_, flag, "N", into, help)->check(CLI::Range(least, most).description(fmt::format("{}..{}", least, most)));
 }
 
 void Flags::list(const std::string& flag, const std::string& kind, std::vector<std::string>& into,

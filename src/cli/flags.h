@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "cli/usage.h"
 #include "net/loop.h"
 
 namespace CLI {
@@ -35,6 +36,9 @@ class Flags {
   enum class Need { required, optional };
   void argument(const std::string& name, std::string& into, const std::string& help, Need need = Need::required);
   void arguments(const std::string& name, std::vector<std::string>& into, const std::string& help);
+
+  // Of the whole program, as declared so far.
+  Usage usage() const;
 
   // Storage for the command's options, which lasts until its action returns.
   template <typename T>

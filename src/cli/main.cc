@@ -16,6 +16,7 @@ void add_commands(Flags& program) {
   add_check(program);
   add_tunnel_client(program);
   add_echo_and_demo(program);
+  add_manual_and_completion(program);
 }
 
 }  // namespace

@@ -59,15 +59,24 @@ void Running::announce() const {
   }
 }
 
-void Running::drain_on_signals() {
+void Running::drain_on_signals(net::Duration delay, std::function<void(std::function<void()>)> farewell) {
   net::Loop& loop = net::Loop::current();
-  for (const int signal : {SIGTERM, SIGINT}) {
-    loop.on_signal(signal, [this, &loop] {
-      const bool first = !server_.draining();
-      server_.drain([&loop] { loop.stop(); });
-      if (first) net::say("draining; a second signal ends the open streams now");
-    });
-  }
+  awaited_ = farewell ? 2 : 1;
+  // The drain may report twice: when its workers are done, and when their time for last words is up.
+  const auto once = [this, &loop] {
+    return [this, &loop, called = false]() mutable {
+      if (!std::exchange(called, true) && --awaited_ == 0) loop.stop();
+    };
+  };
+  const auto on_signal = [this, once, delay, farewell = std::move(farewell)] {
+    const bool first = !server_.draining();
+    server_.drain(delay, once());
+    if (!first) return;
+    net::say(delay == net::Duration::zero() ? "draining; a second signal ends the open streams now"
+                                            : "draining once clients stop coming; a second signal ends the open streams now");
+    if (farewell) farewell(once());
+  };
+  for (const int signal : {SIGTERM, SIGINT}) loop.on_signal(signal, on_signal);
 }
 
 }  // namespace fairlead::cli

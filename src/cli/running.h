@@ -34,13 +34,15 @@ class Running {
   // Prints a line for each port.
   void announce() const;
   // From now on, SIGTERM and SIGINT drain the server and then stop the current loop.
-  void drain_on_signals();
+  // `farewell` starts beside the drain, and is waited for too: it must call its argument, and soon.
+  void drain_on_signals(net::Duration delay = {}, std::function<void(std::function<void()>)> farewell = {});
 
  private:
   server::Server server_;
   std::optional<server::CertificateFiles> certificates_;
   std::vector<server::Port> ports_;
   net::Address first_address_;
+  int awaited_ = 0;
 };
 
 }  // namespace fairlead::cli

@@ -100,7 +100,10 @@ int serve(ServeOptions& options) {
   if (tunnels && tunnels->peers) own_ports.push_back(tunnels->own_address().port);
   for (const net::Address& address : admin.addresses()) own_ports.push_back(address.port);
 
-  gateway.drain_on_signals();
+  std::optional<ingress::Controller> controller;
+  gateway.drain_on_signals(options.shutdown_delay, [&controller](const std::function<void()>& done) {
+    controller ? controller->resign(done) : done();
+  });
   loop.on_signal(SIGHUP, [&log] {
     if (log) log->reopen();
   });
@@ -113,7 +116,6 @@ int serve(ServeOptions& options) {
     gateway.start();
     net::say("ready");
   };
-  std::optional<ingress::Controller> controller;
   if (has_source(options.objects)) {
     controller.emplace(std::move(options.objects), publish);
   } else {
@@ -158,6 +160,8 @@ void add_serve(Flags& program) {
   add_listen_flags(flags, options.listen);
   add_admin_flags(flags, options.admin);
   add_tunnel_flags(flags, options.tunnels);
+  flags.duration("--shutdown-delay", options.shutdown_delay,
+                 "After SIGTERM, be unready but accept until no client has come for this long", true);
   flags.list("--backend-ca", "FILE", options.backend_authorities, "Extra trust for https:// backends");
   flags.duration("--connect-timeout", options.connect_timeout, "For connecting to a backend");
   flags.list("--trusted-proxy", "CIDR", options.trusted_proxies, "Believe forwarding headers from these addresses");

@@ -19,6 +19,7 @@ struct ServeOptions {
   std::vector<std::string> trusted_proxies;
   bool proxy_protocol = false;
   std::string access_log = "stdout";
+  net::Duration shutdown_delay{};
   net::Duration connect_timeout = std::chrono::seconds(5);
 };
 

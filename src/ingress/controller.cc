@@ -41,6 +41,8 @@ class Controller::Parts {
     }
   }
 
+  void resign(std::function<void()> done) { publisher_ ? publisher_->resign(std::move(done)) : done(); }
+
  private:
   void on_change(const std::vector<kube::Change>& changes) {
     changes_.insert(changes_.end(), changes.begin(), changes.end());
@@ -128,5 +130,7 @@ Controller::Controller(Options options, Publish publish)
     : parts_(std::make_unique<Parts>(std::move(options), std::move(publish))) {}
 
 Controller::~Controller() = default;
+
+void Controller::resign(std::function<void()> done) { parts_->resign(std::move(done)); }
 
 }  // namespace fairlead::ingress

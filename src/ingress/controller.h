@@ -18,6 +18,9 @@ class Controller {
   Controller(Options options, Publish publish);
   ~Controller();
 
+  // Leaves status and Events to the other replicas, for good. Routes are still followed.
+  void resign(std::function<void()> done);
+
  private:
   class Parts;
   std::unique_ptr<Parts> parts_;

@@ -2,7 +2,8 @@
 
 #include <fmt/format.h>
 
-#include "http/json_text.h"
+#include <nlohmann/json.hpp>
+
 #include "kube/backoff.h"
 #include "kube/resource.h"
 #include "kube/timestamp.h"
@@ -16,12 +17,25 @@ constexpr int kLeaseSeconds = 15;
 // A leader that cannot renew stops well before another may begin.
 constexpr auto kLeadWithoutRenewal = std::chrono::seconds(10);
 constexpr auto kRound = std::chrono::seconds(2);
+constexpr auto kPatienceToRelease = std::chrono::seconds(2);
 const std::string kSubject = "lease";
 
 std::string make_identity() {
   std::array<char, 256> host{};
   gethostname(host.data(), host.size() - 1);
   return fmt::format("{}_{:08x}", host.data(), std::random_device()());
+}
+
+std::string new_lease(const Key& key) {
+  return fmt::format(R"({{"apiVersion":"coordination.k8s.io/v1","kind":"Lease","metadata":{{"name":"{}"}}}})",
+                     key.name.view());
+}
+
+// The metadata goes back as it came: its labels may say who is to delete the Lease.
+std::string with_spec(const std::string& lease, const nlohmann::json& spec) {
+  auto object = nlohmann::json::parse(lease, nullptr, false);
+  object.merge_patch({{"spec", spec}});
+  return object.dump(-1, ' ', false, nlohmann::json::error_handler_t::replace);
 }
 
 }  // namespace
@@ -41,34 +55,36 @@ void Election::read() {
 }
 
 void Election::on_read(const Response& response) {
-  if (response.status == 404) return write({});
+  if (response.status == 404) return write("", {});
   if (!response.ok()) return rest_after(response);
   const Node lease = parse_json(response.body);
   const Node& spec = lease["spec"];
   const std::string& holder = spec["holderIdentity"].text;
-  if (holder.empty() || holder == identity_) return write(lease);
+  if (holder.empty() || holder == identity_) return write(response.body, lease);
   leading_until_ = {};
+  may_hold_ = false;
   const net::Time now = net::Loop::current().now();
   if (const std::string record = holder + spec["renewTime"].text; std::exchange(seen_, record) != record)
     seen_since_ = now;
   const std::chrono::seconds duration(
       net::parse_number<int>(spec["leaseDurationSeconds"].text).value_or(kLeaseSeconds));
-  now - seen_since_ >= duration ? write(lease) : rest_after(response);
+  now - seen_since_ >= duration ? write(response.body, lease) : rest_after(response);
 }
 
 // The version makes the write fail if another replica was quicker.
-void Election::write(const Node& lease) {
+void Election::write(const std::string& stored, const Node& lease) {
   const Node& spec = lease["spec"];
   const bool ours = spec["holderIdentity"].text == identity_;
   const std::string now = timestamp_now();
   const int64_t transitions =
       net::parse_number<int>(spec["leaseTransitions"].text).value_or(0) + int64_t{!ours && !lease.is_null()};
-  const std::string body = fmt::format(
-      R"({{"apiVersion":"coordination.k8s.io/v1","kind":"Lease","metadata":{{"name":"{}","resourceVersion":{}}},)"
-      R"("spec":{{"holderIdentity":{},"leaseDurationSeconds":{},"acquireTime":{},"renewTime":"{}","leaseTransitions":{}}}}})",
-      lease_.name.view(), http::json_string(lease["metadata"]["resourceVersion"].text), http::json_string(identity_),
-      kLeaseSeconds, http::json_string(ours && !spec["acquireTime"].is_null() ? spec["acquireTime"].text : now), now,
-      transitions);
+  const std::string body = with_spec(lease.is_null() ? new_lease(lease_) : stored,
+                                     {{"holderIdentity", identity_},
+                                      {"leaseDurationSeconds", kLeaseSeconds},
+                                      {"acquireTime", ours && !spec["acquireTime"].is_null() ? spec["acquireTime"].text : now},
+                                      {"renewTime", now},
+                                      {"leaseTransitions", transitions}});
+  may_hold_ = true;
   send(lease.is_null() ? Request{kLeases.path(lease_.ns), "POST", body} : Request{kLeases.path(lease_), "PUT", body},
        [this, sent = net::Loop::current().now()](const Response& response) { on_written(response, sent); });
 }
@@ -82,6 +98,29 @@ void Election::on_written(const Response& response, net::Time sent) {
   log_.say(fmt::format("cluster: holding the Lease {} as {}, so this replica writes status and Events", lease_.text(),
                        identity_));
   on_elected_();
+}
+
+void Election::resign(std::function<void()> done) {
+  on_resigned_ = std::move(done);
+  leading_until_ = {};
+  next_round_.stop();
+  if (!may_hold_) return finish_resigning();
+  release_deadline_.start(kPatienceToRelease);
+  release();
+}
+
+void Election::release() {
+  send({kLeases.path(lease_)}, [this](const Response& lease) {
+    if (!lease.ok() || parse_json(lease.body)["spec"]["holderIdentity"].text != identity_) return finish_resigning();
+    send({kLeases.path(lease_), "PUT", with_spec(lease.body, {{"holderIdentity", ""}})},
+         [this](const Response& response) { response.status == 409 ? release() : finish_resigning(); });
+  });
+}
+
+void Election::finish_resigning() {
+  ticket_.reset();
+  release_deadline_.stop();
+  on_resigned_();
 }
 
 void Election::rest_after(const Response& response) {

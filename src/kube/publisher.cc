@@ -77,6 +77,8 @@ class Publisher::Writer {
   }
   ~Writer() { store_.on_published = nullptr; }
 
+  void resign(std::function<void()> done) { election_.resign(std::move(done)); }
+
   void set_addresses(const std::vector<std::string>& addresses) {
     const Text joined = join_addresses(split_addresses(fmt::format("{}", fmt::join(addresses, ","))));
     if (std::exchange(addresses_, joined) != joined) review_all();
@@ -205,6 +207,8 @@ Publisher::Publisher(ApiClient& api, Store& store, const std::string& election_i
     : writer_(std::make_unique<Writer>(api, store, election_id)) {}
 
 Publisher::~Publisher() = default;
+
+void Publisher::resign(std::function<void()> done) { writer_->resign(std::move(done)); }
 
 void Publisher::set_addresses(const std::vector<std::string>& addresses) { writer_->set_addresses(addresses); }
 

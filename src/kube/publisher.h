@@ -25,6 +25,9 @@ class Publisher {
   Publisher(ApiClient& api, Store& store, const std::string& election_id);
   ~Publisher();
 
+  // See Election::resign().
+  void resign(std::function<void()> done);
+
   // IP addresses and host names; an entry may be a list with commas. No status is written before the first call.
   void set_addresses(const std::vector<std::string>& addresses);
   // The Ingress is ours, and these are all its present problems. Each new one becomes an Event. Cheap to repeat.

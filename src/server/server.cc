@@ -11,6 +11,8 @@ namespace fairlead::server {
 namespace {
 
 constexpr auto kTimeForLastWords = std::chrono::seconds(1);
+// Clients that know the address itself never stop coming.
+constexpr auto kLongestExtension = std::chrono::minutes(1);
 constexpr int kMaxClientsHere = 256;
 
 // Half of the descriptors are kept for backends, so that the clients that were admitted can be served.
@@ -101,6 +103,7 @@ void Server::open_tcp_ports(const net::Address& where, std::set<uint16_t> ports)
 
 // To the worker with the fewest connections: the kernel's hashing spreads a few long streams badly.
 void Server::assign(net::Descriptor connection, const Caller& caller, bool tls_port) {
+  last_arrival_.store(net::Loop::current().now(), std::memory_order_relaxed);
   next_worker_ = (next_worker_ + 1) % workers_.size();
   Worker* chosen = workers_[next_worker_].get();
   int total = 0;
@@ -112,10 +115,25 @@ void Server::assign(net::Descriptor connection, const Caller& caller, bool tls_p
   chosen->adopt(std::move(connection), caller, tls_port);
 }
 
-void Server::drain(std::function<void()> on_drained) {
+void Server::drain(net::Duration delay, std::function<void()> on_drained) {
   if (std::exchange(draining_, true)) return end_drain();
   on_drained_ = std::move(on_drained);
   deadline_.start(settings_.drain_timeout);
+  if (delay == net::Duration::zero()) return close_ports();
+  delay_ = delay;
+  accepting_until_ = net::Loop::current().now() + delay + kLongestExtension;
+  quiet_check_.start(delay);
+}
+
+// Only the absence of new clients shows that every node and load balancer has learnt of our leaving.
+void Server::close_ports_if_quiet() {
+  const net::Time due = std::min(last_arrival_.load(std::memory_order_relaxed) + delay_, accepting_until_);
+  const net::Time now = net::Loop::current().now();
+  due > now ? quiet_check_.start(due - now) : close_ports();
+}
+
+void Server::close_ports() {
+  quiet_check_.stop();
   // By way of the accepting thread, so that each worker has its last connections before it hears of the drain.
   workers_[0]->post([this] {
     workers_[0]->drain();
@@ -126,7 +144,12 @@ void Server::drain(std::function<void()> on_drained) {
 void Server::end_drain() {
   if (last_words_.running()) return;
   deadline_.stop();
-  for (auto& worker : workers_) worker->post([] { net::Loop::current().end_drain(); });
+  if (quiet_check_.running()) close_ports();
+  // By the same way, so that it cannot overtake the start of the drain.
+  workers_[0]->post([this] {
+    net::Loop::current().end_drain();
+    for (size_t i = 1; i < workers_.size(); ++i) workers_[i]->post([] { net::Loop::current().end_drain(); });
+  });
   last_words_.start(kTimeForLastWords);
 }
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <functional>
 #include <map>
 #include <memory>
@@ -30,13 +31,16 @@ class Server {
   // Makes these the open ports for Service::take_tcp(), on `where`'s IP address. Closing a port cuts no stream.
   void open_tcp_ports(const net::Address& where, std::set<uint16_t> ports);
 
-  // Stops accepting, and lets streams finish until the drain timeout. Called again, it ends them now.
-  void drain(std::function<void()> on_drained);
+  // Stops accepting once no client has come for `delay`, and lets streams finish until the drain timeout, which counts
+  // from now. Called again, it ends them now.
+  void drain(net::Duration delay, std::function<void()> on_drained);
   bool draining() const { return draining_; }
 
  private:
   void assign(net::Descriptor connection, const Caller& caller, bool tls_port);
   net::Listener& listen(net::Descriptor socket, const Caller& unknown, bool tls);
+  void close_ports_if_quiet();
+  void close_ports();
   void end_drain();
 
   const Settings settings_;
@@ -48,6 +52,10 @@ class Server {
   size_t drained_workers_ = 0;
   bool draining_ = false;
   std::function<void()> on_drained_;
+  std::atomic<net::Time> last_arrival_;
+  net::Duration delay_{};
+  net::Time accepting_until_;
+  net::Timer quiet_check_{[this] { close_ports_if_quiet(); }};
   net::Timer deadline_{[this] { end_drain(); }};
   net::Timer last_words_{[this] { on_drained_(); }};
 };
