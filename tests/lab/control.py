@@ -46,6 +46,9 @@ class Lab:
         """kubectl as the administrator, straight to the API server."""
         return _cluster("run", "kubectl", *arguments)
 
+    def import_image(self, archive: Path) -> None:
+        _cluster("run", "ctr", "images", "import", archive)
+
     @contextlib.contextmanager
     def network(self) -> Iterator[None]:
         """Moves this thread, and so the threads and processes that it starts, into the cluster's network."""
