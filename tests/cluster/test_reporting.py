@@ -95,3 +95,15 @@ def test_one_replica_writes_and_the_other_takes_over(
     for ingress in (early, closed):
         wait_for_addresses(ingress, {"ip": second_address})
     assert api.get(lease)["spec"]["holderIdentity"] not in ("", holder)
+
+
+def test_a_leader_that_stops_frees_the_lease_and_leaves_its_metadata(api, create, serve_cluster, election_id):
+    lease = create(objects.make("Lease", "fairlead", election_id, {"labels": {"owner": "a-chart"}}))
+    leader = serve_cluster()
+    leader.wait_for_output("holding the Lease")
+    holder = api.get(lease)["spec"]["holderIdentity"]
+    serve_cluster().stop()
+    assert api.get(lease)["spec"]["holderIdentity"] == holder
+    leader.stop()
+    assert not api.get(lease)["spec"].get("holderIdentity")
+    assert api.get(lease)["metadata"]["labels"] == {"owner": "a-chart"}

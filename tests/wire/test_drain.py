@@ -2,6 +2,7 @@
 
 import signal
 import socket
+import time
 
 import pytest
 
@@ -48,6 +49,35 @@ def test_open_streams_finish_and_then_the_process_exits(gateway, connect, dial, 
         finish_stream(*ends)
     assert gateway.wait() == 0
     assert len(gateway.access_lines(reason="complete", path="/")) == len(streams)
+
+
+@with_flags("--shutdown-delay", "10m", "--drain-timeout", "20m", "--admin", "127.0.0.1:0")
+def test_during_the_delay_it_is_unready_and_accepts_until_a_second_signal(gateway, connect, dial, backend):
+    gateway.send_signal(signal.SIGTERM)
+    gateway.wait_for_output("draining once clients stop coming")
+    assert Http1(dial(gateway.admin)).request(target="/readyz").read_response()[0] == 503
+    call, _ = open_stream(connect(gateway, "h2-tls"), backend)
+    gateway.send_signal(signal.SIGTERM)
+    assert_aborted(call)
+    assert gateway.wait() == 0
+
+
+@with_flags("--shutdown-delay", "1s", "--drain-timeout", "10m")
+def test_each_new_client_starts_the_delay_again(gateway, connect, backend):
+    stream = open_stream(connect(gateway), backend)
+    gateway.send_signal(signal.SIGTERM)
+    until = time.monotonic() + 1.5
+    while time.monotonic() < until:
+        assert not refuses(gateway.plain)
+        time.sleep(0.02)
+    finish_stream(*stream)
+    assert gateway.wait() == 0
+
+
+@with_flags("--shutdown-delay", "10m", "--drain-timeout", "100ms")
+def test_the_drain_timeout_includes_the_delay(gateway):
+    gateway.send_signal(signal.SIGTERM)
+    assert gateway.wait() == 0
 
 
 @patient
