@@ -20,7 +20,7 @@ endfunction()
 
 # The shared C++ libraries keep 2 MiB resident that the program never calls, so they are linked in where they can be.
 # Those that face the network stay shared, and get the distribution's fixes.
-find_library(YAML_CPP_ARCHIVE libyaml-cpp.a HINTS ${yaml_cpp_LIBRARY_DIRS})
+find_library(YAML_CPP_ARCHIVE libyaml-cpp.a PATHS ${yaml_cpp_LIBDIR} NO_DEFAULT_PATH)
 if(YAML_CPP_ARCHIVE AND NOT FAIRLEAD_SANITIZERS)
   set(fmt fmt::fmt-header-only)
   set(yaml ${YAML_CPP_ARCHIVE})
