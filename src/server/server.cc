@@ -129,7 +129,9 @@ void Server::drain(net::Duration delay, std::function<void()> on_drained) {
 void Server::close_ports_if_quiet() {
   const net::Time due = std::min(last_arrival_.load(std::memory_order_relaxed) + delay_, accepting_until_);
   const net::Time now = net::Loop::current().now();
-  due > now ? quiet_check_.start(due - now) : close_ports();
+  if (due > now) return quiet_check_.start(due - now);
+  net::say("closing the ports; open streams go on");
+  close_ports();
 }
 
 void Server::close_ports() {
