@@ -12,13 +12,14 @@ void add_admin_flags(Flags& flags, AdminOptions& options) {
 }
 
 AdminPorts::AdminPorts(const AdminOptions& options, admin::Subject subject)
-    : admin_(std::move(subject), options.token_file) {
+    : admin_(std::move(subject), FAIRLEAD_VERSION, options.token_file) {
   for (const std::string& text : options.addresses) {
     addresses_.push_back(sockets_.emplace_back(net::BoundSocket::listen_on(text)).address);
   }
 }
 
 void AdminPorts::start() {
+  if (!sockets_.empty()) admin_.start();
   for (net::BoundSocket& socket : std::exchange(sockets_, {})) {
     net::say("admin on http://" + socket.address.text());
     server::serve_here(std::move(socket), admin_);

@@ -11,6 +11,7 @@ namespace {
 
 struct DemoOptions {
   std::string listen;
+  AdminOptions admin;
   bool once = false;
 };
 
@@ -18,9 +19,9 @@ std::unique_ptr<server::Service> make_echo(const server::Settings& settings) {
   return std::make_unique<echo::Echo>(settings);
 }
 
-std::string demo_address() {
+std::string if_free(std::string_view address) {
   try {
-    return net::BoundSocket::listen_on("127.0.0.1:8080").address.text();
+    return net::BoundSocket::listen_on(address).address.text();
   } catch (const std::system_error&) {
     return "127.0.0.1:0";
   }
@@ -38,7 +39,7 @@ int run_echo(ListenOptions& options) {
   return 0;
 }
 
-int run_demo(const DemoOptions& options) {
+int run_demo(DemoOptions& options) {
   net::Loop loop;
   ListenOptions backend_options;
   backend_options.plain = {"127.0.0.1:0"};
@@ -47,11 +48,16 @@ int run_demo(const DemoOptions& options) {
   backend.start();
 
   ServeOptions serve_options;
-  serve_options.listen.plain = {options.listen.empty() ? demo_address() : options.listen};
+  serve_options.listen.plain = {options.listen.empty() ? if_free("127.0.0.1:8080") : options.listen};
   serve_options.listen.settings.drain_timeout = {};
   serve_options.routes = {"http://" + backend.first_address().text()};
   Running gateway(serve_options.listen, gateways(serve_options, nullptr));
-  install(gateway, std::make_shared<proxy::RouteTable>(flag_routes(serve_options)));
+  const auto table = std::make_shared<const proxy::RouteTable>(flag_routes(serve_options));
+  install(gateway, table);
+  if (options.admin.addresses.empty()) {
+    options.admin.addresses = {options.listen.empty() ? if_free("127.0.0.1:9901") : "127.0.0.1:0"};
+  }
+  AdminPorts admin(options.admin, subject_of(gateway, table));
   gateway.start();
   const std::string address = gateway.first_address().text();
 
@@ -72,9 +78,11 @@ int run_demo(const DemoOptions& options) {
       address);
   if (options.once) return 0;
   gateway.drain_on_signals();
-  fmt::print("Serving until Ctrl-C.\n");
+  fmt::print("See its streams live at http://{0}/ or with `fairlead streams --admin {0}`.\nServing until Ctrl-C.\n",
+             admin.addresses()[0].text());
   std::fflush(stdout);
   net::say("listening on http://" + address);
+  admin.start();
   net::say("ready");
   loop.run();
   return 0;
@@ -91,6 +99,7 @@ void add_echo_and_demo(Flags& program) {
   Flags flags = program.command("demo", "Show each kind of stream going through a gateway; needs no cluster");
   auto& options = flags.keep<DemoOptions>();
   flags.value("--listen", "ADDR", options.listen, "host:port (default 127.0.0.1:8080, or a free port)");
+  add_admin_flags(flags, options.admin);
   flags.toggle("--once", options.once, "Exit after the tour");
   flags.action([&options] { return run_demo(options); });
 }

@@ -28,6 +28,8 @@ class Running {
   const net::Address& first_address() const { return first_address_; }
   bool draining() const { return server_.draining(); }
   server::Server& server() { return server_; }
+  // Null if there is no TLS.
+  const server::CertificateFiles* certificates() const { return certificates_ ? &*certificates_ : nullptr; }
   // Until this, clients wait in the kernel's queue.
   void start() { server_.serve(std::exchange(ports_, {})); }
   std::vector<uint16_t> ports(bool tls) const;

@@ -36,6 +36,17 @@ std::unique_ptr<net::LogWriter> open_access_log(const std::string& destination) 
   return std::make_unique<net::LogWriter>(destination);
 }
 
+std::vector<admin::Problem> problems_of(const Running& gateway, const std::optional<ingress::Controller>& controller) {
+  std::vector<admin::Problem> all;
+  if (gateway.certificates()) {
+    for (const std::string& problem : gateway.certificates()->problems()) all.push_back({"--cert", problem});
+  }
+  if (controller) {
+    for (const kube::Problem& problem : controller->problems()) all.push_back({problem.place, problem.what});
+  }
+  return all;
+}
+
 int serve(ServeOptions& options) {
   if (options.routes.empty() && !has_source(options.objects))
     throw std::invalid_argument("there are no routes; give --to URL, -f PATH or --cluster");
@@ -55,8 +66,12 @@ int serve(ServeOptions& options) {
   net::Loop loop;
   const auto log = open_access_log(options.access_log);
   Running gateway(options.listen, gateways(options, log.get()));
-  bool ready = false;
-  AdminPorts admin(options.admin, {"serve", [&] { return ready && !gateway.draining(); }});
+  std::shared_ptr<const proxy::RouteTable> in_use;
+  std::optional<ingress::Controller> controller;
+  admin::Subject subject = subject_of(gateway, in_use);
+  subject.problems = [&] { return problems_of(gateway, controller); };
+  AdminPorts admin(options.admin, std::move(subject));
+  net::Counter reloads("route_reloads_total", "Route tables put in use, the first one included.");
 
   std::vector<uint16_t>& own_ports = options.objects.own_ports = gateway.ports(true);
   if (!own_ports.empty()) options.objects.https_port = own_ports[0];
@@ -72,11 +87,11 @@ int serve(ServeOptions& options) {
   const auto publish = [&](const std::shared_ptr<proxy::RouteTable>& table) {
     table->flag_hosts = from_flags.flag_hosts;
     install(gateway, table);
-    if (std::exchange(ready, true) || gateway.draining()) return;
+    reloads.add();
+    if (std::exchange(in_use, table) || gateway.draining()) return;
     gateway.start();
     net::say("ready");
   };
-  std::optional<ingress::Controller> controller;
   if (has_source(options.objects)) {
     controller.emplace(std::move(options.objects), publish);
   } else {
@@ -101,6 +116,13 @@ server::ServiceFactory gateways(const ServeOptions& options, net::LogWriter* log
   return [&options, log](const server::Settings& settings) {
     return std::make_unique<proxy::Gateway>(settings, options.connect_timeout, log);
   };
+}
+
+admin::Subject subject_of(const Running& gateway, const std::shared_ptr<const proxy::RouteTable>& table) {
+  admin::Subject subject{"serve", [&] { return table && !gateway.draining(); }, proxy::stream_kinds()};
+  subject.routes = [&table] { return table.get(); };
+  if (gateway.certificates()) subject.certificates = [&gateway] { return gateway.certificates()->in_use(); };
+  return subject;
 }
 
 void install(Running& gateway, const std::shared_ptr<const proxy::RouteTable>& table) {

@@ -23,6 +23,8 @@ struct ServeOptions {
 // The parts of `serve` that the demo shares.
 proxy::RouteTable flag_routes(const ServeOptions& options);
 server::ServiceFactory gateways(const ServeOptions& options, net::LogWriter* log);
+// `table` is the one in use, or null before the first.
+admin::Subject subject_of(const Running& gateway, const std::shared_ptr<const proxy::RouteTable>& table);
 void install(Running& gateway, const std::shared_ptr<const proxy::RouteTable>& table);
 
 }  // namespace fairlead::cli

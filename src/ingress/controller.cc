@@ -41,6 +41,17 @@ class Controller::Parts {
     }
   }
 
+  std::vector<kube::Problem> problems() {
+    std::vector<kube::Problem> all = sources_.problems();
+    for (const Finding& finding : translator_.global_findings()) {
+      if (finding.is_problem()) all.push_back({"settings", message_for(finding)});
+    }
+    for (const auto& [key, findings] : translator_.problems()) {
+      for (const Finding& finding : findings) all.push_back({place_of(key), message_for(finding)});
+    }
+    return all;
+  }
+
  private:
   void on_change(const std::vector<kube::Change>& changes) {
     changes_.insert(changes_.end(), changes.begin(), changes.end());
@@ -128,5 +139,7 @@ Controller::Controller(Options options, Publish publish)
     : parts_(std::make_unique<Parts>(std::move(options), std::move(publish))) {}
 
 Controller::~Controller() = default;
+
+std::vector<kube::Problem> Controller::problems() const { return parts_->problems(); }
 
 }  // namespace fairlead::ingress

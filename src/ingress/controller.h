@@ -4,6 +4,7 @@
 #include <memory>
 
 #include "ingress/options.h"
+#include "kube/objects.h"
 #include "proxy/route_table.h"
 
 namespace fairlead::ingress {
@@ -17,6 +18,9 @@ class Controller {
   // Throws std::invalid_argument for a bad option, and std::runtime_error for a source that cannot be used.
   Controller(Options options, Publish publish);
   ~Controller();
+
+  // All that is wrong now, with the sources or with what is in them.
+  std::vector<kube::Problem> problems() const;
 
  private:
   class Parts;

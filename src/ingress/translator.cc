@@ -48,6 +48,14 @@ Findings Translator::global_findings() const {
   return all;
 }
 
+std::vector<std::pair<kube::Key, Findings>> Translator::problems() const {
+  std::vector<std::pair<kube::Key, Findings>> all;
+  for (const auto& entry : entries_) {
+    if (Findings found = problems_of(*entry); !found.empty()) all.emplace_back(entry->key, std::move(found));
+  }
+  return all;
+}
+
 std::string Translator::why_not_ours(const kube::Ingress& ingress) const {
   const Options& options = resources_.options;
   const std::string_view name = class_of(ingress);

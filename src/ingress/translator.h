@@ -41,6 +41,8 @@ class Translator {
   // Null unless it is ours.
   const Entry* find(const kube::Key& ingress) const;
   Findings global_findings() const;
+  // Of each Ingress that has any.
+  std::vector<std::pair<kube::Key, Findings>> problems() const;
   // Empty if it is ours.
   std::string why_not_ours(const kube::Ingress& ingress) const;
 

@@ -25,7 +25,12 @@ bool has_expired(const Response& response) {
 
 Watch::Watch(ApiClient& api, Options options, Handler& handler)
     : api_(api), options_(std::move(options)), handler_(handler) {
+  set_health(Health::starting);
   next_request_.start({});
+}
+
+void Watch::set_health(Health health) {
+  for (const Health each : {Health::starting, Health::healthy, Health::failing}) health_[each].set(each == health);
 }
 
 void Watch::request() {
@@ -59,7 +64,10 @@ void Watch::on_data(std::string_view data) {
   const bool watching = !version_.empty();
   if (!answered_) {
     answered_ = net::Loop::current().now();
-    if (watching) handler_.on_watching();
+    if (watching) {
+      set_health(Health::healthy);
+      handler_.on_watching();
+    }
   }
   if (splitter_.feed(data, [&](std::string_view json) { return watching ? on_event(json) : on_item(json); })) return;
   ticket_.reset();
@@ -126,7 +134,11 @@ void Watch::on_failure(const Response& response) {
   }
   // These pass by themselves, so they are worth a word only if they go on.
   const bool routine = (expired || response.status == 429) && ++setbacks_ <= kMostQuietSetbacks;
-  if (!routine) handler_.on_failure(response);
+  failures_.add();
+  if (!routine) {
+    set_health(Health::failing);
+    handler_.on_failure(response);
+  }
   if (routine || !options_.once) next_request_.start(backoff_.next(response.retry_after));
 }
 

@@ -4,6 +4,7 @@
 #include "kube/backoff.h"
 #include "kube/json_splitter.h"
 #include "kube/node.h"
+#include "net/metrics.h"
 
 namespace fairlead::kube {
 
@@ -34,6 +35,9 @@ class Watch {
   Watch(ApiClient& api, Options options, Handler& handler);
 
  private:
+  enum class Health : uint8_t { starting, healthy, failing };
+
+  void set_health(Health health);
   void request();
   void on_data(std::string_view data);
   bool on_item(std::string_view json);
@@ -52,6 +56,10 @@ class Watch {
   std::optional<net::Time> answered_;  // when the present request's head came
   Response error_;                     // why it was broken off
   int setbacks_ = 0;
+  net::Gauge health_{"kube_watches",
+                     "Watches on the API server. What a failing one follows may be out of date.",
+                     {{"state", {"starting", "healthy", "failing"}}}};
+  net::Counter failures_{"kube_watch_failures_total", "Lists and watches that the API server did not answer well."};
   Backoff backoff_;
   ApiClient::Ticket ticket_;
   net::Timer next_request_{[this] { request(); }};

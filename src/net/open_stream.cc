@@ -22,7 +22,13 @@ Failure& failure_entry(std::string_view reason, std::string_view route) {
 
 }  // namespace
 
+Counter& failure_counter() {
+  thread_local Counter total("failures_total", "Requests, streams and connections that failed or were refused.");
+  return total;
+}
+
 void note_failure(const OpenStream& stream, std::string_view reason, std::string_view cause) {
+  failure_counter().add();
   Failure& failure = failure_entry(reason, stream.route);
   ++failure.count;
   failure.time = Loop::current().now();

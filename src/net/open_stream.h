@@ -7,6 +7,7 @@
 
 #include "net/address.h"
 #include "net/loop.h"
+#include "net/metrics.h"
 
 namespace fairlead::net {
 
@@ -41,8 +42,9 @@ struct Failure {
   Address client{};
 };
 
-// Keeps it for the admin page, among the current thread's last few.
+// Counts it, and keeps it for the admin page among the current thread's last few.
 void note_failure(const OpenStream& stream, std::string_view reason, std::string_view cause);
 const std::vector<Failure>& recent_failures();
+Counter& failure_counter();
 
 }  // namespace fairlead::net

@@ -52,6 +52,9 @@ Refusal Enforcer::check_at_once(http::Head& request) {
   Refusal refusal = apply_https_redirect(policy_, facts_);
   if (!refusal && policy_.client_certificate) {
     refusal = apply_client_certificate(*policy_.client_certificate, subject_.caller, facts_, request);
+    if (!refusal && request.find("ssl-client-verify") == "SUCCESS") {
+      subject_.user = request.find("ssl-client-subject-dn").value_or("");
+    }
   }
   if (!refusal) refusal = apply_redirects(policy_, facts_);
   if (refusal || edits_.is_preflight()) return refusal;
@@ -83,7 +86,11 @@ void Enforcer::check_password() {
 }
 
 void Enforcer::on_password_checked(bool matches) {
-  if (matches) return conclude({}, &Enforcer::ask_auth_service);
+  if (matches) {
+    const std::string credentials = facts_.basic_credentials().value_or("");
+    subject_.user = credentials.substr(0, credentials.find(':'));
+    return conclude({}, &Enforcer::ask_auth_service);
+  }
   conclude(Ending{.reason = Reason::unauthorized,
                   .detail = "the user or password is missing or wrong",
                   .fields = {{"WWW-Authenticate", "Basic realm=" + quoted(policy_.basic_auth->realm)}}},

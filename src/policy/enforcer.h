@@ -30,6 +30,7 @@ class Enforcer final : public stream::Relay<Enforcer>, PasswordChecker::Waiter, 
     const server::Caller& caller;
     client::Destination& destination;
     std::unique_ptr<Seat>& seat;
+    std::string& user;  // set once a password or a client certificate proves who it is
   };
 
   Enforcer(Resources& resources, const Subject& subject, const Facts& facts)

@@ -39,7 +39,6 @@ void AccessLog::append(const Record& record, const stream::Ending& ending, strea
   };
 
   if (record.route && record.route->policy && !record.route->policy->access_log) return;
-  if (facts_of(ending.reason).ours) ended_by = stream::Party::gateway;
   raw(R"({"time":")", time_text());
   text(R"(","id":)", record.text(Record::kId));
   raw(R"(,"client":")", client_.of(record.client), R"(","protocol":")",
@@ -48,6 +47,11 @@ void AccessLog::append(const Record& record, const stream::Ending& ending, strea
   text(R"(","method":)", record.text(Record::kMethod));
   text(R"(,"host":)", record.text(Record::kHost));
   text(R"(,"path":)", record.text(Record::kPath));
+  if (const std::string_view parent = record.text(Record::kTraceParent); !parent.empty()) {
+    text(R"(,"traceparent":)", parent);
+    if (!record.text(Record::kTraceState).empty()) text(R"(,"tracestate":)", record.text(Record::kTraceState));
+  }
+  if (!record.user.empty()) text(R"(,"user":)", record.user);
   number(R"(,"status":)", record.status);
   if (record.grpc_status >= 0) number(R"(,"grpc_status":)", record.grpc_status);
   if (record.route) text(R"(,"route":)", record.route->name);

@@ -4,6 +4,7 @@
 
 #include "net/buffer.h"
 #include "net/log_writer.h"
+#include "proxy/meters.h"
 #include "proxy/record.h"
 #include "stream/ending.h"
 
@@ -16,9 +17,14 @@ class AccessLog {
   explicit AccessLog(net::LogWriter* writer) : writer_(writer) {}
   ~AccessLog() { flush(); }
 
+  // Every ending passes here, so this is also where it is counted, log or no log.
   void write(const Record& record, const stream::Ending& ending, stream::Party ended_by) {
+    if (ending.reason != stream::Reason::complete && facts_of(ending.reason).ours) ended_by = stream::Party::gateway;
+    meters.count_ending(record, ending, ended_by);
     if (writer_) append(record, ending, ended_by);
   }
+
+  Meters meters;
 
  private:
   // Most lines repeat the one before in these.

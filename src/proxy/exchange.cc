@@ -18,6 +18,21 @@ constexpr auto kHalfCloseWindow = std::chrono::seconds(1);
 
 }  // namespace
 
+bool Exchange::describe(net::OpenStream& stream) const {
+  stream = record_.as_stream();
+  return record_.kind != Kind::connection;
+}
+
+void Exchange::count_in(size_t bytes) {
+  record_.bytes_in += bytes;
+  net::count_bytes(net::Direction::in, bytes);
+}
+
+void Exchange::count_out(size_t bytes) {
+  record_.bytes_out += bytes;
+  net::count_bytes(net::Direction::out, bytes);
+}
+
 Origin Exchange::take_note(http::Head& request) {
   const Origin origin = set_forwarding_fields(request, caller_, gateway_.settings());
   record_.describe(request, origin.request_id);
@@ -61,8 +76,8 @@ void Exchange::on_request_head(http::Head& head, bool last) {
 stream::Stream& Exchange::open_backend(const policy::Facts& facts) {
   const Route& route = *record_.route;
   if (!route.policy) return gateway_.client.open(*route.backend, record_.destination);
-  const policy::Enforcer::Subject subject{*route.policy, route.backend.get(), caller_, record_.destination,
-                                          record_.seat};
+  const policy::Enforcer::Subject subject{*route.policy,       route.backend.get(), caller_,
+                                          record_.destination, record_.seat,        record_.user};
   return net::spawn<policy::Enforcer>(gateway_.policy_resources, subject, facts).front();
 }
 
@@ -81,7 +96,7 @@ void Exchange::on_bad_request(const Ending& ending, const http::Head* head) {
 }
 
 void Exchange::on_request_data(std::string_view data) {
-  record_.bytes_in += data.size();
+  count_in(data.size());
   backend().write_data(data);
 }
 
@@ -93,7 +108,7 @@ void Exchange::on_request_end(http::Head* trailers) {
 
 size_t Exchange::splice_request(net::Socket& source, uint64_t limit) {
   const size_t moved = backend().splice_from(source, limit);
-  record_.bytes_in += moved;
+  count_in(moved);
   return moved;
 }
 
@@ -111,6 +126,7 @@ void Exchange::on_response_head(http::Head& head, bool last) {
   const bool switching = head.status == 101;
   response_ = last ? Response::ended : Response::begun;
   record_.status = static_cast<uint16_t>(head.status);
+  gateway_.log.meters.count_response(record_);
   grpc_response_ = head.grpc && dialect_ == Dialect::grpc;
   if (last) note_grpc_status(head);
   client().write_head(head, last);
@@ -127,13 +143,13 @@ void Exchange::become_tunnel_if_possible() {
 }
 
 void Exchange::on_response_data(std::string_view data) {
-  record_.bytes_out += data.size();
+  count_out(data.size());
   client().write_data(data);
 }
 
 size_t Exchange::splice_response(net::Socket& source, uint64_t limit) {
   const size_t moved = client().splice_from(source, limit);
-  record_.bytes_out += moved;
+  count_out(moved);
   return moved;
 }
 

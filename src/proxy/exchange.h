@@ -32,7 +32,11 @@ class Exchange final : public stream::Relay<Exchange> {
   size_t splice_response(net::Socket& source, uint64_t limit);
   void on_backend_closed(const stream::Ending& ending);
   void on_drain_deadline() override { fail({stream::Reason::drained}, stream::Party::gateway); }
+  bool describe(net::OpenStream& stream) const override;
+  void on_close_request() override { fail({stream::Reason::closed_by_admin}, stream::Party::gateway); }
 
+  void count_in(size_t bytes);
+  void count_out(size_t bytes);
   Origin take_note(http::Head& request);
   stream::Stream& open_backend(const policy::Facts& facts);
   void note_grpc_status(const http::Head& head);

@@ -37,15 +37,6 @@ bool is_usual_spelling(std::string_view name) {
   return std::ranges::all_of(name, [](char c) { return net::is_alphanumeric(c) || c == '-'; });
 }
 
-std::string joined(const http::Head& request, std::string_view name) {
-  std::string values;
-  for (const Field& field : request.fields) {
-    if (field.value.empty() || !net::equals_nocase(field.name, name)) continue;
-    values.append(values.empty() ? "" : ", ").append(field.value);
-  }
-  return values;
-}
-
 // Removes every field of that name, and returns their values joined.
 std::string take_all(http::Head& request, std::string_view name) {
   std::string values = joined(request, name);
@@ -99,6 +90,15 @@ std::string believe(http::Head& request, const server::Settings& settings, Origi
 }
 
 }  // namespace
+
+std::string joined(const http::Head& request, std::string_view name) {
+  std::string values;
+  for (const Field& field : request.fields) {
+    if (field.value.empty() || !net::equals_nocase(field.name, name)) continue;
+    values.append(values.empty() ? "" : ", ").append(field.value);
+  }
+  return values;
+}
 
 Origin set_forwarding_fields(http::Head& request, const server::Caller& caller, const server::Settings& settings) {
   const bool trusted = settings.trusts(caller.address);

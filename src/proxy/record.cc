@@ -2,7 +2,29 @@
 
 #include <algorithm>
 
+#include "proxy/forwarding.h"
+
 namespace fairlead::proxy {
+namespace {
+
+// W3C Trace Context.
+struct Trace {
+  std::string_view parent;
+  std::string state;
+};
+
+Trace trace_of(const http::Head& request) {
+  Trace trace;
+  for (const http::Field& field : request.fields) {
+    if (!net::equals_nocase(field.name, "traceparent")) continue;
+    trace.parent = field.value;
+    trace.state = joined(request, "tracestate");
+    break;
+  }
+  return trace;
+}
+
+}  // namespace
 
 Kind kind_of(const http::Head& request) {
   if (request.upgrade.empty()) return request.grpc ? Kind::grpc : Kind::http;
@@ -23,12 +45,32 @@ void Record::describe(const http::Head& request, std::string_view id) {
   const std::string_view host = request.authority.substr(request.authority.rfind('@') + 1);
   const std::string_view target = request.target.starts_with('/') || request.target == "*" ? request.path() : "";
   const std::string_view path = target.substr(0, target.find('#'));
-  const std::array parts = {id, request.method.substr(0, 32), host.substr(0, 260), path.substr(0, 1024)};
+  const Trace trace = trace_of(request);
+  const std::array parts = {id,
+                            request.method.substr(0, 32),
+                            host.substr(0, 260),
+                            path.substr(0, 1024),
+                            trace.parent.substr(0, 128),
+                            std::string_view(trace.state).substr(0, 512)};
   size_t size = 0;
   for (size_t i = 0; i < parts.size(); ++i) ends_[i] = static_cast<uint16_t>(size += parts[i].size());
   texts_ = std::make_unique_for_overwrite<char[]>(size);
   char* at = texts_.get();
   for (const std::string_view part : parts) at = std::ranges::copy(part, at).out;
+}
+
+net::OpenStream Record::as_stream() const {
+  return {.kind = name_of(kind),
+          .start = start,
+          .user = user,
+          .route = route ? std::string_view(route->name) : "",
+          .host = text(kHost),
+          .path = text(kPath),
+          .request_id = text(kId),
+          .client = client,
+          .backend = destination.address,
+          .bytes_in = bytes_in,
+          .bytes_out = bytes_out};
 }
 
 }  // namespace fairlead::proxy

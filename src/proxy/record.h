@@ -5,6 +5,7 @@
 #include <string_view>
 
 #include "client/client.h"
+#include "net/open_stream.h"
 #include "policy/limiter.h"
 #include "proxy/route_table.h"
 
@@ -18,7 +19,7 @@ std::string_view name_of(Kind kind);
 // What is known of a request or stream. An idle tunnel holds one for hours, so it is small.
 class Record {
  public:
-  enum Text : uint8_t { kId, kMethod, kHost, kPath };
+  enum Text : uint8_t { kId, kMethod, kHost, kPath, kTraceParent, kTraceState };
 
   // Long texts are cut. The query is left out, since it often holds tokens.
   void describe(const http::Head& request, std::string_view id);
@@ -27,11 +28,14 @@ class Record {
     return {texts_.get() + begin, ends_[which] - begin};
   }
 
+  net::OpenStream as_stream() const;
+
   net::Time start = net::Loop::current().now();
   uint64_t bytes_in = 0;
   uint64_t bytes_out = 0;
   std::shared_ptr<const Route> route;
   std::unique_ptr<policy::Seat> seat;
+  std::string user;
   net::Address client;
   client::Destination destination;
   uint16_t status = 0;
@@ -39,9 +43,10 @@ class Record {
   Kind kind = Kind::connection;
   http::Version version = http::Version::http1_1;
   bool tls = false;
+  bool counted = false;
 
  private:
-  std::array<uint16_t, 4> ends_{};
+  std::array<uint16_t, 6> ends_{};
   std::unique_ptr<char[]> texts_;
 };
 

@@ -19,8 +19,18 @@ class Tunnel final : public net::Pump {
                first == kFront ? Party::client : Party::backend);
   }
 
-  void on_drain_deadline() override {
-    write_line({Reason::drained}, Party::gateway);
+  void on_drain_deadline() override { end(Reason::drained); }
+  void on_close_request() override { end(Reason::closed_by_admin); }
+
+  bool describe(net::OpenStream& stream) const override {
+    stream = record_.as_stream();
+    stream.bytes_in += bytes_from(kFront);
+    stream.bytes_out += bytes_from(kBack);
+    return true;
+  }
+
+  void end(Reason reason) {
+    write_line({reason}, Party::gateway);
     cut();
   }
 
@@ -38,6 +48,7 @@ class Tunnel final : public net::Pump {
 
 void start_tunnel(std::unique_ptr<net::Socket> client, std::unique_ptr<net::Socket> backend, Record record,
                   AccessLog& log) {
+  if (!record.counted) log.meters.count_response(record);
   net::spawn<Tunnel>(std::move(client), std::move(backend), std::move(record), log);
 }
 

@@ -53,14 +53,24 @@ void CertificateFiles::poll() {
     try {
       if (load(index, true)) {
         publish();
+        reloads_[0].add();
         net::say("reloaded the certificate " + pair.paths.certificate);
       }
       pair.problem.clear();
     } catch (const std::runtime_error& error) {
-      if (std::exchange(pair.problem, error.what()) != error.what())
-        net::say(pair.problem + "; keeping the last good one");
+      if (std::exchange(pair.problem, error.what()) == error.what()) continue;
+      reloads_[1].add();
+      net::say(pair.problem + "; keeping the last good one");
     }
   }
+}
+
+std::vector<std::string> CertificateFiles::problems() const {
+  std::vector<std::string> all;
+  for (const Pair& pair : pairs_) {
+    if (!pair.problem.empty()) all.push_back(pair.problem);
+  }
+  return all;
 }
 
 void CertificateFiles::publish() {

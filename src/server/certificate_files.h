@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "net/loop.h"
+#include "net/metrics.h"
 #include "net/tls_context.h"
 
 namespace fairlead::server {
@@ -23,6 +24,10 @@ class CertificateFiles {
   // With no paths, a self-signed certificate is used. Throws if a pair does not load; otherwise calls back at once.
   CertificateFiles(const std::vector<Paths>& paths, OnChange on_change);
 
+  const std::vector<std::shared_ptr<const net::Certificate>>& in_use() const { return certificates_; }
+  // Why files that have changed are not in use.
+  std::vector<std::string> problems() const;
+
  private:
   struct Pair {
     Paths paths;
@@ -38,6 +43,8 @@ class CertificateFiles {
   std::vector<Pair> pairs_;
   std::vector<std::shared_ptr<const net::Certificate>> certificates_;
   OnChange on_change_;
+  net::Counter reloads_{
+      "certificate_reloads_total", "Changes of the --cert and --key files.", {{"result", {"loaded", "refused"}}}};
   net::Timer poll_timer_{[this] { poll(); }};
   net::Timer ticket_key_timer_{[this] { publish(); }};
 };

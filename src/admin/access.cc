@@ -1,0 +1,85 @@
+#include "admin/access.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <stdexcept>
+
+#include "net/digest.h"
+#include "net/file.h"
+
+namespace fairlead::admin {
+namespace {
+
+constexpr size_t kShortestToken = 16;
+
+// A site can point its own name at 127.0.0.1, and its scripts are then of the same origin as we are.
+bool names_loopback(std::string_view authority) {
+  const auto parts = net::split_host_port(authority);
+  if (!parts) return false;
+  const auto address = net::Address::parse_ip(parts->host);
+  return address ? address->is_loopback() : net::equals_nocase(parts->host, "localhost");
+}
+
+// A proxy on this machine, such as this very gateway, makes any caller look local.
+bool was_forwarded(const http::Head& request) {
+  return request.find("via") ||
+         std::ranges::find(request.fields, http::Known::forwarding, &http::Field::known) != request.fields.end();
+}
+
+bool has_foreign_origin(const http::Head& request) {
+  const auto origin = request.find("origin");
+  const auto is_ours_by = [&](std::string scheme) { return net::equals_nocase(*origin, scheme += request.authority); };
+  return origin && !is_ours_by("http://") && !is_ours_by("https://");
+}
+
+// Browsers send no Origin with an image or a script.
+bool comes_from_another_site(const http::Head& request) {
+  const std::string_view site = request.find("sec-fetch-site").value_or("none");
+  return site != "none" && site != "same-origin";
+}
+
+}  // namespace
+
+std::string read_token(const std::string& path) {
+  const std::string content = net::read_file(path);
+  std::string_view token = content;
+  if (token.starts_with("\xEF\xBB\xBF")) token.remove_prefix(3);
+  token = net::trim(token.substr(0, token.find_last_not_of(" \t\r\n") + 1));
+  if (token.size() < kShortestToken || net::any_byte(token, [](uint8_t byte) { return byte <= ' ' || byte > '~'; })) {
+    throw std::runtime_error(
+        fmt::format("{} must hold one token of at least {} visible ASCII characters; `openssl rand -hex 16` makes one",
+                    path, kShortestToken));
+  }
+  return std::string(token);
+}
+
+Access::Access(std::string token_file) : token_file_(std::move(token_file)) {
+  if (!token_file_.empty()) read_token(token_file_);
+}
+
+std::optional<Access::Refusal> Access::judge(const http::Head& request, const net::Address& peer, Wants wants) const {
+  if (has_foreign_origin(request) || (wants == Wants::api && comes_from_another_site(request))) {
+    return Refusal{403, "requests from other origins are refused"};
+  }
+  // The page itself holds no data, and is what asks for the token.
+  if (!token_file_.empty()) return wants == Wants::api ? judge_token(request) : std::nullopt;
+  if (peer.is_loopback() && names_loopback(request.authority) && !was_forwarded(request)) return std::nullopt;
+  return Refusal{403, "without --admin-token-file, this answers only at localhost, and not through a proxy"};
+}
+
+std::optional<Access::Refusal> Access::judge_token(const http::Head& request) const {
+  std::string expected;
+  try {
+    expected = read_token(token_file_);
+  } catch (const std::runtime_error&) {
+    return Refusal{503, "the file given as --admin-token-file no longer holds a usable token"};
+  }
+  std::string_view given = request.find("authorization").value_or("");
+  const bool bearer = net::equals_nocase(net::take_until(given, ' '), "bearer");
+  // Hashes are compared, so the time taken says nothing about the token.
+  if (bearer && net::digest("SHA256", net::trim(given)) == net::digest("SHA256", expected)) return std::nullopt;
+  return Refusal{401, "the admin token is missing or wrong"};
+}
+
+}  // namespace fairlead::admin
