@@ -103,7 +103,7 @@ void Admin::answer_api(const http::Head& request, const Reply& reply) {
   const std::string_view path = request.path();
   if (request.method == "DELETE" && path.starts_with(kOneStream)) {
     return close_stream(net::to_lower(path.substr(kOneStream.size())), [reply](bool found) {
-      reply(found ? Answer{200, "{}"} : refusal(404, "no open stream has that id; it may have ended"));
+      reply(found ? Answer{200, R"({"closed":true})"} : refusal(404, "no open stream has that id; it may have ended"));
     });
   }
   if (request.method == "GET" || request.method == "HEAD") {

@@ -55,7 +55,7 @@ std::string address_text(const net::Address& address) {
   return address.is_wildcard() ? "" : address.ip_text();
 }
 
-std::string backend_of(const net::OpenStream& stream) {
+std::string backend_of(const auto& stream) {
   return stream.backend_name.empty() ? address_text(stream.backend) : std::string(stream.backend_name);
 }
 
@@ -202,6 +202,7 @@ std::string failure_json(const net::Failure& failure) {
       .text("route", failure.route)
       .text("host", failure.host)
       .text("path", failure.path)
+      .text("backend", backend_of(failure))
       .text("request_id", failure.request_id)
       .end();
 }

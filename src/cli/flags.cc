@@ -69,7 +69,8 @@ int Flags::run(int argc, char** argv, const std::function<void(Flags&)>& declare
 
 Flags Flags::command(const std::string& name, const std::string& help) {
   app_.require_subcommand(0, 1);
-  return {*app_.add_subcommand(name, help), program_};
+  // A command within a command also takes the outer one's flags, on either side of its name.
+  return {*app_.add_subcommand(name, help)->fallthrough(app_.get_parent() != nullptr), program_};
 }
 
 void Flags::action(std::function<int()> body) { program_.actions[&app_] = std::move(body); }

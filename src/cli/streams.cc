@@ -102,19 +102,25 @@ std::string streams_table(const std::vector<kube::Node>& streams) {
   return text;
 }
 
+// Any web server may answer 200.
+kube::Node answer_with(std::string_view member, const std::string& body, const StreamsOptions& options) {
+  kube::Node answer = kube::parse_json(body);
+  if (answer[member].is_null())
+    throw std::runtime_error(options.address + " answers, but is not a Fairlead admin port");
+  return answer;
+}
+
 int print_streams(const StreamsOptions& options) {
   const std::string body = ask_admin(options, "GET", "/api/streams?filter=" + http::escape_component(options.filter));
-  const kube::Node answer = kube::parse_json(body);
-  if (answer["rows"].type != kube::Node::Type::list) {
-    throw std::runtime_error(options.address + " answers, but is not a Fairlead admin port");
-  }
+  const kube::Node answer = answer_with("rows", body, options);
   fmt::print("{}", options.json ? body + '\n' : streams_table(answer["rows"].children));
   return 0;
 }
 
 int end_stream(const StreamsOptions& options) {
-  ask_admin(options, "DELETE", "/api/streams/" + http::escape_component(options.id));
-  fmt::print("closed {}\n", options.id);
+  const std::string body = ask_admin(options, "DELETE", "/api/streams/" + http::escape_component(options.id));
+  answer_with("closed", body, options);
+  fmt::print("{}\n", options.json ? body : "closed " + options.id);
   return 0;
 }
 
@@ -122,15 +128,14 @@ int end_stream(const StreamsOptions& options) {
 
 void add_streams(Flags& program) {
   Flags flags = program.command("streams", "List the open streams of a running serve, api-proxy or jump");
-  Flags close = flags.command("close", "End one of them");
   auto& options = flags.keep<StreamsOptions>();
-  for (Flags* each : {&flags, &close}) {
-    each->value("--admin", "ADDR", options.address, "Its admin port (default 127.0.0.1:9901)");
-    each->value("--admin-token-file", "FILE", options.token_file, "Its token, if it has one");
-  }
+  flags.value("--admin", "ADDR", options.address, "Its admin port (default 127.0.0.1:9901)");
+  flags.value("--admin-token-file", "FILE", options.token_file, "Its token, if it has one");
   flags.value("--filter", "TEXT", options.filter, "Only those with this in any of their texts");
   flags.toggle("--json", options.json, "Print JSON");
   flags.action([&options] { return print_streams(options); });
+
+  Flags close = flags.command("close", "End one of them; takes the flags of `fairlead streams`");
   close.argument("ID", options.id, "From the list");
   close.action([&options] { return end_stream(options); });
 }

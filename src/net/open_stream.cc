@@ -39,6 +39,8 @@ void note_failure(const OpenStream& stream, std::string_view reason, std::string
   failure.path = stream.path;
   failure.request_id = stream.request_id;
   failure.client = stream.client;
+  failure.backend = stream.backend;
+  failure.backend_name = stream.backend_name;
 }
 
 const std::vector<Failure>& recent_failures() { return failures; }

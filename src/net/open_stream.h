@@ -40,6 +40,8 @@ struct Failure {
   std::string path{};
   std::string request_id{};
   Address client{};
+  Address backend{};
+  std::string backend_name{};
 };
 
 // Counts it, and keeps it for the admin page among the current thread's last few.

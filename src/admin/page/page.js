@@ -79,14 +79,14 @@ const LISTS = {
     none: "No stream is open.",
     key: (stream) => stream.id,
     columns: [
-      ["Kind", "112px", (s) => element("span", { class: "kind", "data-kind": s.kind }, s.kind)],
+      ["Kind", "108px", (s) => element("span", { class: "kind", "data-kind": s.kind }, s.kind)],
       ["Route", "", (s) => lines(s.route, s.host + s.path)],
-      ["User", "17%", (s) => lines(s.user, s.client)],
-      ["Backend", "17%", (s) => line(s.backend)],
-      ["Age", "76px", (s) => span(s.age_ms), "figure"],
+      ["User", "148px", (s) => lines(s.user, s.client)],
+      ["Backend", "152px", (s) => line(s.backend)],
+      ["Age", "72px", (s) => span(s.age_ms), "figure"],
       ["In", "80px", (s) => size(s.bytes_in), "figure"],
       ["Out", "80px", (s) => size(s.bytes_out), "figure"],
-      ["", "94px", closeButton, "figure"],
+      ["", "90px", closeButton, "figure"],
     ],
   },
   routes: {
@@ -95,7 +95,7 @@ const LISTS = {
     columns: [
       ["Host and path", "", (r) => lines((r.host || "*") + (["tcp", "passthrough"].includes(r.match) ? "" : r.path || "/"), r.name)],
       ["Match", "110px", (r) => r.match, "quiet"],
-      ["Endpoints", "", endpoints],
+      ["Endpoints", "22%", endpoints],
       ["State", "", (r) => line(r.problem || (r.redirects ? "redirects" : "serving"), r.problem ? "bad whole" : "quiet")],
     ],
   },
@@ -113,7 +113,7 @@ const LISTS = {
     columns: [
       ["Names", "", (c) => lines(c.names.join(", ") || "(none)", c.hosts.length ? `for ${c.hosts.join(", ")}` : "a default")],
       ["Issuer", "", (c) => line(c.issuer)],
-      ["From", "90px", (c) => (c.source === "flags" ? "--cert" : "a Secret"), "quiet"],
+      ["From", "90px", (c) => c.source, "quiet"],
       ["Expires", "190px", (c) => expiry(c.expires)],
     ],
   },
@@ -186,7 +186,7 @@ function showFailures(failures) {
     element("div", {},
       element("code", { class: "bad" }, failure.reason),
       element("span", { class: "quiet" }, `${failure.count > 1 ? `${count(failure.count)} times · ` : ""}${span(failure.age_ms)} ago`)),
-    element("p", {}, failure.cause),
+    element("p", {}, failure.cause + (failure.backend && ` (${failure.backend})`)),
     line([failure.route, failure.host + failure.path].filter(Boolean).join(" · "), "quiet"),
     line([failure.user || failure.client, failure.request_id].filter(Boolean).join(" · "), "quiet"))));
   $("#failures .remark").hidden = failures.length > 0;
@@ -197,10 +197,10 @@ function showState(text, style) {
   $("#state").className = `state ${style}`;
 }
 
-function showTab(name, total, style = "") {
+function showTab(name, total, style = "", note = "") {
   const tab = $(`nav [href="#${name}"]`);
   tab.hidden = total === undefined;
-  tab.lastChild.textContent = count(total ?? 0);
+  tab.lastChild.textContent = count(total ?? 0) + note;
   tab.lastChild.className = style;
 }
 
@@ -208,7 +208,8 @@ function showSummary(summary) {
   $("#about").textContent = `${summary.command} · ${summary.version} · up ${span(summary.uptime_ms)}`;
   showState(summary.ready ? "Ready" : "Not ready", summary.ready ? "" : "warn");
   showTab("streams", showOpen(summary.streams));
-  showTab("routes", summary.routes, summary.failing_routes ? "bad" : "");
+  const failing = summary.failing_routes ? ["bad", ` · ${count(summary.failing_routes)} failing`] : [];
+  showTab("routes", summary.routes, ...failing);
   showTab("problems", summary.problems, summary.problems ? "bad" : "");
   showTab("certificates", summary.certificates, expiryStyle(summary.first_expiry));
   showTraffic(summary.history);

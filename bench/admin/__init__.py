@@ -1,0 +1,1 @@
+"""The admin port at scale, and what metrics cost a request."""
