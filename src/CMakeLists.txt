@@ -60,6 +60,11 @@ target_compile_definitions(cli PRIVATE FAIRLEAD_VERSION="${PROJECT_VERSION}")
 if(NOT FAIRLEAD_SANITIZERS)
   # It replaces malloc for nghttp2 and OpenSSL too, which allocate for every frame and record.
   find_package(mimalloc REQUIRED)
-  target_link_libraries(fairlead PRIVATE mimalloc)
+  # Nothing calls it by name, so --as-needed would drop it.
+  target_link_libraries(fairlead PRIVATE -Wl,--push-state,--no-as-needed mimalloc -Wl,--pop-state)
+  # Of the copies of an inline function, the linker keeps the first. Requests must not get one built with -Os.
+  foreach(layer net http stream server client policy proxy)
+    target_sources(fairlead PRIVATE $<TARGET_OBJECTS:${layer}>)
+  endforeach()
 endif()
 target_link_libraries(fairlead PRIVATE cli)

@@ -14,6 +14,12 @@ file(GLOB fuzzers CONFIGURE_DEPENDS fuzz/*.cc)
 add_library(fuzzer_objects OBJECT EXCLUDE_FROM_ALL ${fuzzers})
 target_link_libraries(fuzzer_objects PRIVATE proxy echo)
 
+if(NOT FAIRLEAD_SANITIZERS)
+  # Without it, all works, and only the benchmarks would tell.
+  add_test(NAME mimalloc_is_loaded COMMAND fairlead --version)
+  set_tests_properties(mimalloc_is_loaded PROPERTIES ENVIRONMENT MIMALLOC_VERBOSE=1 PASS_REGULAR_EXPRESSION "mimalloc:")
+endif()
+
 find_package(GTest QUIET)
 find_package(rapidcheck QUIET)
 if(GTest_FOUND AND rapidcheck_FOUND)
