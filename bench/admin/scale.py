@@ -11,13 +11,15 @@ from http.client import HTTPConnection
 from pathlib import Path
 
 from bench import procfs
-from bench.admin.programs import ADMIN, ADMIN_PORT, PATIENCE, gateway_flags, open_tunnel, serving
-from bench.configs import BACKEND_PORT
+from bench.admin.programs import ADMIN, ADMIN_PORT, BACKEND, PATIENCE, gateway_flags, open_tunnel, serving
+from bench.configs import BACKEND_PORT, PROXY
 from bench.measure import MeasurementError
+from bench.sandbox import running
 from tests.lab import objects
 
 WORKERS = 2
 REPEATS = 7
+PER_CONNECTION = 100
 PAUSE_SECONDS = 0.11  # /metrics spaces its readings
 TARGETS = [
     "/metrics",
@@ -37,6 +39,12 @@ def manifest(routes: int) -> str:
         items.append(objects.endpoint_slice("team", name, ["127.0.0.1"], http=BACKEND_PORT))
         items.append(objects.ingress("team", name, f"{name}.example.com", {"/": name}))
     return json.dumps({"apiVersion": "v1", "kind": "List", "items": items})
+
+
+def watch_command(count: int) -> list[str]:
+    """Quiet watches over HTTP/2, which take fewer descriptors than tunnels do."""
+    shape = f"-n{count} -c{count // PER_CONNECTION} -m{PER_CONNECTION}".split()
+    return ["h2load", *shape, "-H:authority: watched", f"http://{PROXY}/watch?count=2&interval=600000"]
 
 
 def get(target: str) -> bytes:
@@ -65,13 +73,15 @@ def timed(action: Callable[[], object], pid: int) -> list[str]:
 
 def lines(fairlead: Path, routes: int, streams: int, folder: Path) -> Iterator[list[str]]:
     (folder / "objects.json").write_text(manifest(routes))
-    command = [str(fairlead), *gateway_flags(WORKERS), "-f", str(folder / "objects.json")]
+    command = [str(fairlead), *gateway_flags(WORKERS), "-f", str(folder / "objects.json"), f"--to=watched=h2c://{BACKEND}"]
     with serving(command, ADMIN_PORT) as gateway, ExitStack() as tunnels:
-        for number in range(streams):
+        watches = streams // 5 // PER_CONNECTION * PER_CONNECTION
+        tunnels.enter_context(running(watch_command(watches), stdout=subprocess.DEVNULL))
+        for number in range(streams - watches):
             path = f"/api/v1/namespaces/team/pods/pod-{number}/exec"
             tunnels.enter_context(open_tunnel(f"app-{number % routes}.example.com", path))
         summary = json.loads(get("/api/summary"))
-        if (summary["routes"], summary["streams"]["spdy"]) != (routes, streams):
+        if (summary["routes"], sum(summary["streams"].values())) != (routes + 1, streams):
             raise MeasurementError(f"the gateway has {summary['routes']} routes and {summary['streams']}")
         for target in TARGETS:
             yield [f"`{target}`", *timed(partial(get, target), gateway.pid)]

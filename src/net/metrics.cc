@@ -37,6 +37,12 @@ size_t cell_count(const MetricSpec& spec) {
   return count;
 }
 
+[[gnu::cold, gnu::noinline]] Counter& byte_counter() {
+  thread_local Counter total("bytes_total", "Bytes of bodies and tunnels, from clients (in) and to them (out).",
+                             {{"direction", {"in", "out"}}});
+  return total;
+}
+
 }  // namespace
 
 Metric::Metric(MetricSpec spec) {
@@ -78,9 +84,10 @@ std::vector<MetricReading> read_metrics() {
 }
 
 void count_bytes(Direction direction, size_t bytes) {
-  thread_local Counter total("bytes_total", "Bytes of bodies and tunnels, from clients (in) and to them (out).",
-                             {{"direction", {"in", "out"}}});
-  total[direction].add(static_cast<int64_t>(bytes));
+  // A plain pointer, so that the usual path has no guard and is inlined.
+  static constinit thread_local Metric::Cell* cells = nullptr;
+  if (!cells) cells = &byte_counter()[0];
+  cells[static_cast<size_t>(direction)].add(static_cast<int64_t>(bytes));
 }
 
 }  // namespace fairlead::net
