@@ -73,7 +73,13 @@ def timed(action: Callable[[], object], pid: int) -> list[str]:
 
 def lines(fairlead: Path, routes: int, streams: int, folder: Path) -> Iterator[list[str]]:
     (folder / "objects.json").write_text(manifest(routes))
-    command = [str(fairlead), *gateway_flags(WORKERS), "-f", str(folder / "objects.json"), f"--to=watched=h2c://{BACKEND}"]
+    command = [
+        str(fairlead),
+        *gateway_flags(WORKERS),
+        "-f",
+        str(folder / "objects.json"),
+        f"--to=watched=h2c://{BACKEND}",
+    ]
     with serving(command, ADMIN_PORT) as gateway, ExitStack() as tunnels:
         watches = streams // 5 // PER_CONNECTION * PER_CONNECTION
         tunnels.enter_context(running(watch_command(watches), stdout=subprocess.DEVNULL))
