@@ -10,26 +10,13 @@
 #include "cli/cluster_flags.h"
 #include "cli/commands.h"
 #include "ingress/controller.h"
+#include "net/certificate_file.h"
 #include "net/diagnostics.h"
-#include "net/file.h"
 #include "proxy/flag_routes.h"
 #include "proxy/gateway.h"
 
 namespace fairlead::cli {
 namespace {
-
-std::vector<net::Owned<X509>> load_authorities(const std::vector<std::string>& paths) {
-  std::vector<net::Owned<X509>> authorities;
-  for (const std::string& path : paths) {
-    const std::string pem = net::read_file(path);
-    try {
-      std::ranges::move(net::parse_certificates(pem), std::back_inserter(authorities));
-    } catch (const std::runtime_error& error) {
-      throw std::runtime_error(fmt::format("--backend-ca {}: {}", path, error.what()));
-    }
-  }
-  return authorities;
-}
 
 std::unique_ptr<net::LogWriter> open_access_log(const std::string& destination) {
   if (destination == "off") return nullptr;
@@ -95,7 +82,7 @@ int serve(ServeOptions& options) {
 }  // namespace
 
 proxy::RouteTable flag_routes(const ServeOptions& options) {
-  const auto authorities = load_authorities(options.backend_authorities);
+  const auto authorities = net::read_certificates("--backend-ca", options.backend_authorities);
   std::shared_ptr<const net::TlsTrust> trust;
   return proxy::routes_from_flags(options.routes, [&] {
     if (!trust) trust = std::make_shared<net::TlsTrust>(authorities, net::TlsTrust::System::included);
@@ -118,12 +105,10 @@ void install(Running& gateway, const std::shared_ptr<const proxy::RouteTable>& t
 void add_serve(Flags& program) {
   Flags flags = program.command("serve", "Run the gateway");
   auto& options = flags.keep<ServeOptions>();
-  flags.list("--to", "[[HOST][/PREFIX]=]URL", options.routes,
-                   "A route; the URL's path replaces the prefix");
+  flags.list("--to", "[[HOST][/PREFIX]=]URL", options.routes, "A route; the URL's path replaces the prefix");
   ingress::Options& objects = options.objects;
   add_object_flags(flags, objects);
-  flags.value("--publish-service", "NS/NAME", objects.publish_service,
-                    "Put its addresses in each Ingress's status");
+  flags.value("--publish-service", "NS/NAME", objects.publish_service, "Put its addresses in each Ingress's status");
   flags.list("--publish-status-address", "ADDR", objects.publish_status_addresses, "Or these addresses");
   flags.value("--election-id", "NAME", objects.election_id, "The Lease that chooses which replica writes status");
   add_listen_flags(flags, options.listen);

@@ -39,16 +39,20 @@ class Describer final : public stream::Responder {
   void write_end(http::Head* trailers) override {
     std::array<uint8_t, SHA256_DIGEST_LENGTH> sum{};
     EVP_DigestFinal(digest_.get(), sum.data(), nullptr);
-    finish_with(stream::response_head(200, "application/json"),
+    http::Head head = stream::response_head(200, "application/json");
+    sign(head, request_);
+    const auto body_ms = (net::Loop::current().now() - began_) / std::chrono::milliseconds(1);
+    finish_with(std::move(head),
                 fmt::format(R"({{"method":{},"target":{},"host":{},"protocol":"{}","headers":{},"trailers":{},)"
-                            R"("body_bytes":{},"body_sha256":"{:02x}"}})"
+                            R"("body_bytes":{},"body_sha256":"{:02x}","body_ms":{}}})"
                             "\n",
                             json_string(request_.method), json_string(request_.target), json_string(request_.authority),
                             name_of(request_.version), describe_fields(&request_), describe_fields(trailers),
-                            body_bytes_, fmt::join(sum, "")));
+                            body_bytes_, fmt::join(sum, ""), body_ms));
   }
 
   http::Head request_;
+  net::Time began_ = net::Loop::current().now();
   uint64_t body_bytes_ = 0;
   net::Owned<EVP_MD_CTX> digest_{EVP_MD_CTX_new()};
 };

@@ -22,6 +22,8 @@ class Dispatcher final : public stream::Responder {
       go_on.status = 100;
       peer().write_head(go_on, false);
     }
+    // For callers that cannot know what a proxy will make of their path.
+    if (const auto target = request.find("fairlead-echo-target")) request.target = *target;
     stream::Stream& successor = behaviour_for(request);
     hand_over(successor);
     retire();

@@ -23,6 +23,7 @@ class Mirror final : public stream::Responder {
     before_tunnel_ = upgrade && !last;
     http::Head head = upgrade ? accept_upgrade(request, request.upgrade, "X-Stream-Protocol-Version")
                               : stream::response_head(200, grpc_ ? "application/grpc" : "application/octet-stream");
+    sign(head, request);
     peer().write_head(head, false);
     if (last && !upgrade) write_end(nullptr);
   }
@@ -51,6 +52,8 @@ class WebSocketMirror final : public stream::Responder {
     }
     http::Head head = accept_upgrade(request, "websocket", "Sec-WebSocket-Protocol");
     if (key) head.add("Sec-WebSocket-Accept", http::websocket_accept_for(*key));
+    sign(head, request);
+    says_farewell_ = request.path() == "/farewell";
     peer().write_head(head, false);
   }
 
@@ -60,10 +63,12 @@ class WebSocketMirror final : public stream::Responder {
   }
 
   void write_end(http::Head*) override {
+    if (says_farewell_ && !codec_.finished()) codec_.send("farewell", true);
     peer().write_end(nullptr);
     finish();
   }
 
+  bool says_farewell_ = false;  // after the client's half-close
   http::WebSocketCodec codec_{http::WebSocketCodec::Role::server,
                               [this](std::string_view payload, bool text) { codec_.send(payload, text); },
                               [this](std::string_view bytes) { peer().write_data(bytes); }};

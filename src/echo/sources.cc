@@ -36,6 +36,7 @@ class Source : public stream::Responder {
     left_ = request.method == "HEAD" ? 0 : *count;
     interval_ms_ = *interval;
     http::Head head = make_head(*count);
+    sign(head, request);
     peer().write_head(head, false);
     step();
   }

@@ -1,0 +1,172 @@
+#include "doctor/judging.h"
+
+#include <fmt/format.h>
+
+#include "doctor/causes.h"
+#include "http/path.h"
+#include "kube/node.h"
+
+namespace fairlead::doctor {
+namespace {
+
+// A Kubernetes Status's message, or the first line of a text. A page says no more than its status does.
+std::string gist_of(const Transcript& seen) {
+  constexpr size_t kLongest = 160;
+  std::string_view body = seen.body;
+  if (body.starts_with('<') || net::contains(seen.field("content-type"), "html")) return "";
+  const std::string gist = body.starts_with('{') ? kube::parse_json(body)["message"].text
+                                                 : std::string(body.substr(0, body.find_first_of("\r\n")));
+  return gist.size() > kLongest ? gist.substr(0, kLongest) + "..." : gist;
+}
+
+// Its query may hold a secret.
+std::string_view location_of(const Transcript& seen) {
+  std::string_view location = seen.field("location");
+  return net::take_until(location, '?');
+}
+
+bool says(const Transcript& seen, std::initializer_list<std::string_view> phrases) {
+  const std::string text = net::to_lower(seen.body + http::percent_decode(seen.field("grpc-message")));
+  return std::ranges::any_of(phrases, [&](std::string_view phrase) { return net::contains(text, phrase); });
+}
+
+const Cause& cause_of_gateway_error(const Transcript& seen, const Cause& otherwise) {
+  if (is_traefik_500(seen) || says(seen, {"certificate", "x509", "tls error", "tls_error"})) {
+    return cause::kBackendCertificate;
+  }
+  const bool down =
+      seen.status == 504 || says(seen, {"could not be reached", "no ready endpoint", "no healthy upstream",
+                                        "no available server", "connection refused"});
+  return down ? cause::kBackendDown : otherwise;
+}
+
+}  // namespace
+
+std::string in_seconds(net::Duration time) {
+  return fmt::format("{:.1f} s", std::chrono::duration<double>(time).count());
+}
+
+std::string describe(const Transcript& seen) {
+  const std::string failure = seen.timed_out ? "nothing for " + in_seconds(seen.in_last_step) : seen.error;
+  if (seen.status == 0) return "no answer: " + failure;
+  if (const std::string_view status = seen.field("grpc-status"); !status.empty()) {
+    const std::string message = http::percent_decode(seen.field("grpc-message"));
+    return fmt::format("gRPC status {}{}", status, message.empty() ? "" : " \"" + message + '"');
+  }
+  std::string text = fmt::format("answered {}", seen.status);
+  if (is_redirect(seen)) return fmt::format("{} to {}", text, location_of(seen));
+  if (const std::string gist = seen.status >= 400 ? gist_of(seen) : ""; !gist.empty()) text += " \"" + gist + '"';
+  return failure.empty() ? text : text + ", then " + failure;
+}
+
+bool is_redirect(const Transcript& seen) { return seen.status / 100 == 3 && !seen.field("location").empty(); }
+bool is_denial(const Transcript& seen) { return seen.status == 401 || seen.status == 403; }
+bool is_from_echo(const Transcript& seen) { return !seen.field("fairlead-echo").empty(); }
+
+bool is_gateway_error(const Transcript& seen) {
+  return (seen.status >= 502 && seen.status <= 504) || is_traefik_500(seen);
+}
+
+bool is_traefik_500(const Transcript& seen) {
+  return seen.status == 500 && seen.body == "Internal Server Error" && seen.field("server").empty();
+}
+
+Verdict judge_failure(const Patient& patient, const Transcript& seen) {
+  const std::string evidence = describe(seen);
+  if (is_gateway_error(seen)) return fail(cause_of_gateway_error(seen, cause::kBackendUnreachable), evidence);
+  if (is_redirect(seen)) return fail(cause::kRedirected, evidence);
+  // A real backend is right to refuse a stranger.
+  if (is_denial(seen) && patient.token.empty() && !patient.client.empty()) {
+    return skip("needs --token-file: " + evidence);
+  }
+  if (is_denial(seen)) return fail(cause::kCredentials, evidence);
+  return fail(seen.status < 300 && !seen.error.empty() ? cause::kNoAnswer : cause::kUnexpectedAnswer, evidence);
+}
+
+Verdict judge_redirect(const Patient& patient, const Transcript& handshake) {
+  if (handshake.status == 0) return skip("the handshake got no answer");
+  if (!is_redirect(handshake)) return pass("a WebSocket handshake is not redirected");
+  const std::string location = net::to_lower(location_of(handshake));
+  const bool relative = !net::contains(location.substr(0, location.find('/')), ":");
+  const std::string evidence = "a WebSocket handshake is " + describe(handshake);
+  if (relative || location.starts_with("wss://") || (location.starts_with("ws://") && !patient.is_tls())) {
+    return pass(evidence + ", which clients can follow (browsers and kubectl follow none)");
+  }
+  return fail(cause::kWebSocketRedirect, evidence);
+}
+
+Verdict judge_failed_upgrade(const Patient& patient, const Transcript& seen, bool http2_behind) {
+  const std::string evidence = describe(seen);
+  if (is_redirect(seen)) return skip(evidence);
+  if (seen.status == 101) return fail(cause::kTunnelBroken, evidence + (seen.ended ? ", then the stream ended" : ""));
+  if (seen.status / 100 == 2 && is_from_echo(seen)) {
+    const std::string_view version = seen.field("fairlead-echo");
+    return fail(version == "HTTP/2" ? cause::kUpgradeToHttp2 : cause::kUpgradeDropped,
+                fmt::format("{}: the backend got an ordinary {} request", evidence, version));
+  }
+  if (seen.status / 100 == 2) return fail(cause::kUpgradeAnswered200, evidence + ", not 101");
+  if (seen.status == 426 || (seen.status == 400 && says(seen, {"upgrade"})))
+    return fail(cause::kUpgradeDropped, evidence);
+  if (is_gateway_error(seen) && http2_behind) {
+    return fail(cause::kUpgradeToHttp2, evidence + ", while other requests reach a backend that speaks HTTP/2");
+  }
+  const bool refused = seen.status / 100 == 4 && (!is_denial(seen) || patient.client.empty());
+  return refused ? fail(cause::kUpgradeRefused, evidence) : judge_failure(patient, seen);
+}
+
+Verdict judge_failed_call(const Patient& patient, const Transcript& seen) {
+  if (!seen.connected) {
+    const Cause& refusal = patient.is_tls() ? cause::kNoHttp2 : cause::kH2cRefused;
+    return fail(seen.timed_out ? cause::kNoAnswer : refusal,
+                seen.timed_out ? "no HTTP/2 SETTINGS came in time" : "the HTTP/2 preface is not answered in kind");
+  }
+  const std::string_view status = seen.field("grpc-status");
+  if (status == "14" || is_gateway_error(seen) || seen.status == 500) {
+    return fail(cause_of_gateway_error(seen, cause::kGrpcBadGateway), describe(seen));
+  }
+  if (status == "7" || status == "16") {
+    return patient.token.empty() ? skip("needs --token-file: " + describe(seen))
+                                 : fail(cause::kCredentials, describe(seen));
+  }
+  if (status.empty() && seen.ended && seen.field("content-type").starts_with("application/grpc")) {
+    return fail(cause::kTrailersDropped, "the response ended with no grpc-status");
+  }
+  return judge_failure(patient, seen);
+}
+
+Verdict confirm_slowly(const Patient& patient, const std::function<Verdict(net::Duration pause)>& attempt) {
+  const Verdict first = attempt(std::chrono::milliseconds(200));
+  return first.result == Result::pass ? first : attempt(patient.options.timeout / 4);
+}
+
+Verdict judge_watch(const Patient& patient, const Transcript& seen, net::Duration length, net::Duration usual) {
+  if (seen.passed && seen.elapsed < length) return pass("an event arrived while the response was still open");
+  const bool held = seen.passed || (seen.timed_out && seen.connected && seen.status < 300);
+  if (!held) return judge_failure(patient, seen);
+  if (usual > length / 2 || seen.elapsed < length) return skip("the link is too slow to tell; raise --timeout");
+  return fail(cause::kResponseBuffered,
+              fmt::format("an event sent at once {} {}; other requests take {}",
+                          seen.passed ? "came only with the response's end, after" : "had not come after",
+                          in_seconds(seen.elapsed), in_seconds(usual)));
+}
+
+void start_idle_check(const Patient& patient, Examination& examination, std::string_view check, const Probe& probe,
+                      size_t opening_steps) {
+  const net::Duration idle = patient.options.idle;
+  if (idle == net::Duration()) return examination.note(check, skip("needs --idle SECONDS"));
+  examination.start(check, [&patient, probe, opening_steps, idle] {
+    const Transcript seen = patient.hold(probe);
+    if (seen.passed) return pass("alive after a silence of " + in_seconds(idle));
+    const bool timed_out_by_proxy = seen.status == 504 || seen.status == 408;
+    const bool refused = seen.status >= 300 && !timed_out_by_proxy;
+    if (!seen.connected || refused || seen.steps_done < opening_steps) {
+      return skip("the stream did not open: " + describe(seen));
+    }
+    if (seen.timed_out) return fail(cause::kIdleCut, "dead, though not closed, after a silence of " + in_seconds(idle));
+    const std::string how = !seen.error.empty() ? seen.error : seen.status == 101 ? "closed" : describe(seen);
+    return fail(cause::kIdleCut, fmt::format("cut after {} ({}){}", in_seconds(std::min(seen.elapsed, idle)), how,
+                                             patient.client.empty() ? "" : ", by the proxy or by the backend itself"));
+  });
+}
+
+}  // namespace fairlead::doctor

@@ -1,0 +1,124 @@
+#include "doctor/report.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <array>
+
+#include "http/json_text.h"
+
+namespace fairlead::doctor {
+namespace {
+
+struct ProxyFacts {
+  std::string_view name;
+  std::string_view Cause::* fix;
+};
+
+// In the order of Proxy.
+constexpr auto kProxies = std::to_array<ProxyFacts>({{"", &Cause::fix},
+                                                     {"nginx", &Cause::nginx},
+                                                     {"ingress-nginx", &Cause::ingress_nginx},
+                                                     {"Traefik", &Cause::traefik},
+                                                     {"HAProxy", &Cause::haproxy},
+                                                     {"Caddy", &Cause::caddy},
+                                                     {"Envoy", &Cause::envoy},
+                                                     {"Fairlead", &Cause::fairlead}});
+constexpr std::array<std::string_view, 3> kResultNames = {"pass", "fail", "skip"};
+
+const ProxyFacts& facts_of(Proxy proxy) { return kProxies[static_cast<size_t>(proxy)]; }
+
+std::string fix_for(const Cause& cause, const Report& report) {
+  const ProxyFacts& proxy = facts_of(report.recognition.proxy);
+  if (proxy.name.empty() || (cause.*proxy.fix).empty()) return std::string(cause.fix);
+  std::string fix = fmt::format("{}: {}", proxy.name, cause.*proxy.fix);
+  if (report.recognition.may_be_ingress_nginx && !cause.ingress_nginx.empty()) {
+    fix += fmt::format("\nif it is ingress-nginx: {}", cause.ingress_nginx);
+  }
+  return fix;
+}
+
+// Evidence quotes peers, who must not get to write to the terminal.
+std::string printable(std::string text) {
+  std::ranges::replace_if(text, [](char c) { return c < ' ' || c > '~'; }, '?');
+  return text;
+}
+
+// Breaks lines between words, and indents all but the first.
+std::string wrap(std::string_view text, size_t indent) {
+  constexpr size_t kColumns = 118;
+  const size_t width = kColumns - indent;
+  std::string wrapped;
+  while (true) {
+    size_t end = text.find('\n');
+    if (end > width && text.size() > width) end = std::min(text.rfind(' ', width), end);
+    wrapped += text.substr(0, end);
+    if (end == std::string_view::npos) return wrapped;
+    wrapped += '\n' + std::string(indent, ' ');
+    text.remove_prefix(end + 1);
+  }
+}
+
+}  // namespace
+
+size_t count(const Report& report, Result result) {
+  return static_cast<size_t>(
+      std::ranges::count(report.findings, result, [](const Finding& finding) { return finding.verdict.result; }));
+}
+
+std::string as_text(const Report& report, bool colour) {
+  constexpr size_t kIndent = 24;
+  constexpr std::array<std::string_view, 3> kLabels = {"pass", "FAIL", "skip"};
+  constexpr std::array<std::string_view, 3> kColours = {"32", "1;31", "2"};
+  const Recognition& recognition = report.recognition;
+  std::string text = recognition.proxy == Proxy::unknown
+                         ? report.url + ": no proxy recognised\n\n"
+                         : fmt::format("{}: looks like {}, by {}\n\n", report.url, facts_of(recognition.proxy).name,
+                                       recognition.evidence);
+  std::vector<const Cause*> explained;
+  for (const auto& [check, verdict] : report.findings) {
+    const auto index = static_cast<size_t>(verdict.result);
+    const std::string label =
+        colour ? fmt::format("\x1b[{}m{}\x1b[0m", kColours[index], kLabels[index]) : std::string(kLabels[index]);
+    text += fmt::format("{}  {:<17} {}\n", label, check, wrap(printable(verdict.evidence), kIndent));
+    const auto add = [&text](std::string_view name, std::string_view value) {
+      text += fmt::format("{:>22}: {}\n", name, wrap(value, kIndent));
+    };
+    const Cause* cause = verdict.cause;
+    if (!cause) continue;
+    if (std::ranges::find(explained, cause) != explained.end()) {
+      add("cause", fmt::format("{}, as above", cause->summary));
+      continue;
+    }
+    explained.push_back(cause);
+    add("cause", cause->summary);
+    add("breaks", cause->breaks);
+    add("fix", fix_for(*cause, report));
+  }
+  return text + fmt::format("\n{} passed, {} failed, {} skipped\n", count(report, Result::pass),
+                            count(report, Result::fail), count(report, Result::skip));
+}
+
+std::string as_json(const Report& report) {
+  using http::json_string;
+  std::vector<std::string> checks;
+  for (const auto& [check, verdict] : report.findings) {
+    std::string advice;
+    if (const Cause* cause = verdict.cause) {
+      advice = fmt::format(R"(,"cause":"{}","summary":{},"breaks":{},"fix":{})", cause->id, json_string(cause->summary),
+                           json_string(cause->breaks), json_string(fix_for(*cause, report)));
+    }
+    checks.push_back(fmt::format(R"({{"check":"{}","result":"{}","evidence":{}{}}})", check,
+                                 kResultNames[static_cast<size_t>(verdict.result)], json_string(verdict.evidence),
+                                 advice));
+  }
+  const Recognition& recognition = report.recognition;
+  const std::string proxy = recognition.proxy == Proxy::unknown
+                                ? "null"
+                                : fmt::format(R"({{"name":"{}","evidence":{}}})", facts_of(recognition.proxy).name,
+                                              json_string(recognition.evidence));
+  return fmt::format("{{\"url\":{},\"ok\":{},\"proxy\":{},\"checks\":[\n{}\n]}}\n", json_string(report.url),
+                     count(report, Result::fail) == 0, proxy, fmt::join(checks, ",\n"));
+}
+
+}  // namespace fairlead::doctor
