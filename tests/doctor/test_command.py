@@ -1,0 +1,128 @@
+"""The doctor against Fairlead, against ports that misbehave, and as a command."""
+
+import contextlib
+import os
+import pty
+import socket
+import subprocess
+
+import pytest
+
+from doctor.peers import nginx, reserved_port
+from doctor.reports import doctor
+from support.fairlead import BINARY, run_fairlead
+from support.process import Process
+
+IDLE = {"idle-websocket", "idle-watch", "idle-grpc"}
+
+
+@pytest.mark.parametrize("scheme", ["http", "h2c", "https"])
+def test_it_finds_nothing_in_fairlead(serve, echo, ca, scheme):
+    gateway = serve("--to", f"{scheme}://{echo.listener(scheme == 'https').authority}")
+    plain = doctor(gateway.plain.url)
+    assert (plain.proxy, plain.causes) == ("Fairlead", {}), plain
+    assert plain.having("skip") == {"dns", "certificate", "alpn", "grpc-tls", *IDLE}, plain
+    tls = doctor(f"https://localhost:{gateway.tls.port}", "--ca", ca.cert, "--idle", "300ms")
+    assert (tls.causes, tls.having("skip")) == ({}, {"grpc-plaintext"}), tls
+
+
+def test_a_prefix_is_judged_against_what_it_should_become(serve, echo):
+    gateway = serve("--to", f"/k8s={echo.plain.url}", "--to", f"/app={echo.plain.url}/app")
+    assert doctor(f"{gateway.plain.url}/k8s").causes == {}
+    assert doctor(f"{gateway.plain.url}/app").causes == {"path": "prefix-not-stripped"}
+    assert doctor(f"{gateway.plain.url}/app", "--backend-path", "/app").causes == {}
+    assert doctor(gateway.plain.url).causes == {"backend": "not-echo"}
+
+
+def test_an_untrusted_backend_is_told_from_one_that_is_down(start_gateway, echo):
+    with reserved_port() as closed:
+        routes = ["--to", f"/tls={echo.tls.url}", "--to", f"/down=http://127.0.0.1:{closed}"]
+        gateway = start_gateway("--listen", "127.0.0.1:0", *routes)
+        assert doctor(f"{gateway.plain.url}/tls").causes == {"backend": "backend-certificate"}
+        assert doctor(f"{gateway.plain.url}/down").causes == {"backend": "backend-down"}
+
+
+def test_resolve_keeps_the_name_for_the_certificate_and_the_route(start_gateway, echo, ca):
+    flags = ["--listen-tls", "127.0.0.1:0", *ca.issue("app.test").flags, "--to", f"app.test={echo.plain.url}"]
+    port = start_gateway(*flags).tls.port
+    assert doctor(f"https://app.test:{port}", "--ca", ca.cert, "--resolve", f"app.test:{port}:127.0.0.1").causes == {}
+    other = doctor(f"https://other.test:{port}", "--ca", ca.cert, "--resolve", "127.0.0.1")
+    assert other.causes == {"certificate": "proxy-certificate", "backend": "not-echo"}
+    assert "mismatch" in other.checks["certificate"]["evidence"]
+
+
+def test_the_token_goes_only_to_a_verified_peer_and_is_never_shown(start_peer, ca, tmp_path):
+    (tmp_path / "token").write_bytes(b"\xef\xbb\xbfopen-sesame\r\n")
+    server = "ssl_certificate <cert>; ssl_certificate_key <key>; return 403 'got [$http_authorization]';"
+    url = f"https://{start_peer(nginx(server, 'ssl'))}"
+    verified = doctor(url, "--ca", ca.cert, "--token-file", tmp_path / "token").checks["backend"]
+    assert verified["cause"] == "credentials"
+    assert verified["evidence"].endswith("got [Bearer [the token]")
+    assert "got []" in doctor(url, "--token-file", tmp_path / "token").checks["backend"]["evidence"]
+
+
+def test_a_redirect_is_not_followed(start_peer):
+    with socket.create_server(("127.0.0.1", 0)) as elsewhere:
+        location = f"http://127.0.0.1:{elsewhere.getsockname()[1]}/?state=secret"
+        report = doctor(f"http://{start_peer(nginx(f'return 302 {location};'))}")
+        elsewhere.setblocking(False)
+        with pytest.raises(BlockingIOError):
+            elsewhere.accept()
+    assert report.causes == {"redirect": "websocket-redirect"}
+    assert "secret" not in repr(report)
+
+
+def test_ports_that_are_closed_silent_or_plain(echo):
+    with reserved_port() as closed:
+        report = doctor(f"http://127.0.0.1:{closed}")
+    assert (report.causes, report.having("pass")) == ({"tcp": "no-connection"}, set())
+    with socket.create_server(("127.0.0.1", 0)) as silent:
+        authority = f"127.0.0.1:{silent.getsockname()[1]}"
+        assert doctor(f"http://{authority}", "--timeout", "500ms").causes == {"backend": "no-answer"}
+        assert doctor(f"https://{authority}", "--timeout", "500ms").causes == {"certificate": "no-tls"}
+    assert doctor(f"https://{echo.plain.authority}").causes == {"certificate": "no-tls"}
+
+
+def test_text_has_the_whole_diagnosis_and_no_escapes_from_a_peer(start_peer):
+    url = "http://" + start_peer(nginx("return 502 'red \x1b[31m';"))
+    result = run_fairlead("doctor", url)
+    assert result.returncode == 1
+    assert 'FAIL  backend           answered 502 "red ?[31m"' in result.stdout
+    for part in ("looks like nginx", "cause: ", "breaks: ", "fix: nginx: ", "if it is ingress-nginx: "):
+        assert part in result.stdout
+    assert "\x1b" not in result.stdout + result.stderr
+
+
+def test_a_terminal_gets_colour_and_a_progress_bar(echo, tmp_path):
+    ours, theirs = pty.openpty()
+    command = [BINARY, "doctor", echo.plain.url, "--idle", "1"]
+    options = {"stdout": theirs, "stderr": subprocess.STDOUT, "env": {"TERM": "xterm", "NO_COLOR": ""}}
+    with Process(command, tmp_path, **options) as process, open(ours, "rb", buffering=0) as terminal:
+        os.close(theirs)
+        shown = b""
+        with contextlib.suppress(OSError):  # how a terminal ends
+            while piece := terminal.read(4096):
+                shown += piece
+        assert process.wait() == 0, shown
+    assert b"no proxy recognised" in shown
+    assert b"\x1b[32mpass" in shown
+    assert b"holding quiet streams [#" in shown
+
+
+@pytest.mark.parametrize(
+    ("arguments", "complaint"),
+    [
+        ("localhost:1", "must begin with http://"),
+        ("http://local|host:1", "malformed"),
+        ("http://me:secret@localhost:1", "--token-file"),
+        ("http://localhost:1 --as curl", "kubectl, ray, ssh or websocket"),
+        ("http://localhost:1 --resolve other:1:127.0.0.1", "localhost:1:IP"),
+        ("http://localhost:1 --target shell", "--as kubectl"),
+        ("ray://localhost:1/prefix", "path prefix"),
+    ],
+)
+def test_wrong_usage(arguments, complaint):
+    result = run_fairlead("doctor", *arguments.split())
+    assert (result.returncode, result.stdout) == (2, "")
+    assert complaint in result.stderr
+    assert "secret" not in result.stderr
