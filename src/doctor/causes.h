@@ -165,7 +165,8 @@ inline constexpr Cause kUpgradeAnswered200{
 inline constexpr Cause kUpgradeToHttp2{
     .id = "upgrade-to-http2",
     .summary = "the proxy seems to send the upgrade to the backend over HTTP/2, which cannot carry it",
-    .breaks = "with SPDY, kubectl exec and port-forward before 1.30 and client-go programs; or else every WebSocket",
+    .breaks =
+        "kubectl exec and port-forward over SPDY (before 1.30, or as a fallback), and WebSockets if they fail too",
     .fix = "use HTTP/1.1 to the backend for every request that has Upgrade",
     .nginx = "send upgrades to a location with proxy_pass and `proxy_http_version 1.1;`, not grpc_pass",
     .ingress_nginx = "`backend-protocol: HTTPS` or HTTP on this path, not GRPC",
@@ -219,7 +220,7 @@ inline constexpr Cause kGrpcAsHttp1{
 inline constexpr Cause kGrpcBadGateway = [] {
   Cause cause = kGrpcAsHttp1;
   cause.id = "grpc-bad-gateway";
-  cause.summary = "the backend is down, or the proxy sends gRPC on as HTTP/1.x; both look like this";
+  cause.summary = "the proxy sends gRPC on as HTTP/1.x, or the backend is down or not trusted; all look like this";
   return cause;
 }();
 

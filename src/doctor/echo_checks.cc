@@ -77,6 +77,7 @@ Verdict check_repeats(const Patient& patient) {
 Verdict check_spdy(const Patient& patient, bool http2_behind) {
   const Transcript seen =
       patient.send(Probe::spdy(echo_path(patient), "v4.channel.k8s.io").echo(client::spdy_ping(), kRounds));
+  if (is_redirect(seen)) return judge_failure(patient, seen);
   return seen.passed ? pass("101, then 3 pings there and back") : judge_failed_upgrade(patient, seen, http2_behind);
 }
 
@@ -120,7 +121,7 @@ Verdict check_upload(const Patient& patient, net::Duration pause, net::Duration 
   const Transcript seen =
       patient.send(Probe::post(echo_path(patient)).send("first").pause(pause + usual).send("last").end().until_end());
   if (seen.status == 411) return fail(cause::kUploadBuffered, "an upload of unknown length is " + describe(seen));
-  if (seen.timed_out) return skip("the link is too slow to tell; raise --timeout");
+  if (seen.timed_out) return too_slow();
   if (!seen.passed) return judge_failure(patient, seen);
   const std::chrono::milliseconds apart(number_received(seen, "body_ms"));
   if (apart >= pause / 2) return pass("the backend saw an upload before its end was sent");
@@ -133,7 +134,7 @@ Verdict check_body_cap(const Patient& patient) {
   const Transcript seen =
       patient.send(Probe::post(echo_path(patient), kSent).send(std::string(kSent, 'x')).end().until_end());
   if (seen.status == 413) return fail(cause::kBodyCap, "a body of 4 MiB is " + describe(seen));
-  if (seen.timed_out) return skip("4 MiB did not get through in time; raise --timeout");
+  if (seen.timed_out) return too_slow();
   if (!seen.passed || number_received(seen, "body_bytes") != kSent) {
     return fail(cause::kNoAnswer, "a body of 4 MiB did not arrive whole: " + describe(seen));
   }
@@ -195,13 +196,11 @@ Transcript check_echo(const Patient& patient, Examination& examination) {
   }
   examination.start("underscores", [&patient] { return check_underscores(patient); });
   examination.start("repeated-headers", [&patient] { return check_repeats(patient); });
-  examination.start("watch", [&patient, usual] {
-    return confirm_slowly(patient, [&](net::Duration pause) {
-      return judge_watch(patient, patient.send(two_events(patient, pause).until_lines(1)), pause, usual);
-    });
+  examination.start("watch", [&patient] {
+    return confirm_slowly([&](net::Duration pause) { return check_watch(patient, two_events(patient, pause), pause); });
   });
   examination.start("upload", [&patient, usual] {
-    return confirm_slowly(patient, [&](net::Duration pause) { return check_upload(patient, pause, usual); });
+    return confirm_slowly([&](net::Duration pause) { return check_upload(patient, pause, usual); });
   });
   examination.start("body-size", [&patient] { return check_body_cap(patient); });
   examination.start("header-size", [&patient] { return check_header_cap(patient); });

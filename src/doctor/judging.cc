@@ -31,9 +31,7 @@ bool says(const Transcript& seen, std::initializer_list<std::string_view> phrase
 }
 
 const Cause& cause_of_gateway_error(const Transcript& seen, const Cause& otherwise) {
-  if (is_traefik_500(seen) || says(seen, {"certificate", "x509", "tls error", "tls_error"})) {
-    return cause::kBackendCertificate;
-  }
+  if (says(seen, {"certificate", "x509", "tls error", "tls_error"})) return cause::kBackendCertificate;
   const bool down =
       seen.status == 504 || says(seen, {"could not be reached", "no ready endpoint", "no healthy upstream",
                                         "no available server", "connection refused"});
@@ -73,6 +71,8 @@ bool is_traefik_500(const Transcript& seen) {
 
 Verdict judge_failure(const Patient& patient, const Transcript& seen) {
   const std::string evidence = describe(seen);
+  if (is_traefik_500(seen))
+    return fail(cause::kBackendCertificate, evidence + ", not the 502 of a backend that is down");
   if (is_gateway_error(seen)) return fail(cause_of_gateway_error(seen, cause::kBackendUnreachable), evidence);
   if (is_redirect(seen)) return fail(cause::kRedirected, evidence);
   // A real backend is right to refuse a stranger.
@@ -118,7 +118,11 @@ Verdict judge_failed_call(const Patient& patient, const Transcript& seen) {
   if (!seen.connected) {
     const Cause& refusal = patient.is_tls() ? cause::kNoHttp2 : cause::kH2cRefused;
     return fail(seen.timed_out ? cause::kNoAnswer : refusal,
-                seen.timed_out ? "no HTTP/2 SETTINGS came in time" : "the HTTP/2 preface is not answered in kind");
+                seen.timed_out ? "no HTTP/2 SETTINGS came in time" : "the HTTP/2 preface got no HTTP/2 in reply");
+  }
+  // nginx takes the HTTP/2 frames that come back to an HTTP/1.1 request for HTTP/0.9, and reports the status 009.
+  if (net::contains(seen.error, "the status is not a number")) {
+    return fail(cause::kGrpcAsHttp1, "the answer has no valid status, as when HTTP/2 frames are read as HTTP/0.9");
   }
   const std::string_view status = seen.field("grpc-status");
   if (status == "14" || is_gateway_error(seen) || seen.status == 500) {
@@ -134,21 +138,25 @@ Verdict judge_failed_call(const Patient& patient, const Transcript& seen) {
   return judge_failure(patient, seen);
 }
 
-Verdict confirm_slowly(const Patient& patient, const std::function<Verdict(net::Duration pause)>& attempt) {
+Verdict confirm_slowly(const std::function<Verdict(net::Duration pause)>& attempt) {
   const Verdict first = attempt(std::chrono::milliseconds(200));
-  return first.result == Result::pass ? first : attempt(patient.options.timeout / 4);
+  return first.result == Result::pass ? first : attempt(std::chrono::seconds(1));
 }
 
-Verdict judge_watch(const Patient& patient, const Transcript& seen, net::Duration length, net::Duration usual) {
-  if (seen.passed && seen.elapsed < length) return pass("an event arrived while the response was still open");
-  const bool held = seen.passed || (seen.timed_out && seen.connected && seen.status < 300);
-  if (!held) return judge_failure(patient, seen);
-  if (usual > length / 2 || seen.elapsed < length) return skip("the link is too slow to tell; raise --timeout");
+// It is the gap between the event and the end that counts, which a long link does not change.
+Verdict check_watch(const Patient& patient, Probe watch, net::Duration length) {
+  const Transcript seen = patient.send(watch.until_lines(1).pause(length / 4));
+  if (seen.passed) return pass("an event arrived while the response was still open");
+  if (seen.timed_out && (seen.steps_done > 0 || seen.elapsed < 2 * length)) return too_slow();
+  if (seen.timed_out && seen.connected && seen.status < 300) {
+    return fail(cause::kResponseBuffered, "an event sent at once had not come after " + in_seconds(seen.elapsed));
+  }
+  if (!seen.ended || seen.steps_done == 0 || seen.elapsed < length / 2) return judge_failure(patient, seen);
   return fail(cause::kResponseBuffered,
-              fmt::format("an event sent at once {} {}; other requests take {}",
-                          seen.passed ? "came only with the response's end, after" : "had not come after",
-                          in_seconds(seen.elapsed), in_seconds(usual)));
+              "an event sent at once came only with the response's end, after " + in_seconds(seen.elapsed));
 }
+
+Verdict too_slow() { return skip("there was no time to tell; raise --timeout"); }
 
 void start_idle_check(const Patient& patient, Examination& examination, std::string_view check, const Probe& probe,
                       size_t opening_steps) {
@@ -156,7 +164,7 @@ void start_idle_check(const Patient& patient, Examination& examination, std::str
   if (idle == net::Duration()) return examination.note(check, skip("needs --idle SECONDS"));
   examination.start(check, [&patient, probe, opening_steps, idle] {
     const Transcript seen = patient.hold(probe);
-    if (seen.passed) return pass("alive after a silence of " + in_seconds(idle));
+    if (seen.passed) return pass("still open after a silence of " + in_seconds(idle));
     const bool timed_out_by_proxy = seen.status == 504 || seen.status == 408;
     const bool refused = seen.status >= 300 && !timed_out_by_proxy;
     if (!seen.connected || refused || seen.steps_done < opening_steps) {

@@ -14,7 +14,7 @@ bool is_denial(const Transcript& seen);
 // The proxy's own answer that it could not get the backend's.
 bool is_gateway_error(const Transcript& seen);
 bool is_from_echo(const Transcript& seen);
-// Traefik answers a failure that is not the network's, as a failed verification is, with this bare 500.
+// Traefik's answer when it could connect to a backend, but not verify it or read its answer.
 bool is_traefik_500(const Transcript& seen);
 
 // An answer that was not the one hoped for, when nothing more particular is known.
@@ -27,9 +27,10 @@ Verdict judge_failed_upgrade(const Patient& patient, const Transcript& seen, boo
 Verdict judge_failed_call(const Patient& patient, const Transcript& seen);
 
 // Timing is the only sign of buffering, so a suspicion from a short pause must hold with a long one.
-Verdict confirm_slowly(const Patient& patient, const std::function<Verdict(net::Duration pause)>& attempt);
-// `seen` waited for the first line of a response that ends `length` after it. Other requests take `usual`.
-Verdict judge_watch(const Patient& patient, const Transcript& seen, net::Duration length, net::Duration usual);
+Verdict confirm_slowly(const std::function<Verdict(net::Duration pause)>& attempt);
+// `watch` gets a line at once, and ends after `length`.
+Verdict check_watch(const Patient& patient, Probe watch, net::Duration length);
+Verdict too_slow();
 
 // With --idle, starts a check that `probe` passes. It takes `opening_steps` to get to its silence.
 void start_idle_check(const Patient& patient, Examination& examination, std::string_view check, const Probe& probe,

@@ -70,7 +70,7 @@ Verdict check_port_forward(const Patient& patient, const Pod& pod, bool websocke
   if (pod.name.empty() && is_from_api_server(seen) && seen.status != 400) {
     return skip("the request arrives, but only a running pod shows whether Upgrade does");
   }
-  if (is_redirect(seen)) return fail(cause::kRedirected, describe(seen));
+  if (is_redirect(seen)) return judge_failure(patient, seen);
   return judge_failed_upgrade(patient, seen, !is_from_api_server(seen));
 }
 
@@ -101,13 +101,13 @@ Transcript check_kubectl(const Patient& patient, Examination& examination) {
 
   if (pod.name.empty()) examination.obstruct("needs a running pod");
   using std::chrono::seconds;
-  examination.start("watch", [&patient, pod, usual = version.elapsed] {
-    const seconds length = std::chrono::ceil<seconds>(patient.options.timeout / 4);
-    return judge_watch(patient, patient.send(pod_watch(patient, pod, length).until_lines(1)), length, usual);
+  examination.start("watch", [&patient, pod] {
+    constexpr seconds kLength(1);
+    return check_watch(patient, pod_watch(patient, pod, kLength), kLength);
   });
   const seconds outlasting = std::chrono::ceil<seconds>(patient.options.idle + patient.options.timeout);
   start_idle_check(patient, examination, "idle-watch",
-                   pod_watch(patient, pod, outlasting).until_head().pause(patient.options.idle), 0);
+                   pod_watch(patient, pod, outlasting).until_head().pause(patient.options.idle), 1);
   return version;
 }
 

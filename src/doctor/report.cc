@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <array>
+#include <map>
 
 #include "http/json_text.h"
 
@@ -44,14 +45,18 @@ std::string printable(std::string text) {
   return text;
 }
 
-// Breaks lines between words, and indents all but the first.
+// Breaks lines between words, outside `directives`, and indents all but the first.
 std::string wrap(std::string_view text, size_t indent) {
   constexpr size_t kColumns = 118;
   const size_t width = kColumns - indent;
   std::string wrapped;
   while (true) {
     size_t end = text.find('\n');
-    if (end > width && text.size() > width) end = std::min(text.rfind(' ', width), end);
+    if (end > width && text.size() > width) {
+      const std::string_view line = text.substr(0, text.rfind(' ', width));
+      const bool in_directive = std::ranges::count(line, '`') % 2 == 1;
+      end = std::min(text.rfind(' ', in_directive ? line.rfind('`') : width), end);
+    }
     wrapped += text.substr(0, end);
     if (end == std::string_view::npos) return wrapped;
     wrapped += '\n' + std::string(indent, ' ');
@@ -75,7 +80,7 @@ std::string as_text(const Report& report, bool colour) {
                          ? report.url + ": no proxy recognised\n\n"
                          : fmt::format("{}: looks like {}, by {}\n\n", report.url, facts_of(recognition.proxy).name,
                                        recognition.evidence);
-  std::vector<const Cause*> explained;
+  std::map<const Cause*, std::string_view> explained_at;
   for (const auto& [check, verdict] : report.findings) {
     const auto index = static_cast<size_t>(verdict.result);
     const std::string label =
@@ -86,11 +91,10 @@ std::string as_text(const Report& report, bool colour) {
     };
     const Cause* cause = verdict.cause;
     if (!cause) continue;
-    if (std::ranges::find(explained, cause) != explained.end()) {
-      add("cause", fmt::format("{}, as above", cause->summary));
+    if (const auto [first, added] = explained_at.emplace(cause, check); !added) {
+      add("cause", fmt::format("as for {}", first->second));
       continue;
     }
-    explained.push_back(cause);
     add("cause", cause->summary);
     add("breaks", cause->breaks);
     add("fix", fix_for(*cause, report));

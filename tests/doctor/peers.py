@@ -24,16 +24,18 @@ class Setup(NamedTuple):
     config_name: str = "proxy.conf"
 
 
-def nginx(server: str, listen: str = "") -> Setup:
+def nginx(server: str, listen: str = "", request_buffering: str = "off") -> Setup:
+    """Buffered uploads, which are its default, would cost each report a second."""
     folders = "".join(f"{kind}_temp_path <folder>;" for kind in ("client_body", "proxy", "fastcgi", "scgi", "uwsgi"))
     config = f"""daemon off; master_process off; user root; pid <folder>/pid; events {{}}
-        http {{ access_log off; {folders} server {{ listen 127.0.0.1:<port> {listen}; {server} }} }}"""
+        http {{ access_log off; proxy_request_buffering {request_buffering}; {folders}
+        server {{ listen 127.0.0.1:<port> {listen}; {server} }} }}"""
     return Setup("nginx", "-e stderr -c <folder>/proxy.conf", config)
 
 
 def haproxy(rules: str = "", server: str = "<echo>", bind: str = "", tuning: str = "") -> Setup:
     config = f"""global\n nbthread 1\n maxconn 100\n {tuning}
-        defaults\n mode http\n timeout connect 30s\n timeout client 1m\n timeout server 1m
+        defaults\n mode http\n retries 0\n timeout connect 30s\n timeout client 1m\n timeout server 1m
         listen proxy\n bind 127.0.0.1:<port> {bind}\n {rules}\n server backend {server}\n"""
     return Setup("HAProxy", "-db -f proxy.conf", config)
 

@@ -26,8 +26,8 @@ class Report:
         return re.findall("`([^`]+)`", self.checks[check]["fix"].splitlines()[0])
 
 
-def doctor(url: str, *flags: object, **options) -> Report:
-    result = run_fairlead("doctor", url, "--json", *flags, **options)
+def doctor(url: str, *flags: object, timeout: str = "20s") -> Report:
+    result = run_fairlead("doctor", url, "--json", "--timeout", timeout, *flags)
     assert result.stdout, result.stderr
     document = json.loads(result.stdout)
     report = Report(document)

@@ -78,14 +78,14 @@ def test_ports_that_are_closed_silent_or_plain(echo):
     assert (report.causes, report.having("pass")) == ({"tcp": "no-connection"}, set())
     with socket.create_server(("127.0.0.1", 0)) as silent:
         authority = f"127.0.0.1:{silent.getsockname()[1]}"
-        assert doctor(f"http://{authority}", "--timeout", "500ms").causes == {"backend": "no-answer"}
-        assert doctor(f"https://{authority}", "--timeout", "500ms").causes == {"certificate": "no-tls"}
+        assert doctor(f"http://{authority}", timeout="1s").causes == {"backend": "no-answer"}
+        assert doctor(f"https://{authority}", timeout="1s").causes == {"certificate": "no-tls"}
     assert doctor(f"https://{echo.plain.authority}").causes == {"certificate": "no-tls"}
 
 
 def test_text_has_the_whole_diagnosis_and_no_escapes_from_a_peer(start_peer):
     url = "http://" + start_peer(nginx("return 502 'red \x1b[31m';"))
-    result = run_fairlead("doctor", url)
+    result = run_fairlead("doctor", url, "--timeout", "20")
     assert result.returncode == 1
     assert 'FAIL  backend           answered 502 "red ?[31m"' in result.stdout
     for part in ("looks like nginx", "cause: ", "breaks: ", "fix: nginx: ", "if it is ingress-nginx: "):
@@ -95,7 +95,7 @@ def test_text_has_the_whole_diagnosis_and_no_escapes_from_a_peer(start_peer):
 
 def test_a_terminal_gets_colour_and_a_progress_bar(echo, tmp_path):
     ours, theirs = pty.openpty()
-    command = [BINARY, "doctor", echo.plain.url, "--idle", "1"]
+    command = [BINARY, "doctor", echo.plain.url, "--idle", "1", "--timeout", "20"]
     options = {"stdout": theirs, "stderr": subprocess.STDOUT, "env": {"TERM": "xterm", "NO_COLOR": ""}}
     with Process(command, tmp_path, **options) as process, open(ours, "rb", buffering=0) as terminal:
         os.close(theirs)
@@ -112,17 +112,18 @@ def test_a_terminal_gets_colour_and_a_progress_bar(echo, tmp_path):
 @pytest.mark.parametrize(
     ("arguments", "complaint"),
     [
-        ("localhost:1", "must begin with http://"),
-        ("http://local|host:1", "malformed"),
-        ("http://me:secret@localhost:1", "--token-file"),
-        ("http://localhost:1 --as curl", "kubectl, ray, ssh or websocket"),
-        ("http://localhost:1 --resolve other:1:127.0.0.1", "localhost:1:IP"),
-        ("http://localhost:1 --target shell", "--as kubectl"),
-        ("ray://localhost:1/prefix", "path prefix"),
+        ("localhost:PORT", "must begin with http://"),
+        ("http://local|host:PORT", "malformed"),
+        ("http://me:secret@localhost:PORT", "--token-file"),
+        ("http://localhost:PORT --as curl", "kubectl, ray, ssh or websocket"),
+        ("http://localhost:PORT --resolve other:PORT:127.0.0.1", "give an IP address"),
+        ("http://localhost:PORT --target shell", "--as kubectl"),
+        ("ray://localhost:PORT/prefix", "path prefix"),
     ],
 )
 def test_wrong_usage(arguments, complaint):
-    result = run_fairlead("doctor", *arguments.split())
+    with reserved_port() as port:
+        result = run_fairlead("doctor", *arguments.replace("PORT", str(port)).split())
     assert (result.returncode, result.stdout) == (2, "")
     assert complaint in result.stderr
     assert "secret" not in result.stderr

@@ -1,11 +1,14 @@
 """Real proxies before the echo backend, each set up to fail, and then fixed as the doctor says."""
 
+import threading
 from dataclasses import dataclass
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 
 from doctor.peers import Setup, caddy, haproxy, nginx, traefik
 from doctor.reports import doctor
+from support.certificates import Authority
 
 TO_ECHO = "location / { proxy_pass http://<echo>; }"
 UPGRADES = "proxy_set_header Upgrade $http_upgrade; proxy_set_header Connection upgrade;"
@@ -45,8 +48,15 @@ CASES = [
         caddy(f"@upgrade header Upgrade *\n {caddy_to_tls_echo('@upgrade', 'versions 1.1')} {caddy_to_tls_echo()}"),
     ),
     Case("h2c-refused", "grpc-plaintext", nginx("<fix> location / { grpc_pass <echo>; }")),
-    Case("h2c-refused", "grpc-plaintext", caddy("reverse_proxy h2c://<echo>", servers="<fix>")),
-    Case("no-http2", "alpn grpc-tls", nginx(f"<fix> {TLS} location / {{ grpc_pass <echo>; }}", "ssl"), url="https://{}"),
+    Case(
+        "h2c-refused",
+        "grpc-plaintext",
+        caddy("reverse_proxy h2c://<echo>", "protocols h1"),
+        caddy("reverse_proxy h2c://<echo>", "<fix>"),
+    ),
+    Case(
+        "no-http2", "alpn grpc-tls", nginx(f"<fix> {TLS} location / {{ grpc_pass <echo>; }}", "ssl"), url="https://{}"
+    ),
     Case(
         "grpc-as-http1",
         "grpc-plaintext",
@@ -92,10 +102,21 @@ CASES = [
         "backend-certificate", "backend", traefik("https://<tls_echo>"), traefik("https://<tls_echo>", rootCAs=["<ca>"])
     ),
     Case("backend-unreachable", "backend", caddy(caddy_to_tls_echo(trust="tls")), caddy(caddy_to_tls_echo())),
+    Case(
+        "backend-unreachable",
+        "backend",
+        haproxy(server="<tls_echo> ssl ca-file <other_ca>"),
+        haproxy(server="<tls_echo> ssl ca-file <ca>"),
+    ),
     Case("response-buffered", "watch", nginx(f"proxy_http_version 1.0; <fix> {TO_ECHO}")),
-    Case("upload-buffered", "upload", nginx(f"<fix> {TO_ECHO}")),
+    Case("upload-buffered", "upload", nginx(f"<fix> {TO_ECHO}", request_buffering="on")),
     Case("body-cap", "body-size", nginx(f"<fix> {TO_ECHO}")),
-    Case("body-cap", "body-size", nginx(f"client_max_body_size 8m; {TO_ECHO}"), nginx(f"client_max_body_size 0; {TO_ECHO}")),
+    Case(
+        "body-cap",
+        "body-size",
+        nginx(f"client_max_body_size 8m; {TO_ECHO}"),
+        nginx(f"client_max_body_size 0; {TO_ECHO}"),
+    ),
     Case("header-cap", "header-size", nginx(f"<fix> {TO_ECHO}")),
     Case(
         "idle-cut",
@@ -107,9 +128,10 @@ CASES = [
 
 
 @pytest.mark.parametrize("case", CASES, ids=lambda case: f"{case.cause}-{case.broken.name}")
-def test_a_failure_is_named_and_its_fix_works(case, start_peer, ca):
+def test_a_failure_is_named_and_its_fix_works(case, start_peer, ca, tmp_path):
     def examine(setup, fix=""):
-        return doctor(case.url.format(start_peer(setup, fix=fix)), "--ca", ca.cert, *case.flags)
+        peer = start_peer(setup, fix=fix, other_ca=Authority(tmp_path).cert)
+        return doctor(case.url.format(peer), "--ca", ca.cert, *case.flags)
 
     checks = case.checks.split()
     broken = examine(case.broken)
@@ -135,15 +157,28 @@ def test_nginxs_read_timeout_is_measured(start_peer):
     assert "proxy_read_timeout" in report.checks["idle-watch"]["fix"]
 
 
-@pytest.mark.parametrize(
-    ("marks", "name", "advice"),
-    [
-        ("proxy_set_header X-Scheme $scheme; proxy_set_header X-Forwarded-Scheme $scheme;", "ingress-nginx", "ConfigMap"),
-        ("error_page 400 /page; location /page { return 400 ''; } add_header x-envoy-upstream-service-time 1;", "Envoy", "ALLOW"),
-    ],
-    ids=["ingress-nginx", "Envoy"],
-)
-def test_proxies_that_no_package_has_are_known_by_their_marks(start_peer, marks, name, advice):
+def test_ingress_nginx_is_known_by_the_fields_that_it_adds(start_peer):
+    marks = "proxy_set_header X-Scheme $scheme; proxy_set_header X-Forwarded-Scheme $scheme;"
     report = doctor(f"http://{start_peer(nginx(marks + TO_ECHO))}")
-    assert report.proxy == name
-    assert advice in report.checks["underscores"]["fix"]
+    assert report.proxy == "ingress-nginx"
+    assert "enable-underscores-in-headers" in report.checks["underscores"]["fix"]
+
+
+def test_envoy_is_known_by_its_server_field():
+    """Debian and conda-forge have no Envoy, so this server gives its answer."""
+
+    class Envoy(BaseHTTPRequestHandler):
+        def version_string(self):
+            return "envoy"
+
+        def do_GET(self):
+            self.send_response(503)
+            self.end_headers()
+            self.wfile.write(b"upstream connect error, transport failure reason: TLS_error:CERTIFICATE_VERIFY_FAILED")
+
+    with ThreadingHTTPServer(("127.0.0.1", 0), Envoy) as server:
+        threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
+        report = doctor(f"http://127.0.0.1:{server.server_port}")
+        server.shutdown()
+    assert (report.proxy, report.causes) == ("Envoy", {"backend": "backend-certificate"})
+    assert report.directives("backend") == ["trusted_ca"]

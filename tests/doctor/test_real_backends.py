@@ -1,6 +1,7 @@
 """`--as`, with the real backend behind Fairlead and behind a proxy that breaks it."""
 
 import contextlib
+import socket
 import threading
 
 import pytest
@@ -8,10 +9,10 @@ from websockets.sync.server import serve as serve_websockets
 
 from doctor.peers import caddy, haproxy, nginx, traefik
 from doctor.reports import doctor
+from support.fairlead import run_fairlead
 from support.ray_head import CLIENT_PORT, OWN_PROCESSES, running_head
 from support.waiting import wait_until
-from tests.lab import objects
-from tests.lab.control import API_SERVER, Api
+from tests.lab.control import API_SERVER, NODE_ADDRESS
 
 UPGRADES = "proxy_set_header Upgrade $http_upgrade; proxy_set_header Connection upgrade;"
 PATHS = {"websocket": "/logs/tail?job=1", "ssh": "/kubernetes-pod-ssh-proxy?cluster_name=dev"}
@@ -55,12 +56,19 @@ def test_websocket_clients(websocket_case, serve, start_peer, ca):
     assert "websocket" in through(UPGRADES).having("pass")
 
 
+def test_ssh_takes_a_401_from_fairleads_tunnel_as_proof_of_the_upgrade(start_peer):
+    endpoint = "add_header Fairlead-Tunnel 1 always; if ($http_upgrade) { return 401; } return 426;"
+    tunnel = start_peer(nginx(f"location = /.fairlead/tunnel {{ {endpoint} }}"))
+    assert "websocket" in doctor(f"http://{tunnel}", "--as", "ssh").having("pass")
+    dropping = start_peer(nginx(f"location / {{ proxy_pass http://{tunnel}; }}"))
+    assert doctor(f"http://{dropping}", "--as", "ssh").causes == {"websocket": "upgrade-dropped"}
+
+
 @pytest.fixture
 def kubectl(lab, ca, tmp_path):
     """Runs the doctor in the lab's network, as a user who may look at pods and forward to them."""
-    account = objects.make("ServiceAccount", "default", "doctor")
-    with lab.network(), contextlib.closing(Api(lab)) as api:
-        api.create(account)
+    with lab.network():
+        lab.admin("create", "serviceaccount", "doctor")
         lab.admin("create", "rolebinding", "doctor", "--clusterrole=cluster-admin", "--serviceaccount=default:doctor")
         (tmp_path / "token").write_text(lab.admin("create", "token", "doctor"))
         flags = ["--as", "kubectl", "--ca", ca.cert, "--token-file", tmp_path / "token", "--target", "default/shell"]
@@ -103,12 +111,27 @@ def test_kubectl(kubectl, lab, serve, start_peer, ca):
     assert through(twice, "/api").causes == {"path": "prefix-stripped-twice"}
 
 
+def test_a_name_that_does_not_resolve(lab):
+    with lab.network():  # No query leaves it, and a label this long cannot be put in one.
+        assert doctor(f"http://{'x' * 64}.test").causes == {"dns": "no-address"}
+
+
+def test_a_token_is_not_sent_in_the_clear_beyond_loopback(lab, tmp_path):
+    (tmp_path / "token").write_text("secret")
+    with lab.network(), socket.create_server((NODE_ADDRESS, 0)) as server:
+        url = f"http://{NODE_ADDRESS}:{server.getsockname()[1]}"
+        result = run_fairlead("doctor", url, "--token-file", tmp_path / "token")
+    assert (result.returncode, "in the clear" in result.stderr) == (2, True)
+
+
 @pytest.mark.ray
 def test_ray(lab, serve, start_peer, ca, tmp_path):
     head = f"127.0.0.1:{CLIENT_PORT}"
     with lab.network(), running_head(["unshare", *OWN_PROCESSES], tmp_path, "--include-dashboard=false"):
         gateway = serve("--to", f"http://{head}")
-        report = wait_until(lambda: (report := doctor(f"ray://{gateway.plain.authority}")).causes == {} and report, "Ray")
+        report = wait_until(
+            lambda: (report := doctor(f"ray://{gateway.plain.authority}")).causes == {} and report, "Ray"
+        )
         assert report.having("pass") == {"tcp", "grpc-plaintext", "stream", "underscores"}, report
         report = doctor(gateway.tls.url, "--as", "ray", "--ca", ca.cert, "--idle", "200ms")
         assert report.having("skip") | report.having("fail") == {"dns"}, report
@@ -117,6 +140,7 @@ def test_ray(lab, serve, start_peer, ca, tmp_path):
             return doctor(f"ray://{start_peer(nginx(f'{server} location / {{ {passing}; }}'))}")
 
         assert through("").causes == {"grpc-plaintext": "h2c-refused"}
-        assert through("http2 on;", f"proxy_pass http://{head}").causes == {"grpc-plaintext": "grpc-bad-gateway"}
+        assert through("http2 on;", f"proxy_pass http://{head}").causes == {"grpc-plaintext": "grpc-as-http1"}
+        assert doctor(f"ray://{start_peer(traefik(f'http://{head}'))}").causes == {"grpc-plaintext": "grpc-bad-gateway"}
         assert through("http2 on;").causes == {"underscores": "underscores-dropped"}
         assert "underscores" in through("http2 on; underscores_in_headers on;").having("pass")
