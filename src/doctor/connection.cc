@@ -123,7 +123,7 @@ Verdict check_tcp(Patient& patient, const std::vector<net::Address>& addresses, 
 Verdict check_certificate(Patient& patient, Greeting& greeting) {
   if (greeting.error.empty()) {
     return pass(
-        fmt::format("{}, valid for {} and {} more days", greeting.version, patient.url.host, greeting.days_left));
+        fmt::format("{}, valid for {}; whole days left: {}", greeting.version, patient.url.host, greeting.days_left));
   }
   const std::string error = greeting.error;
   if (!net::contains(error, "certificate verify failed")) return fail(cause::kNoTls, error);
