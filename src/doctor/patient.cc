@@ -40,13 +40,12 @@ net::Address parse_resolve(std::string_view text, const kube::Url& url) {
 
 std::string read_token(const std::string& path) {
   const std::string content = net::read_file(path);
-  std::string_view token = content;
-  if (token.starts_with("\xef\xbb\xbf")) token.remove_prefix(3);
-  token = net::trim(token.substr(0, token.find_last_not_of(" \t\r\n") + 1));
-  if (token.empty() || has_blank_or_control(token)) {
+  std::vector<std::string_view> lines = net::lines_of(content);
+  std::erase(lines, "");
+  if (lines.size() != 1 || has_blank_or_control(lines[0])) {
     throw std::runtime_error(fmt::format("--token-file {}: it must hold one token, and nothing else", path));
   }
-  return std::string(token);
+  return std::string(lines[0]);
 }
 
 }  // namespace
