@@ -9,6 +9,7 @@ void add_serve(Flags& program);
 void add_check(Flags& program);
 void add_tunnel_client(Flags& program);
 void add_streams(Flags& program);
+void add_doctor(Flags& program);
 void add_echo_and_demo(Flags& program);
 
 }  // namespace fairlead::cli

@@ -9,27 +9,14 @@
 #include "cli/cluster_flags.h"
 #include "cli/commands.h"
 #include "ingress/controller.h"
+#include "net/certificate_file.h"
 #include "net/diagnostics.h"
-#include "net/file.h"
 #include "proxy/flag_routes.h"
 #include "proxy/gateway.h"
 #include "tunnel/service.h"
 
 namespace fairlead::cli {
 namespace {
-
-std::vector<net::Owned<X509>> load_authorities(const std::vector<std::string>& paths) {
-  std::vector<net::Owned<X509>> authorities;
-  for (const std::string& path : paths) {
-    const std::string pem = net::read_file(path);
-    try {
-      std::ranges::move(net::parse_certificates(pem), std::back_inserter(authorities));
-    } catch (const std::runtime_error& error) {
-      throw std::runtime_error(fmt::format("--backend-ca {}: {}", path, error.what()));
-    }
-  }
-  return authorities;
-}
 
 std::unique_ptr<net::LogWriter> open_access_log(const std::string& destination) {
   if (destination == "off") return nullptr;
@@ -141,7 +128,7 @@ int serve(ServeOptions& options) {
 }  // namespace
 
 proxy::RouteTable flag_routes(const ServeOptions& options) {
-  const auto authorities = load_authorities(options.backend_authorities);
+  const auto authorities = net::read_certificates("--backend-ca", options.backend_authorities);
   std::shared_ptr<const net::TlsTrust> trust;
   return proxy::routes_from_flags(options.routes, [&] {
     if (!trust) trust = std::make_shared<net::TlsTrust>(authorities, net::TlsTrust::System::included);
