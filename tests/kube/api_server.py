@@ -127,6 +127,9 @@ class ApiServer(ThreadingHTTPServer):
             return refusal(404)
         elif call.verb == "get":
             return 200, self.objects[key], {}
+        elif call.verb == "delete":
+            self.delete(call.resource, call.name, call.namespace)
+            return 200, {"kind": "Status", "status": "Success"}, {}
         elif call.verb == "patch":
             return 200, self.put(call.resource, self.objects[key] | call.body), {}
         elif call.body["metadata"]["resourceVersion"] != self.objects[key]["metadata"]["resourceVersion"]:
@@ -169,7 +172,7 @@ class _Handler(BaseHTTPRequestHandler):
             self.stream_events(call, epoch)
         self.wfile.write(b"0\r\n\r\n")
 
-    do_GET = do_POST = do_PUT = do_PATCH = handle_call
+    do_GET = do_POST = do_PUT = do_PATCH = do_DELETE = handle_call
 
     def send_json(self, content):
         """In two chunks, since their borders mean nothing."""

@@ -1,0 +1,1 @@
+"""The jump host beside OpenSSH's sshd."""

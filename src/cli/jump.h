@@ -1,0 +1,13 @@
+#pragma once
+
+#include <functional>
+
+#include "cli/flags.h"
+#include "jump/options.h"
+
+namespace fairlead::cli {
+
+// Both programs declare the command: `fairlead` to explain and check it, and `fairlead-jump` to run it.
+void declare_jump(Flags& program, std::function<void(const jump::Options&)> run);
+
+}  // namespace fairlead::cli

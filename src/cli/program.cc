@@ -1,0 +1,46 @@
+#include "cli/program.h"
+
+#include <fmt/format.h>
+
+#include <csignal>
+#include <cstdlib>
+#include <filesystem>
+#include <stdexcept>
+
+#include "net/diagnostics.h"
+
+namespace fairlead::cli {
+namespace {
+
+char** command_line = nullptr;
+
+}  // namespace
+
+int run_program(int argc, char** argv, const std::function<void(Flags&)>& declare) {
+  constexpr int kFailure = 1;
+  constexpr int kWrongUsage = 2;
+  command_line = argv;
+  std::signal(SIGPIPE, SIG_IGN);          // splice and the log have no MSG_NOSIGNAL
+  setenv("UV_THREADPOOL_SIZE", "16", 0);  // by default, two slow DNS look-ups would hold up all others
+  try {
+    return Flags::run(argc, argv, declare);
+  } catch (const std::invalid_argument& error) {
+    net::say(error.what());
+    return kWrongUsage;
+  } catch (const std::exception& error) {
+    net::say(error.what());
+    return kFailure;
+  }
+}
+
+void hand_over_to(std::string_view name) {
+  const std::string folder = std::filesystem::read_symlink("/proc/self/exe").parent_path();
+  for (const char* place : {"", "/../libexec/fairlead", "/../lib/fairlead"}) {
+    const std::string path = fmt::format("{}{}/{}", folder, place, name);
+    execv(path.c_str(), command_line);
+    if (errno != ENOENT) net::throw_errno("cannot run " + path);
+  }
+  throw std::runtime_error(fmt::format("cannot find {0} in {1} or {1}/../libexec/fairlead; install it", name, folder));
+}
+
+}  // namespace fairlead::cli

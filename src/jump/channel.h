@@ -1,0 +1,81 @@
+#pragma once
+
+#include <libssh/callbacks.h>
+
+#include <functional>
+#include <memory>
+#include <string>
+
+#include "jump/audit.h"
+#include "jump/pods.h"
+#include "jump/session.h"
+#include "net/socket.h"
+
+namespace fairlead::jump {
+
+// One `direct-tcpip` channel and its connection to a pod. Each direction goes at its reader's pace, and ends by itself.
+// Events only record, and call `wake`; libssh is called from the connection's turn alone.
+class Channel final : net::Socket::Handler {
+ public:
+  enum class State : uint8_t {
+    dialling,
+    unreachable,  // the request awaits its refusal
+    reached,      // the request awaits accept()
+    open,
+    closing,  // we have closed, and the client has not
+    closed,
+    overrun,  // the client has sent far beyond its window
+  };
+
+  // Dials the pod.
+  Channel(Session& session, Message request, Pods::Destination destination, net::Duration patience,
+          std::function<void()> wake);
+  virtual ~Channel() = default;
+
+  State state() const { return state_; }
+  ssh_message request() const { return request_.get(); }
+  std::string_view host() const { return ssh_message_channel_request_open_destination(request()); }
+  uint16_t port() const { return destination_.address.port; }
+  // Why it is unreachable, or ended badly.
+  const std::string& failure() const { return failure_; }
+  bool accepted() const { return accepted_; }
+  Fields target() const;
+  Fields summary() const;
+
+  void accept();
+  // Moves what can be moved.
+  void advance();
+  // Ends both directions now.
+  void cut(const std::string& reason);
+  // Lets go of the pod, which still gets what was sent to it. Calls no libssh.
+  void release();
+
+ private:
+  void on_readable() override { wake_(); }
+  void on_writable() override;
+  void fail_dial(std::string_view why);
+  size_t on_data(std::string_view pending);
+  void return_credit();
+  void send_to_client();
+  void close();
+
+  Session& session_;
+  Message request_;
+  Pods::Destination destination_;
+  std::function<void()> wake_;
+  std::unique_ptr<net::Socket> pod_;
+  ssh_channel channel_ = nullptr;  // the session's
+  ssh_channel_callbacks_struct callbacks_{};
+  State state_ = State::dialling;
+  bool accepted_ = false;
+  bool client_ended_ = false;
+  bool client_closed_ = false;
+  size_t withheld_ = 0;
+  uint64_t bytes_in_ = 0;
+  uint64_t bytes_out_ = 0;
+  net::Time start_ = net::Loop::current().now();
+  std::string failure_;
+  net::Timer deadline_{[this] { fail_dial("no answer"); }};
+};
+
+}  // namespace fairlead::jump

@@ -1,0 +1,214 @@
+#include "jump/connection.h"
+
+#include <fmt/format.h>
+#include <sys/epoll.h>
+
+namespace fairlead::jump {
+namespace {
+
+constexpr unsigned kMostAttempts = 20;  // an agent offers each of its keys in turn
+constexpr size_t kMostChannels = 256;
+constexpr int kStdioOriginPort = 65535;  // what OpenSSH claims for -W and -J
+constexpr const char* kOnlyForwarding = "this jump host only forwards to pods: use ssh -J or ssh -W";
+constexpr const char* kStopping = "the jump host is stopping";
+
+uint64_t next_connection_number() {
+  static uint64_t last = 0;
+  return ++last;
+}
+
+// They are deprecated in favour of callbacks, but a session with callbacks must answer a request for a channel at once,
+// before the pod has.
+#pragma GCC diagnostic push
+#pragma GCC diagnostic ignored "-Wdeprecated-declarations"
+ssh_key offered_key(ssh_message request) { return ssh_message_auth_pubkey(request); }
+ssh_publickey_state_e signature_state(ssh_message request) { return ssh_message_auth_publickey_state(request); }
+#pragma GCC diagnostic pop
+
+}  // namespace
+
+Connection::Connection(const Context& context, net::Descriptor socket, const net::Address& client,
+                       net::List<Connection>& logging_in, net::List<Connection>& logged_in)
+    : context_(context),
+      logged_in_(logged_in),
+      client_(client),
+      number_(next_connection_number()),
+      session_(context.identity, std::move(socket)) {
+  logging_in.push_back(*this);
+  login_deadline_.start(context.options.login_timeout);
+  if (alive() && !net::Loop::current().watch(ssh_get_fd(session_.get()), *this, EPOLLIN | EPOLLOUT | EPOLLET)) {
+    end("the jump host is out of resources");
+  }
+}
+
+void Connection::record(std::string_view event, const Fields& details) {
+  const Fields who = Fields()
+                         .number("connection", number_)
+                         .text("client", client_.text())
+                         .text("user", user_.value_or(""))
+                         .text("key_file", grant_ ? grant_->file : "")
+                         .text("fingerprint", offered_);
+  context_.audit.write(event, who, details);
+}
+
+void Connection::end(const std::string& reason) {
+  if (retired()) return;
+  for (Channel& channel : channels_) {
+    if (!session_.closed()) channel.cut(reason);
+    channel.release();
+    record(channel.accepted() ? "channel_closed" : "channel_refused", channel.summary());
+  }
+  // Probes and scanners, which leave without a try, are not worth a line.
+  if (user_ || !session_.closed()) record(grant_ ? "logout" : "login_failed", Fields().text("reason", reason));
+  session_.disconnect(reason);
+  login_deadline_.stop();
+  net::Link<Connection>::unlink();
+  retire();
+  context_.on_login_or_end();
+}
+
+void Connection::on_drain() {
+  if (channels_.empty()) end(kStopping);
+}
+
+void Connection::on_drain_deadline() { end(kStopping); }
+
+void Connection::review_access() {
+  const Grant* grant = context_.keys.find(offered_, client_);
+  if (!grant) return end("your key has been removed");
+  grant_ = *grant;
+  for (Channel& channel : channels_) {
+    if (!grant->permits(channel.host(), channel.port())) channel.cut("your key no longer permits this target");
+  }
+}
+
+bool Connection::alive() {
+  if (retired()) return false;
+  if (session_.closed()) {
+    end(session_.why_closed());
+  } else if (session_.flooded()) {
+    end("the client does not read our answers");
+  }
+  return !retired();
+}
+
+void Connection::on_end_of_turn() {
+  receive();
+  if (!alive()) return;
+  if (!grant_) return session_.acknowledge_now();
+  const uint64_t before = session_.traffic();
+  advance_channels();
+  if (alive()) session_.flush();
+  if (alive() && session_.traffic() != before) net::Loop::current().call_next_turn(*this);
+  if (net::Loop::current().draining()) on_drain();
+}
+
+void Connection::receive() {
+  // A stranger's packets can each cost a signature, so its share of a turn is small.
+  const uint64_t enough = session_.traffic() + (grant_ ? net::Socket::kReadSize : 4096);
+  while (alive()) {
+    const uint64_t before = session_.traffic();
+    if (Message message = session_.next_message()) {
+      handle(std::move(message));
+    } else if (session_.traffic() == before) {
+      return;
+    } else if (session_.traffic() >= enough) {
+      return net::Loop::current().call_next_turn(*this);
+    }
+  }
+}
+
+void Connection::advance_channels() {
+  using State = Channel::State;
+  // Each takes its turn at being first, so that one busy channel cannot keep the session congested for the others.
+  if (channels_.size() > 1) channels_.splice(channels_.end(), channels_, channels_.begin());
+  for (auto next = channels_.begin(); next != channels_.end() && alive();) {
+    const auto channel = next++;
+    if (channel->state() == State::reached) {
+      channel->accept();
+      if (channel->accepted()) record("channel", channel->target());
+    }
+    channel->advance();
+    if (channel->state() == State::overrun) return end("the client has ignored the channel's window");
+    if (channel->state() != State::closed && channel->state() != State::unreachable) continue;
+    std::list<Channel> finished;
+    finished.splice(finished.end(), channels_, channel);
+    if (channel->accepted()) {
+      record("channel_closed", channel->summary());
+    } else {
+      refuse(channel->request(), channel->failure(), channel->target());
+    }
+  }
+}
+
+void Connection::handle(Message message) {
+  const int type = ssh_message_type(message.get());
+  if (type == SSH_REQUEST_AUTH) {
+    if (!grant_) authenticate(message.get());
+  } else if (type == SSH_REQUEST_CHANNEL_OPEN && grant_) {
+    open_channel(std::move(message));
+  } else {
+    if (type == SSH_REQUEST_GLOBAL) record("channel_refused", Fields().text("reason", "there is no remote forwarding"));
+    ssh_message_reply_default(message.get());  // a refusal, but for the service of logging in
+  }
+}
+
+void Connection::authenticate(ssh_message request) {
+  const char* user = ssh_message_auth_user(request);
+  user_ = user ? user : "";
+  const Grant* grant = nullptr;
+  if (ssh_message_subtype(request) == SSH_AUTH_METHOD_PUBLICKEY) {
+    offered_ = fingerprint_of(offered_key(request));
+    grant = context_.keys.find(offered_, client_);
+  }
+  if (grant && signature_state(request) == SSH_PUBLICKEY_STATE_VALID) {
+    grant_ = *grant;
+    login_deadline_.stop();
+    net::Link<Connection>::unlink();
+    logged_in_.push_back(*this);
+    ssh_message_auth_reply_success(request, 0);
+    record("login");
+    context_.on_login_or_end();
+  } else if (++attempts_ > kMostAttempts) {
+    end("too many attempts to log in");
+  } else if (grant && signature_state(request) == SSH_PUBLICKEY_STATE_NONE) {
+    ssh_message_auth_reply_pk_ok_simple(request);
+  } else {
+    ssh_message_reply_default(request);
+  }
+}
+
+void Connection::open_channel(Message request) {
+  if (ssh_message_subtype(request.get()) != SSH_CHANNEL_DIRECT_TCPIP) return refuse(request.get(), kOnlyForwarding, {});
+  const std::string_view host = ssh_message_channel_request_open_destination(request.get());
+  const auto port = static_cast<uint16_t>(ssh_message_channel_request_open_destination_port(request.get()));
+  Pods::Destination destination;
+  if (net::Loop::current().draining()) {
+    destination.refusal = kStopping;
+  } else if (channels_.size() >= kMostChannels) {
+    destination.refusal = fmt::format("a connection may have {} channels", kMostChannels);
+  } else if (!grant_ || !grant_->permits(host, port)) {
+    destination.refusal = fmt::format("your key's permitopen does not include {:.253}:{}", host, port);
+  } else {
+    destination = context_.pods.find(host, port);
+  }
+  if (!destination.refusal.empty()) {
+    return refuse(request.get(), destination.refusal, Fields().text("host", host).number("port", port));
+  }
+  channels_.emplace_back(session_, std::move(request), std::move(destination), context_.options.connect_timeout,
+                         [this] { wake(); });
+}
+
+// libssh's refusal has no room for words, and a disconnect has. So that is the answer where ssh would exit anyway:
+// when its one channel is a shell, -W or -J. For the others, the words go in a message that `ssh -v` shows.
+void Connection::refuse(ssh_message request, const std::string& reason, Fields target) {
+  record("channel_refused", target.text("reason", reason));
+  const int kind = ssh_message_subtype(request);
+  const bool is_stdio =
+      kind == SSH_CHANNEL_DIRECT_TCPIP && ssh_message_channel_request_open_originator_port(request) == kStdioOriginPort;
+  if (channels_.empty() && (is_stdio || kind == SSH_CHANNEL_SESSION)) return end(reason);
+  ssh_send_debug(session_.get(), reason.c_str(), 1);
+  ssh_message_reply_default(request);
+}
+
+}  // namespace fairlead::jump

@@ -1,0 +1,107 @@
+#include "jump/host.h"
+
+#include <fmt/format.h>
+#include <sys/resource.h>
+
+#include <csignal>
+#include <map>
+
+#include "jump/connection.h"
+#include "jump/identity.h"
+#include "jump/self_removal.h"
+#include "kube/resource.h"
+#include "net/listener.h"
+
+namespace fairlead::jump {
+namespace {
+
+class Host {
+ public:
+  Host(const Options& options, const kube::Config& cluster) : options_(options), api_(cluster) {
+    for (const std::string& address : options.listen) {
+      ports_.push_back(net::BoundSocket::listen_on(address));
+      net::say("listening on ssh://" + ports_.back().address.text());
+    }
+    if (!options.own_name.empty()) removal_.emplace(api_, pods_, options, [this] { loop_.stop(); });
+    for (const int signal : {SIGTERM, SIGINT}) loop_.on_signal(signal, [this] { drain(); });
+  }
+
+ private:
+  // Until the first answer about pods, clients wait in the kernel's queue.
+  void on_pods() {
+    if (!ports_.empty()) {
+      for (net::BoundSocket& port : std::exchange(ports_, {})) {
+        net::spawn<net::Listener>(std::move(port.fd), std::bind_front(&Host::admit, this));
+      }
+      net::say("ready");
+    }
+    reconsider();
+  }
+
+  void on_keys() {
+    for (auto next = logged_in_.begin(); next != logged_in_.end();) (next++)->review_access();
+  }
+
+  void admit(net::Descriptor socket, const net::Address& client) {
+    if (loop_.draining()) return;
+    if (logging_in_.size() >= options_.max_logins) make_room();
+    net::spawn<Connection>(context_, std::move(socket), client, logging_in_, logged_in_);
+  }
+
+  // The oldest login of the address that has most goes. Refusing the newcomer would let idle sockets lock everyone out.
+  void make_room() {
+    std::map<decltype(net::Address::ip), unsigned> counts;
+    for (const Connection& each : logging_in_) ++counts[each.client().ip];
+    const auto count = [&](const Connection& each) { return counts[each.client().ip]; };
+    const auto fewer = [&](const Connection& a, const Connection& b) { return count(a) < count(b); };
+    std::max_element(logging_in_.begin(), logging_in_.end(), fewer)->end("too many logins are under way");
+  }
+
+  void reconsider() {
+    if (removal_) removal_->reconsider(!logged_in_.empty());
+    if (loop_.draining() && logged_in_.empty()) loop_.stop();
+  }
+
+  void drain() {
+    if (loop_.draining()) return loop_.end_drain();
+    net::say("draining; a second signal ends the open connections now");
+    ports_.clear();
+    drain_deadline_.start(options_.drain_timeout);
+    loop_.drain();
+    reconsider();
+  }
+
+  net::Loop& loop_ = net::Loop::current();
+  const Options& options_;
+  net::List<Connection> logging_in_;
+  net::List<Connection> logged_in_;
+  Audit audit_;
+  kube::ApiClient api_;
+  KeyFolder keys_{options_.keys, options_.keys_stale_after, [this] { on_keys(); }};
+  Owned<ssh_bind_struct> identity_ = load_identity(options_.host_keys);
+  Pods pods_{api_, options_, [this] { on_pods(); }};
+  std::optional<SelfRemoval> removal_;
+  Context context_{options_, identity_.get(), keys_, pods_, audit_, [this] { reconsider(); }};
+  std::vector<net::BoundSocket> ports_;
+  net::Timer drain_deadline_{[this] { loop_.end_drain(); }};
+};
+
+}  // namespace
+
+void run(Options options) {
+  rlimit descriptors{};
+  getrlimit(RLIMIT_NOFILE, &descriptors);
+  descriptors.rlim_cur = descriptors.rlim_max;
+  setrlimit(RLIMIT_NOFILE, &descriptors);
+
+  const kube::Config cluster = kube::load_config(options.kubeconfig, options.context);
+  if (options.ns.empty()) options.ns = cluster.ns.empty() ? "default" : cluster.ns;
+  if (!kube::is_object_name(options.ns)) {
+    throw std::invalid_argument(fmt::format("'{}' is not the name of a namespace", options.ns));
+  }
+  net::Loop loop;
+  Host host(options, cluster);
+  loop.run();
+}
+
+}  // namespace fairlead::jump
