@@ -59,8 +59,10 @@ void declare_jump(Flags& program, std::function<void(const jump::Options&)> run)
   Flags flags = program.command("jump", "Run an SSH jump host to pods, for ssh -J");
   auto& options = flags.keep<jump::Options>();
   flags.list("--listen", "ADDR", options.listen, "Take SSH on host:port (default 127.0.0.1:2222)");
-  flags.value("--keys", "DIR", options.keys, "Users' public keys, followed as they change (default /etc/secret-volume)");
-  flags.list("--host-key", "FILE", options.host_keys, "The first that exists; if none does, a new key goes in the last");
+  flags.value("--keys", "DIR", options.keys,
+              "Users' public keys, followed as they change (default /etc/secret-volume)");
+  flags.list("--host-key", "FILE", options.host_keys,
+             "The first that exists; if none does, a new key goes in the last");
   flags.value("--selector", "LABELS", options.selector, "The pods to reach (default skypilot-ssh-jump=$MY_POD_NAME)");
   flags.value("-n,--namespace", "NAME", options.ns, "Of those pods (default $MY_POD_NAMESPACE, or the kubeconfig's)");
   add_kubeconfig_flags(flags, options.kubeconfig, options.context);

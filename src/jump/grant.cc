@@ -17,9 +17,9 @@ namespace {
 constexpr size_t kMostProblems = 10;
 
 // They allow or forbid what a jump host never does.
-constexpr std::array<std::string_view, 9> kMootOptions{"agent-forwarding",  "no-agent-forwarding", "pty",
-                                                       "no-pty",            "user-rc",             "no-user-rc",
-                                                       "no-x11-forwarding", "x11-forwarding",      "permitlisten"};
+constexpr std::array<std::string_view, 9> kMootOptions{
+    "agent-forwarding",  "no-agent-forwarding", "pty",         "no-pty", "user-rc", "no-user-rc",
+    "no-x11-forwarding", "x11-forwarding",      "permitlisten"};
 
 // Removes and returns what comes before the first of `separators` that is outside quotes.
 std::string_view take_field(std::string_view& text, std::string_view separators) {

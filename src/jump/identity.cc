@@ -2,8 +2,8 @@
 
 #include <fmt/format.h>
 
-#include <cstdlib>
 #include <cstdio>
+#include <cstdlib>
 #include <stdexcept>
 
 #include "net/descriptor.h"
@@ -57,7 +57,8 @@ Owned<ssh_key_struct> find_host_key(const std::vector<std::string>& paths) {
     return key;
   }
   ssh_key generated = nullptr;
-  if (ssh_pki_generate(SSH_KEYTYPE_ED25519, 0, &generated) != SSH_OK) throw std::runtime_error("cannot make a host key");
+  if (ssh_pki_generate(SSH_KEYTYPE_ED25519, 0, &generated) != SSH_OK)
+    throw std::runtime_error("cannot make a host key");
   Owned<ssh_key_struct> key(generated);
   if (!paths.empty()) save_host_key(generated, paths.back());
   net::say(fmt::format("host key {} is new, and {}", fingerprint_of(generated),

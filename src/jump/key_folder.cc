@@ -25,10 +25,13 @@ std::string stamp_of(const struct stat& status) {
                      status.st_ctim.tv_nsec);
 }
 
-// These say nothing about the file.
-bool is_passing(const std::runtime_error& error) {
+int errno_of(const std::runtime_error& error) {
   const auto* failure = dynamic_cast<const std::system_error*>(&error);
-  const int code = failure ? failure->code().value() : 0;
+  return failure ? failure->code().value() : 0;
+}
+
+// These say nothing about the file.
+bool is_passing(int code) {
   return code == EMFILE || code == ENFILE || code == ENOMEM || code == EIO || code == ESTALE;
 }
 
@@ -86,9 +89,8 @@ void KeyFolder::load() {
 bool KeyFolder::refresh(const std::string& path) {
   try {
     struct stat status{};
-    const bool found = ::stat(path.c_str(), &status) == 0;
-    if (!found && errno != ENOENT) net::throw_errno("cannot read " + path);
-    if (!found || !S_ISREG(status.st_mode)) return forget(path);
+    if (::stat(path.c_str(), &status) != 0) net::throw_errno("cannot read " + path);
+    if (!S_ISREG(status.st_mode)) return forget(path);
     File& file = files_[path];
     const std::string stamp = stamp_of(status);
     if (!stamp.empty() && stamp == file.stamp) return false;
@@ -106,7 +108,8 @@ bool KeyFolder::refresh(const std::string& path) {
     file.grants = std::move(parsed.grants);
     return true;
   } catch (const std::runtime_error& error) {
-    const bool passing = is_passing(error);
+    if (errno_of(error) == ENOENT) return forget(path);
+    const bool passing = is_passing(errno_of(error));
     problems_.set("read " + path, {{error.what(), passing ? "its keys stay as they were" : "it is ignored"}});
     return !passing && !std::exchange(files_[path], {}).grants.empty();
   }

@@ -5,7 +5,6 @@ import random
 import signal
 import socket
 import struct
-import subprocess
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -105,14 +104,17 @@ def test_a_frozen_client_holds_back_the_pod_and_no_other_client(jump, alice, tar
     assert frozen.client.stdout.count("\0") == sent
 
 
-def test_what_a_client_sent_before_it_left_reaches_a_slow_pod(jump, alice, target):
-    data = random.Random(3).randbytes(MIB)
-    client = jump.start(alice, "-W", target.name, stdin=subprocess.PIPE)
-    connection = target.accept()
-    connection.shutdown(socket.SHUT_WR)
-    client.popen.communicate(data, PATIENCE)
-    jump.line("logout")
-    assert read_all(connection) == data
+def test_what_a_client_sent_before_it_left_reaches_a_slow_pod(jump, alice, target, cleanup):
+    client, connect = local_forward(jump, alice, target, cleanup)
+    near, far = connect(), target.accept()
+    fill(near)
+    client.send_signal(signal.SIGTERM)
+    missing = jump.line("channel_closed")["bytes_in"]
+    assert missing > MIB
+    with pytest.raises(ConnectionResetError):  # it had not finished, so this is no clean end
+        while received := far.recv(MIB):
+            missing -= len(received)
+    assert missing == 0
 
 
 def test_a_break_on_one_side_ends_the_other(jump, alice, target):

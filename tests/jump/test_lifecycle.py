@@ -78,7 +78,9 @@ def test_a_pod_that_the_watch_missed_is_found_before_anything_is_deleted(api, st
 
 
 def test_failed_deletes_are_tried_again_and_a_missing_service_is_fine(api, start_pod):
-    api.fault = lambda call: refusal(500) if call.verb == "delete" and len(api.seen("delete", call.resource)) == 1 else None
+    api.fault = lambda call: (
+        refusal(500) if call.verb == "delete" and len(api.seen("delete", call.resource)) == 1 else None
+    )
     jump = start_pod()
     assert jump.wait() == 0
     assert deletions(api) == ["services/jump", "services/jump", "pods/jump", "services/jump", "pods/jump"]
