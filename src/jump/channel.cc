@@ -95,7 +95,7 @@ void Channel::accept() {
 // at once, because libssh would not give it up after a disconnect; leaving it untaken only withholds the credit.
 size_t Channel::on_data(std::string_view pending) {
   if (pod_) {
-    pod_->write({pending.substr(withheld_)});
+    pod_->output().append(pending.substr(withheld_));  // write() would make a system call for each packet
     bytes_in_ += pending.size() - withheld_;
   }
   withheld_ = pod_ && !pod_->congested() ? 0 : pending.size();

@@ -3,6 +3,8 @@
 #include <fmt/format.h>
 #include <sys/epoll.h>
 
+#include "jump/read_ahead.h"
+
 namespace fairlead::jump {
 namespace {
 
@@ -93,6 +95,7 @@ bool Connection::alive() {
 }
 
 void Connection::on_end_of_turn() {
+  if (!alive()) return;
   receive();
   if (!alive()) return;
   if (!grant_) return session_.acknowledge_now();
@@ -106,13 +109,14 @@ void Connection::on_end_of_turn() {
 void Connection::receive() {
   // A stranger's packets can each cost a signature, so its share of a turn is small.
   const uint64_t enough = session_.traffic() + (grant_ ? net::Socket::kReadSize : 4096);
+  ReadAhead ahead(grant_ ? ssh_get_fd(session_.get()) : -1);
   while (alive()) {
     const uint64_t before = session_.traffic();
     if (Message message = session_.next_message()) {
       handle(std::move(message));
     } else if (session_.traffic() == before) {
       return;
-    } else if (session_.traffic() >= enough) {
+    } else if (session_.traffic() >= enough && !ahead.holding()) {
       return net::Loop::current().call_next_turn(*this);
     }
   }
