@@ -2,12 +2,16 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
+#include <array>
+
 #include "net/closing.h"
 
 namespace fairlead::jump {
 namespace {
 
-// libssh grants at most 2 MB that we have not taken, but does not hold a client to that.
+constexpr size_t kWindow = 2 * 1024 * 1024;
+// libssh does not hold a client to its window.
 constexpr size_t kMostWithheld = 8 * 1024 * 1024;
 
 Channel& channel_at(void* self) { return *static_cast<Channel*>(self); }
@@ -103,17 +107,20 @@ size_t Channel::on_data(std::string_view pending) {
   return pending.size() - withheld_;
 }
 
-// All at once: any read reopens the whole window, however much it leaves behind.
+// A read takes what was withheld, and widens the window to whatever more it asks for. By itself, libssh would let the
+// window fall to a third of OpenSSH's. Any read may reopen the window, so none may leave something behind.
 void Channel::return_credit() {
-  const auto size = static_cast<uint32_t>(std::exchange(withheld_, 0));
-  const auto discarded = std::make_unique_for_overwrite<char[]>(size);
-  if (ssh_channel_read(channel_, discarded.get(), size, 0) != static_cast<int>(size)) cut("the channel has failed");
+  static std::array<char, kMostWithheld + kWindow> discarded;
+  credited_ = bytes_in_;
+  const int taken = ssh_channel_read(channel_, discarded.data(), static_cast<uint32_t>(withheld_ + kWindow), 0);
+  withheld_ -= static_cast<size_t>(std::max(taken, 0));
 }
 
 void Channel::advance() {
   if (state_ == State::open && pod_ && !client_closed_) {
-    if (withheld_ > 0 && !pod_->congested()) return_credit();
-    if (pod_) send_to_client();
+    const bool owed = withheld_ > 0 || bytes_in_ - credited_ >= kWindow / 4;
+    if (owed && !client_ended_ && !pod_->congested()) return_credit();
+    send_to_client();
   }
   if (state_ == State::open && (!pod_ || client_closed_)) close();
   if (state_ == State::closing && client_closed_) {

@@ -71,6 +71,7 @@ class Channel final : net::Socket::Handler {
   bool client_ended_ = false;
   bool client_closed_ = false;
   size_t withheld_ = 0;
+  uint64_t credited_ = 0;  // bytes_in_ when the window was last widened
   uint64_t bytes_in_ = 0;
   uint64_t bytes_out_ = 0;
   net::Time start_ = net::Loop::current().now();
