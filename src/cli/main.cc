@@ -8,6 +8,7 @@ void add_commands(Flags& program) {
   add_serve(program);
   add_check(program);
   add_jump(program);
+  add_tunnel_client(program);
   add_echo_and_demo(program);
 }
 

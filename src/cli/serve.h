@@ -1,16 +1,19 @@
 #pragma once
 
+#include "cli/admin_ports.h"
 #include "cli/running.h"
 #include "ingress/options.h"
 #include "net/log_writer.h"
 #include "proxy/route_table.h"
+#include "tunnel/options.h"
 
 namespace fairlead::cli {
 
 struct ServeOptions {
   ListenOptions listen;
   ingress::Options objects;
-  std::vector<std::string> admin;
+  AdminOptions admin;
+  tunnel::Options tunnels;
   std::vector<std::string> routes;
   std::vector<std::string> backend_authorities;
   std::vector<std::string> trusted_proxies;
