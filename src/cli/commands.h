@@ -7,6 +7,7 @@ namespace fairlead::cli {
 
 void add_serve(Flags& program);
 void add_check(Flags& program);
+void add_api_proxy(Flags& program);
 void add_echo_and_demo(Flags& program);
 
 }  // namespace fairlead::cli

@@ -14,6 +14,7 @@ constexpr int kWrongUsage = 2;
 void add_commands(Flags& program) {
   add_serve(program);
   add_check(program);
+  add_api_proxy(program);
   add_echo_and_demo(program);
 }
 

@@ -132,6 +132,9 @@ class ApiClient::Attempt final : public stream::Endpoint {
     response_.status = head.status;
     response_.retry_after =
         std::chrono::seconds(net::parse_number<uint16_t>(head.find("Retry-After").value_or("")).value_or(0));
+    for (const http::Field& field : head.fields) {
+      if (net::equals_nocase(field.name, "Warning")) response_.warnings.emplace_back(field.value);
+    }
     write_data({});
     if (last) write_end(nullptr);
   }

@@ -31,6 +31,7 @@ struct Response {
   std::string body{};
   std::string failure{};
   net::Duration retry_after{};
+  std::vector<std::string> warnings{};
 };
 
 // The way to the API server and the credentials to present, as of one moment. Immutable, so any thread may use it to

@@ -67,6 +67,7 @@ void NodeBuilder::add(Node node) {
     }
     if (parent.next_key.text == "<<" && node.type != Node::Type::scalar) return merge(parent, std::move(node));
     node.key = std::move(parent.next_key.text);
+    node.bare_key = parent.next_key.bare;
     node.line = parent.next_key.line;
   }
   parent.children.push_back(std::move(node));

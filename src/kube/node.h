@@ -23,6 +23,7 @@ struct Node {
   Type type = Type::null;
   uint32_t line = 0;
   bool bare = false;  // a YAML scalar without quotes, which may stand for a number or a boolean
+  bool bare_key = false;
   std::string key{};  // in a map
   std::string text{};
   std::vector<Node> children{};

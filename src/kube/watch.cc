@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include "kube/json_spans.h"
 #include "net/ascii.h"
 #include "net/number.h"
 
@@ -59,6 +60,7 @@ void Watch::on_data(std::string_view data) {
   const bool watching = !version_.empty();
   if (!answered_) {
     answered_ = net::Loop::current().now();
+    following_ = watching;
     if (watching) handler_.on_watching();
   }
   if (splitter_.feed(data, [&](std::string_view json) { return watching ? on_event(json) : on_item(json); })) return;
@@ -67,12 +69,23 @@ void Watch::on_data(std::string_view data) {
 }
 
 bool Watch::on_item(std::string_view json) {
+  if (options_.raw) {
+    handler_.on_json(json, false);
+    return true;
+  }
   const Node item = parse_json(json);
   if (!item.is_null() && !options_.names_only) handler_.on_object(item, false);
   return !item.is_null();
 }
 
 bool Watch::on_event(std::string_view json) {
+  if (const std::string type = options_.raw ? json_text(json_member(json, "type")) : ""; options_.raw && type != "ERROR") {
+    const std::string_view object = json_member(json, "object");
+    version_ = json_text(json_member(json_member(object, "metadata"), "resourceVersion"));
+    if (version_.empty()) return false;
+    type == "BOOKMARK" ? handler_.on_bookmark() : handler_.on_json(object, type == "DELETED");
+    return true;
+  }
   const Node event = parse_json(json);
   const std::string& type = event["type"].text;
   const Node& object = event["object"];
@@ -97,6 +110,7 @@ void Watch::on_page(const Response& response) {
   next_page_ = options_.names_only ? "" : metadata["continue"].text;
   if (next_page_.empty()) {
     version_ = metadata["resourceVersion"].text;
+    warnings_ = response.warnings;
     handler_.on_listed();
     if (options_.once) return;
   }
@@ -105,6 +119,7 @@ void Watch::on_page(const Response& response) {
 
 // However a watch that had begun ends, it is the next request that shows whether anything is wrong.
 void Watch::on_watch_ended(const Response& response) {
+  following_ = false;
   if (!answered_) return on_failure(response);
   next_request_.start(forgive_if_healthy() ? net::Duration() : backoff_.next());
 }
@@ -118,6 +133,7 @@ bool Watch::forgive_if_healthy() {
 }
 
 void Watch::on_failure(const Response& response) {
+  following_ = false;
   forgive_if_healthy();
   const bool expired = has_expired(response);
   if (expired) {

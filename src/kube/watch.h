@@ -16,6 +16,7 @@ class Watch {
     bool names_only = false;                          // nothing is listed, and events carry only metadata
     bool once = false;                                // no watch follows the list, and only throttling is waited out
     net::Duration period = std::chrono::seconds(40);  // a watch is asked to end after a little more than this
+    bool raw = false;                                 // objects go to on_json() unparsed, in place of on_object()
   };
 
   class Handler {
@@ -23,7 +24,9 @@ class Watch {
     // A list begins, or begins again. What it does not mention by on_listed() is gone.
     virtual void on_listing() {}
     virtual void on_listed() = 0;
-    virtual void on_object(const Node& object, bool deleted) = 0;
+    virtual void on_object(const Node& /*object*/, bool /*deleted*/) {}
+    virtual void on_json(std::string_view /*object*/, bool /*deleted*/) {}
+    virtual void on_bookmark() {}  // only if `raw`
     virtual void on_watching() = 0;
     virtual void on_failure(const Response& response) = 0;
 
@@ -32,6 +35,14 @@ class Watch {
   };
 
   Watch(ApiClient& api, Options options, Handler& handler);
+
+  // Whether a watch is open now.
+  bool following() const { return following_; }
+  // All up to this has been handed over. Empty during a list.
+  const std::string& version() const { return version_; }
+  // In on_listed(): the last page without its items, and its Warning fields.
+  const std::string& envelope() const { return splitter_.envelope(); }
+  const std::vector<std::string>& warnings() const { return warnings_; }
 
  private:
   void request();
@@ -51,6 +62,8 @@ class Watch {
   JsonSplitter splitter_{JsonSplitter::Of::items};
   std::optional<net::Time> answered_;  // when the present request's head came
   Response error_;                     // why it was broken off
+  std::vector<std::string> warnings_;
+  bool following_ = false;
   int setbacks_ = 0;
   Backoff backoff_;
   ApiClient::Ticket ticket_;

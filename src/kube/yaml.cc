@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "kube/node.h"
+#include "net/digest.h"
 
 namespace fairlead::kube {
 namespace {
@@ -33,7 +34,13 @@ class YamlReader final : public YAML::EventHandler {
   void OnDocumentEnd() override {}
   void OnNull(Mark mark, Anchor anchor) override { add({.line = line_of(mark)}, anchor); }
   void OnScalar(Mark mark, const std::string& tag, Anchor anchor, const std::string& text) override {
-    add({.type = Node::Type::scalar, .line = line_of(mark), .bare = tag == "?", .text = text}, anchor);
+    const auto is = [&tag](const char* type) { return tag == std::string("tag:yaml.org,2002:") + type; };
+    const bool tagged = tag.size() > 1;
+    add({.type = Node::Type::scalar,
+         .line = line_of(mark),
+         .bare = tagged ? is("int") || is("float") || is("bool") : tag == "?",
+         .text = tagged && is("binary") ? net::base64_decode(text).value_or(text) : text},
+        anchor);
   }
   void OnAlias(Mark mark, Anchor anchor) override {
     const auto found = anchors_.find(anchor);

@@ -43,6 +43,7 @@ Address Address::from_sockaddr(const sockaddr_storage& address) {
     const auto& v4 = reinterpret_cast<const sockaddr_in&>(address);
     return from_v4(&v4.sin_addr, ntohs(v4.sin_port));
   }
+  if (address.ss_family != AF_INET6) return {};
   const auto& v6 = reinterpret_cast<const sockaddr_in6&>(address);
   return from_v6(&v6.sin6_addr, ntohs(v6.sin6_port));
 }

@@ -1,0 +1,253 @@
+#include "api_proxy/creation.h"
+
+#include <fmt/format.h>
+
+#include "api_proxy/forward.h"
+#include "api_proxy/metadata.h"
+#include "http/json_text.h"
+#include "http/path.h"
+#include "kube/json_spans.h"
+#include "stream/endpoint.h"
+#include "stream/reply.h"
+
+namespace fairlead::api_proxy {
+namespace {
+
+using stream::Ending;
+
+constexpr size_t kLargestRequest = 3 * 1024 * 1024;  // the API server's own limit
+constexpr size_t kLargestAnswer = 32 * 1024 * 1024;
+constexpr int kMostLooks = 5;
+// No object has it, so it makes a conflict of an update; a write that creates ignores it.
+constexpr std::string_view kImpossibleVersion = "1";
+
+struct Message {
+  http::Head head;
+  std::string body;
+};
+
+// One whole request to the API server, and its whole answer.
+class Leg final : public stream::Endpoint {
+ public:
+  // `failure` is null if there is an answer.
+  using Then = std::function<void(Message& answer, const Ending* failure)>;
+
+  explicit Leg(Then then) : then_(std::move(then)) {}
+
+  void send(stream::Stream& to, Message request) {
+    link(*this, to);
+    request.head.set_content_length(request.body.size());
+    peer().write_head(request.head, request.body.empty());
+    if (request.body.empty()) return;
+    peer().write_data(request.body);
+    peer().write_end(nullptr);
+  }
+  void cancel() { finish({stream::Reason::cancelled}); }
+
+ private:
+  void write_head(http::Head& head, bool last) override {
+    if (head.is_interim()) return;
+    answer_.head = std::move(head);
+    complete_ = last;
+  }
+  void write_data(std::string_view data) override {
+    answer_.body += data;
+    if (answer_.body.size() > kLargestAnswer) on_closed({stream::Reason::bad_response, "it is larger than 32 MiB"});
+  }
+  void write_end(http::Head*) override { complete_ = true; }
+  void on_closed(const Ending& ending) override {
+    cancel();
+    then_(answer_, complete_ ? nullptr : &ending);
+  }
+  bool congested() const override { return false; }
+  void on_resume() override {}
+  void on_drain_deadline() override {}  // the exchange cancels it
+
+  Then then_;
+  Message answer_;
+  bool complete_ = false;
+};
+
+// A POST is marked and sent. For an apply or a PUT, we look whether the object exists, and send the write with a
+// precondition that it still is as we found it. If that fails, we look again.
+class Creation final : public stream::Endpoint {
+ public:
+  Creation(Proxy& proxy, ApiPath path, Owner owner) : proxy_(proxy), path_(std::move(path)), owner_(std::move(owner)) {}
+
+ private:
+  struct Found {
+    enum class What { absent, ours, not_ours, unknown } what;
+    std::string uid{};
+    bool operator==(const Found&) const = default;
+  };
+  using What = Found::What;
+
+  void write_head(http::Head& head, bool) override {
+    request_.head = std::move(head);
+    format_ = format_of(request_.head.find("Content-Type").value_or(""));
+    // At a 415, client-go goes back to JSON.
+    if (format_ == Format::cbor) return end(refusal(415, "an owner cannot be added to CBOR; send JSON or protobuf"));
+    if (!request_.head.find("Expect")) return;
+    request_.head.erase("Expect");
+    http::Head go_on;
+    go_on.status = 100;
+    peer().write_head(go_on, false);
+  }
+
+  void write_data(std::string_view data) override {
+    request_.body += data;
+    if (request_.body.size() > kLargestRequest) end(refusal(413, "the request's body is larger than 3 MiB"));
+  }
+  bool congested() const override { return false; }
+  void on_resume() override {}
+  void on_closed(const Ending& ending) override { end(ending); }
+  void on_drain_deadline() override {}
+
+  void write_end(http::Head*) override {
+    if (resource()) return await_watch();
+    ticket_ = proxy_.discovery.refresh(path_.api_version, [this](const kube::Response&) { await_watch(); });
+  }
+
+  const Discovery::Resource* resource() const {
+    return proxy_.discovery.find(path_.api_version, &Discovery::Resource::name, path_.resource);
+  }
+
+  // A kind that discovery does not know may be newer than discovery, so it is marked too.
+  void await_watch() {
+    if (const auto* known = resource(); (known && !known->stored) || format_ == Format::other) {
+      return send(request_.body, &Creation::deliver);
+    }
+    proxy_.dependents.note(owner_, path_);
+    proxy_.dependents.await(waiter_);
+  }
+
+  void begin() {
+    try {
+      if (format_ == Format::yaml) request_.body = flow_yaml(request_.body);
+    } catch (const kube::SyntaxError& error) {
+      return end(refusal(400, fmt::format("line {} of the request's body: {}", error.line, error.what())));
+    }
+    if (request_.head.method == "POST") return send(edited(mark()), &Creation::deliver);
+    given_ = format_ == Format::protobuf ? protobuf_metadata(request_.body) : json_metadata(request_.body);
+    // Such a PUT is of an object that the caller has read, and says all that it wants of its owners.
+    if (request_.head.method == "PUT" && !given_.uid.empty()) return send(request_.body, &Creation::deliver);
+    look();
+  }
+
+  void look() {
+    const kube::Request request{.target = path_.object(),
+                                .accept = "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1,application/json"};
+    ticket_ = proxy_.api.send(request, [this](const kube::Response& response) { write_as_found(judge(response)); });
+  }
+
+  Found judge(const kube::Response& response) const {
+    if (!response.ok()) return {response.status == 404 ? What::absent : What::unknown};
+    const Metadata metadata = json_metadata(response.body);
+    const std::string_view annotations = kube::json_member(kube::json_member(response.body, "metadata"), "annotations");
+    const auto annotation = [&](std::string_view name) { return kube::json_text(kube::json_member(annotations, name)); };
+    const bool ours = owner_.can_be_referred_to_from(path_.ns)
+                          ? std::ranges::count(metadata.owner_uids, owner_.uid) > 0
+                          : annotation(kOwnerAnnotation) == owner_.key() && annotation(kOwnerTypeAnnotation) == owner_.type();
+    return {ours ? What::ours : What::not_ours, metadata.uid};
+  }
+
+  void write_as_found(const Found& found) {
+    if (++looks_ > kMostLooks) return end(refusal(409, "the object is being created and deleted all the time; try again"));
+    // If nothing has changed, the failure was the request's own, and the caller should hear it without our additions.
+    const bool last = std::exchange(found_, found) == found;
+    const bool marked = found.what == What::unknown ? !last : found.what != What::not_ours;
+    Edit edit = marked ? mark() : Edit();
+    if (last) return send(edited(edit), &Creation::on_written);
+    if (given_.uid.empty()) edit.uid = found.uid;
+    if (found.uid.empty()) edit.version = kImpossibleVersion;
+    send(edited(edit), &Creation::on_conditionally_written);
+  }
+
+  void on_conditionally_written(Message& answer) {
+    const int status = answer.head.status;
+    const bool had_uid = found_ && !found_->uid.empty();
+    status == 409 || (status == 422 && had_uid) ? look() : on_written(answer);
+  }
+
+  // An apply prunes what only its own manager had set. So the mark gets a manager of its own as well, and outlasts
+  // applies for another owner or none. The caller gets the object as it is after that.
+  void on_written(Message& answer) {
+    const http::Head& request = request_.head;
+    if (answer.head.status != 201 || request.method != "PATCH" || http::query_parameter(request.query(), "dryRun")) {
+      return deliver(answer);
+    }
+    const Format format = format_of(answer.head.find("Content-Type").value_or(""));
+    Edit edit = mark();
+    edit.uid = (format == Format::protobuf ? protobuf_metadata(answer.body) : json_metadata(answer.body)).uid;
+    const auto* known = resource();
+    if (edit.uid.empty() || !known) return deliver(answer);
+    const std::string bare = fmt::format(R"({{"apiVersion":{},"kind":{},"metadata":{{"name":{}}}}})",
+                                         http::json_string(path_.api_version), http::json_string(known->kind),
+                                         http::json_string(path_.name));
+    created_ = std::move(answer);
+    request_.head.target = request_.head.arena.keep(std::string(request.path()) + "?fieldManager=fairlead");
+    send(edit_json(bare, edit), &Creation::deliver);
+  }
+
+  Edit mark() const { return owner_.can_be_referred_to_from(path_.ns) ? Edit{&owner_} : Edit{nullptr, &owner_}; }
+  std::string edited(const Edit& edit) const {
+    return format_ == Format::protobuf ? edit_protobuf(request_.body, edit) : edit_json(request_.body, edit);
+  }
+
+  void send(std::string body, void (Creation::*then)(Message&)) {
+    Message copy{{}, std::move(body)};
+    copy.head.method = copy.head.arena.keep(request_.head.method);
+    copy.head.target = copy.head.arena.keep(request_.head.target);
+    for (const http::Field& field : request_.head.fields) {
+      copy.head.add(copy.head.arena.keep(field.name), field.value, field.known);
+    }
+    leg_ = &net::spawn<Leg>([this, then](Message& answer, const Ending* failure) {
+      leg_ = nullptr;
+      failure && !created_ ? end(*failure) : (this->*then)(failure ? *created_ : answer);
+    });
+    leg_->send(open_forward(proxy_, path_), std::move(copy));
+  }
+
+  void deliver(Message& answer) {
+    const bool same_form = created_ && answer.head.find("Content-Encoding") == created_->head.find("Content-Encoding");
+    Message& shown = created_ ? *created_ : answer;
+    stream::reply(peer(), std::move(shown.head), same_form && answer.head.status == 200 ? answer.body : shown.body);
+    end({});
+  }
+
+  void end(const Ending& ending) {
+    ticket_.reset();
+    waiter_.cancel();
+    if (leg_) std::exchange(leg_, nullptr)->cancel();
+    finish(ending);
+  }
+
+  Proxy& proxy_;
+  ApiPath path_;
+  Owner owner_;
+  Message request_;
+  Format format_ = Format::json;
+  Metadata given_;
+  std::optional<Found> found_;
+  int looks_ = 0;
+  std::optional<Message> created_;
+  Leg* leg_ = nullptr;
+  kube::ApiClient::Ticket ticket_;
+  Dependents::Waiter waiter_{[this] { begin(); }};
+};
+
+}  // namespace
+
+bool may_create(const http::Head& request, const ApiPath& path) {
+  if (!path.subresource.empty()) return false;
+  if (path.name.empty()) return request.method == "POST";
+  return request.method == "PUT" ||
+         (request.method == "PATCH" &&
+          net::starts_with_nocase(request.find("Content-Type").value_or(""), "application/apply-patch+"));
+}
+
+stream::Stream& open_creation(Proxy& proxy, ApiPath path, Owner owner) {
+  return net::spawn<Creation>(proxy, std::move(path), std::move(owner));
+}
+
+}  // namespace fairlead::api_proxy
