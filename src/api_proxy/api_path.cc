@@ -1,5 +1,7 @@
 #include "api_proxy/api_path.h"
 
+#include <utility>
+
 #include "http/path.h"
 #include "kube/url.h"
 #include "net/ascii.h"

@@ -74,8 +74,8 @@ void Collection::watch() {
   type_members_ = fmt::format(R"({{"kind":{},"apiVersion":{},)", http::json_string(resource->kind),
                               http::json_string(place_.api_version));
   state_ = State::watching;
-  watch_ = std::make_unique<kube::Watch>(api_, kube::Watch::Options{.path = place_.collection_in(place_.ns), .raw = true},
-                                         static_cast<Handler&>(*this));
+  watch_ = std::make_unique<kube::Watch>(
+      api_, kube::Watch::Options{.path = place_.collection_in(place_.ns), .raw = true}, static_cast<Handler&>(*this));
 }
 
 void Collection::rest(net::Duration pause, std::string_view why) {

@@ -36,6 +36,7 @@ class Leg final : public stream::Endpoint {
 
   void send(stream::Stream& to, Message request) {
     link(*this, to);
+    request.head.erase("Content-Length");
     request.head.set_content_length(request.body.size());
     peer().write_head(request.head, request.body.empty());
     if (request.body.empty()) return;
@@ -135,8 +136,9 @@ class Creation final : public stream::Endpoint {
   }
 
   void look() {
-    const kube::Request request{.target = path_.object(),
-                                .accept = "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1,application/json"};
+    const kube::Request request{
+        .target = path_.object(),
+        .accept = "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1,application/json"};
     ticket_ = proxy_.api.send(request, [this](const kube::Response& response) { write_as_found(judge(response)); });
   }
 
@@ -144,20 +146,24 @@ class Creation final : public stream::Endpoint {
     if (!response.ok()) return {response.status == 404 ? What::absent : What::unknown};
     const Metadata metadata = json_metadata(response.body);
     const std::string_view annotations = kube::json_member(kube::json_member(response.body, "metadata"), "annotations");
-    const auto annotation = [&](std::string_view name) { return kube::json_text(kube::json_member(annotations, name)); };
-    const bool ours = owner_.can_be_referred_to_from(path_.ns)
-                          ? std::ranges::count(metadata.owner_uids, owner_.uid) > 0
-                          : annotation(kOwnerAnnotation) == owner_.key() && annotation(kOwnerTypeAnnotation) == owner_.type();
+    const auto annotation = [&](std::string_view name) {
+      return kube::json_text(kube::json_member(annotations, name));
+    };
+    const bool ours = owner_.can_be_referred_to_from(path_.ns) ? std::ranges::count(metadata.owner_uids, owner_.uid) > 0
+                                                               : annotation(kOwnerAnnotation) == owner_.key() &&
+                                                                     annotation(kOwnerTypeAnnotation) == owner_.type();
     return {ours ? What::ours : What::not_ours, metadata.uid};
   }
 
   void write_as_found(const Found& found) {
-    if (++looks_ > kMostLooks) return end(refusal(409, "the object is being created and deleted all the time; try again"));
+    if (++looks_ > kMostLooks)
+      return end(refusal(409, "the object is being created and deleted all the time; try again"));
     // If nothing has changed, the failure was the request's own, and the caller should hear it without our additions.
     const bool last = std::exchange(found_, found) == found;
     const bool marked = found.what == What::unknown ? !last : found.what != What::not_ours;
     Edit edit = marked ? mark() : Edit();
-    if (last) return send(edited(edit), &Creation::on_written);
+    // A dry run would show the precondition in its answer.
+    if (last || (is_dry_run() && found.what != What::unknown)) return send(edited(edit), &Creation::on_written);
     if (given_.uid.empty()) edit.uid = found.uid;
     if (found.uid.empty()) edit.version = kImpossibleVersion;
     send(edited(edit), &Creation::on_conditionally_written);
@@ -173,7 +179,7 @@ class Creation final : public stream::Endpoint {
   // applies for another owner or none. The caller gets the object as it is after that.
   void on_written(Message& answer) {
     const http::Head& request = request_.head;
-    if (answer.head.status != 201 || request.method != "PATCH" || http::query_parameter(request.query(), "dryRun")) {
+    if (answer.head.status != 201 || request.method != "PATCH" || is_dry_run()) {
       return deliver(answer);
     }
     const Format format = format_of(answer.head.find("Content-Type").value_or(""));
@@ -181,14 +187,15 @@ class Creation final : public stream::Endpoint {
     edit.uid = (format == Format::protobuf ? protobuf_metadata(answer.body) : json_metadata(answer.body)).uid;
     const auto* known = resource();
     if (edit.uid.empty() || !known) return deliver(answer);
-    const std::string bare = fmt::format(R"({{"apiVersion":{},"kind":{},"metadata":{{"name":{}}}}})",
-                                         http::json_string(path_.api_version), http::json_string(known->kind),
-                                         http::json_string(path_.name));
+    const std::string bare =
+        fmt::format(R"({{"apiVersion":{},"kind":{},"metadata":{{"name":{}}}}})", http::json_string(path_.api_version),
+                    http::json_string(known->kind), http::json_string(path_.name));
     created_ = std::move(answer);
     request_.head.target = request_.head.arena.keep(std::string(request.path()) + "?fieldManager=fairlead");
     send(edit_json(bare, edit), &Creation::deliver);
   }
 
+  bool is_dry_run() const { return http::query_parameter(request_.head.query(), "dryRun").has_value(); }
   Edit mark() const { return owner_.can_be_referred_to_from(path_.ns) ? Edit{&owner_} : Edit{nullptr, &owner_}; }
   std::string edited(const Edit& edit) const {
     return format_ == Format::protobuf ? edit_protobuf(request_.body, edit) : edit_json(request_.body, edit);
@@ -211,6 +218,7 @@ class Creation final : public stream::Endpoint {
   void deliver(Message& answer) {
     const bool same_form = created_ && answer.head.find("Content-Encoding") == created_->head.find("Content-Encoding");
     Message& shown = created_ ? *created_ : answer;
+    shown.head.erase("Content-Length");
     stream::reply(peer(), std::move(shown.head), same_form && answer.head.status == 200 ? answer.body : shown.body);
     end({});
   }

@@ -67,12 +67,13 @@ void Dependents::note(const Owner& owner, const ApiPath& path) {
 }
 
 void Dependents::track(Followed& followed) {
-  if (wanted_ && !followed.tracker) followed.tracker = std::make_unique<Tracker>(api_, discovery_, followed.place, listener_);
+  if (wanted_ && !followed.tracker)
+    followed.tracker = std::make_unique<Tracker>(api_, discovery_, followed.place, listener_);
 }
 
 bool Dependents::settled() const {
-  return std::ranges::all_of(followed_,
-                             [](const auto& entry) { return !entry.second.tracker || entry.second.tracker->settled(); });
+  return std::ranges::all_of(
+      followed_, [](const auto& entry) { return !entry.second.tracker || entry.second.tracker->settled(); });
 }
 
 void Dependents::await(Waiter& waiter) {

@@ -63,7 +63,7 @@ class Dependents {
   Discovery& discovery_;
   const Options& options_;
   bool wanted_;
-  std::map<std::string, OwnerKind> owner_kinds_;  // by Owner::type()
+  std::map<std::string, OwnerKind> owner_kinds_;                      // by Owner::type()
   std::map<std::pair<std::string, std::string>, Followed> followed_;  // by family and scope
   const Tracker::Listener listener_{[this](const auto& change) { on_change(change); }, [this] { on_settled(); }};
   std::optional<Toucher> toucher_;

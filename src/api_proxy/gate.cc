@@ -55,7 +55,8 @@ bool take_prefix(std::string_view& target, std::string_view prefix) {
 
 void drop_credentials(http::Head& request) {
   for (http::Field& field : request.fields) {
-    if (!net::equals_nocase(field.name, "Sec-WebSocket-Protocol") || !net::contains(field.value, kTokenProtocol)) continue;
+    if (!net::equals_nocase(field.name, "Sec-WebSocket-Protocol") || !net::contains(field.value, kTokenProtocol))
+      continue;
     std::string kept;
     for (std::string_view rest = field.value; !rest.empty();) {
       const std::string_view protocol = net::trim(net::take_until(rest, ','));
@@ -65,7 +66,9 @@ void drop_credentials(http::Head& request) {
   }
   // X-Remote-* would be believed if our certificate were a front proxy's.
   std::erase_if(request.fields, [](const http::Field& field) {
-    const auto begins = [&](std::string_view start) { return http::spelt_like(field.name.substr(0, start.size()), start); };
+    const auto begins = [&](std::string_view start) {
+      return http::spelt_like(field.name.substr(0, start.size()), start);
+    };
     return begins("Authorization") || begins("Proxy-Authorization") || begins("Impersonate-") || begins("X-Remote-");
   });
 }
@@ -131,7 +134,8 @@ std::optional<stream::Ending> Gate::admit_caller(const http::Head& request) {
     if (comes_from_another_site(request)) return refusal(403, "pages of another origin may not use this proxy");
     if (rejected_by(reject_methods_, request.method)) return refusal(403, "this method is among --reject-methods");
   }
-  if (!options_.token_file.empty() && !has_token(request)) return refusal(401, "this proxy needs its --token-file's token");
+  if (!options_.token_file.empty() && !has_token(request))
+    return refusal(401, "this proxy needs its --token-file's token");
   return std::nullopt;
 }
 

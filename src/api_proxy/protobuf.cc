@@ -10,11 +10,11 @@ namespace {
 constexpr std::string_view kMagic{"k8s\0", 4};
 
 // Field numbers, from apimachinery's generated.proto files.
-constexpr uint64_t kTypeMeta = 1, kRaw = 2;                       // Unknown
-constexpr uint64_t kTypeVersion = 1, kTypeKind = 2;               // TypeMeta
-constexpr uint64_t kObjectMeta = 1;                               // every stored kind
-constexpr uint64_t kStatusDetails = 5, kDetailsUid = 6;           // Status
-constexpr uint64_t kName = 1, kUid = 5, kResourceVersion = 6;     // ObjectMeta
+constexpr uint64_t kTypeMeta = 1, kRaw = 2;                    // Unknown
+constexpr uint64_t kTypeVersion = 1, kTypeKind = 2;            // TypeMeta
+constexpr uint64_t kObjectMeta = 1;                            // every stored kind
+constexpr uint64_t kStatusDetails = 5, kDetailsUid = 6;        // Status
+constexpr uint64_t kName = 1, kUid = 5, kResourceVersion = 6;  // ObjectMeta
 constexpr uint64_t kDeletionTimestamp = 9, kAnnotations = 12, kOwnerReferences = 13;
 constexpr uint64_t kOwnerKind = 1, kOwnerName = 3, kOwnerUid = 4;  // OwnerReference
 constexpr uint64_t kOwnerVersion = 5, kController = 6, kBlockOwnerDeletion = 7;

@@ -13,7 +13,8 @@ constexpr size_t kLongestSelector = 4096;
 
 bool is_word(std::string_view text, std::string_view inner_marks) {
   return !text.empty() && net::is_alphanumeric(text.front()) && net::is_alphanumeric(text.back()) &&
-         std::ranges::all_of(text, [&](char c) { return net::is_alphanumeric(c) || net::contains(inner_marks, {&c, 1}); });
+         std::ranges::all_of(text,
+                             [&](char c) { return net::is_alphanumeric(c) || net::contains(inner_marks, {&c, 1}); });
 }
 
 bool is_label_value(std::string_view text) { return text.empty() || (text.size() <= 63 && is_word(text, "-_.")); }
@@ -62,8 +63,8 @@ class LabelSelector::Parser {
   }
 
   bool read_test(Requirement& into) {
-    for (const auto& [symbol, test] : {std::pair{"==", Test::in}, {"=", Test::in}, {"!=", Test::not_in},
-                                       {">", Test::greater}, {"<", Test::less}}) {
+    for (const auto& [symbol, test] :
+         {std::pair{"==", Test::in}, {"=", Test::in}, {"!=", Test::not_in}, {">", Test::greater}, {"<", Test::less}}) {
       if (!take(symbol)) continue;
       into.test = test;
       into.values = {word()};

@@ -39,14 +39,22 @@ size_t digest_of(std::string_view container, std::initializer_list<std::string_v
 }  // namespace
 
 Tracker::Tracker(kube::ApiClient& api, Discovery& discovery, ApiPath place, const Listener& listener)
-    : place_(std::move(place)), listener_(listener) {
-  discovering_ = discovery.refresh(place_.api_version, [this, &api, &discovery](const kube::Response&) {
-    const auto* resource = discovery.find(place_.api_version, &Discovery::Resource::name, place_.resource);
+    : api_(api), discovery_(discovery), place_(std::move(place)), listener_(listener) {
+  discover();
+}
+
+void Tracker::discover() {
+  discovering_ = discovery_.refresh(place_.api_version, [this](const kube::Response& response) {
+    if (!response.ok() && response.status != 404) {
+      retry_.start(backoff_.next(response.retry_after));
+      return on_failure(response);
+    }
+    const auto* resource = discovery_.find(place_.api_version, &Discovery::Resource::name, place_.resource);
     void_ = !resource || !resource->stored;
     if (void_) return settle();
     kind_ = resource->kind;
     watch_ = std::make_unique<kube::Watch>(
-        api, kube::Watch::Options{.path = place_.collection_in(place_.ns), .raw = true}, static_cast<Handler&>(*this));
+        api_, kube::Watch::Options{.path = place_.collection_in(place_.ns), .raw = true}, static_cast<Handler&>(*this));
   });
 }
 

@@ -38,12 +38,13 @@ class Tracker final : kube::Watch::Handler {
  private:
   struct Record {
     Owner object;
-    std::vector<Owner> owners;
-    std::string version;
+    std::vector<Owner> owners{};
+    std::string version{};
     size_t digest = 0;
     bool seen = true;  // in the present list
   };
 
+  void discover();
   void on_listing() override;
   void on_listed() override;
   void on_json(std::string_view json, bool deleted) override;
@@ -52,6 +53,8 @@ class Tracker final : kube::Watch::Handler {
   void report(std::string_view type, const Record& record, bool status_only = false) const;
   void settle();
 
+  kube::ApiClient& api_;
+  Discovery& discovery_;
   ApiPath place_;
   const Listener& listener_;
   std::string kind_;
@@ -62,6 +65,8 @@ class Tracker final : kube::Watch::Handler {
   bool complained_ = false;
   kube::ApiClient::Ticket discovering_;
   std::unique_ptr<kube::Watch> watch_;
+  kube::Backoff backoff_;
+  net::Timer retry_{[this] { discover(); }};
 };
 
 }  // namespace fairlead::api_proxy

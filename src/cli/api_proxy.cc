@@ -27,7 +27,8 @@ struct ApiProxyOptions {
 };
 
 std::vector<std::string> watched_namespaces(const std::vector<std::string>& flags) {
-  const std::string text = flags.empty() ? kube::environment("WATCH_NAMESPACE") : fmt::format("{}", fmt::join(flags, ","));
+  const std::string text =
+      flags.empty() ? kube::environment("WATCH_NAMESPACE") : fmt::format("{}", fmt::join(flags, ","));
   std::vector<std::string> names;
   for (std::string_view rest = text; !rest.empty();) {
     const std::string_view name = net::trim(net::take_until(rest, ','));
@@ -56,8 +57,8 @@ int run_api_proxy(ApiProxyOptions& options) {
   const std::string& host = proxy.gate.address;
   if (!on_socket_file) {
     const bool needs_brackets = net::contains(host, ":") && !host.starts_with('[');
-    (options.listen.certificates.empty() ? options.listen.plain : options.listen.tls) = {
-        fmt::format("{}:{}", needs_brackets ? '[' + host + ']' : host, options.port)};
+    auto& addresses = options.listen.certificates.empty() ? options.listen.plain : options.listen.tls;
+    addresses.push_back(fmt::format("{}:{}", needs_brackets ? '[' + host + ']' : host, options.port));
   }
   options.listen.workers = 1;
 
@@ -138,7 +139,8 @@ void add_api_proxy(Flags& program) {
   flags.value("-P,--www-prefix", "PATH", proxy.www_prefix, "Below this path (default /static/)");
   flags.toggle("--append-server-path", options.append_server_path, "As in kubectl; always on");
   flags.duration("--keepalive", options.keepalive, "As in kubectl; TCP keep-alives are always on", true);
-  flags.duration("--drain-timeout", options.listen.settings.drain_timeout, "How long streams may go on after SIGTERM", true);
+  flags.duration("--drain-timeout", options.listen.settings.drain_timeout, "How long streams may go on after SIGTERM",
+                 true);
   flags.action([&options] { return run_api_proxy(options); });
   add_owner_kubeconfig(flags);
 }

@@ -118,12 +118,10 @@ void install(Running& gateway, const std::shared_ptr<const proxy::RouteTable>& t
 void add_serve(Flags& program) {
   Flags flags = program.command("serve", "Run the gateway");
   auto& options = flags.keep<ServeOptions>();
-  flags.list("--to", "[[HOST][/PREFIX]=]URL", options.routes,
-                   "A route; the URL's path replaces the prefix");
+  flags.list("--to", "[[HOST][/PREFIX]=]URL", options.routes, "A route; the URL's path replaces the prefix");
   ingress::Options& objects = options.objects;
   add_object_flags(flags, objects);
-  flags.value("--publish-service", "NS/NAME", objects.publish_service,
-                    "Put its addresses in each Ingress's status");
+  flags.value("--publish-service", "NS/NAME", objects.publish_service, "Put its addresses in each Ingress's status");
   flags.list("--publish-status-address", "ADDR", objects.publish_status_addresses, "Or these addresses");
   flags.value("--election-id", "NAME", objects.election_id, "The Lease that chooses which replica writes status");
   add_listen_flags(flags, options.listen);

@@ -79,7 +79,8 @@ bool Watch::on_item(std::string_view json) {
 }
 
 bool Watch::on_event(std::string_view json) {
-  if (const std::string type = options_.raw ? json_text(json_member(json, "type")) : ""; options_.raw && type != "ERROR") {
+  if (const std::string type = options_.raw ? json_text(json_member(json, "type")) : "";
+      options_.raw && type != "ERROR") {
     const std::string_view object = json_member(json, "object");
     version_ = json_text(json_member(json_member(object, "metadata"), "resourceVersion"));
     if (version_.empty()) return false;

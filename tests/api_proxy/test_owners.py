@@ -1,0 +1,156 @@
+"""What is created gets its owner, once, and what existed does not."""
+
+import contextlib
+import json
+from http.client import HTTPConnection
+
+import pytest
+
+from api_proxy.steps import APPLY, MERGE, config_map, reference_to, widget
+from support.waiting import PATIENCE, wait_until
+from tests.lab.objects import make
+
+TOUCHED = "fairlead.dev/touched"
+
+
+@pytest.fixture
+def owner(direct, widgets):
+    return direct.must("POST", widgets, widget("owner"))
+
+
+def owners_of(item):
+    return item["metadata"].get("ownerReferences", [])
+
+
+def test_a_reference_is_added_once(proxy, direct, owner, maps):
+    mine, other = proxy.owned_by(owner), reference_to(direct.must("POST", maps, config_map("other")))
+    reference = reference_to(owner)
+    assert owners_of(mine.must("POST", maps, config_map("plain"))) == [reference]
+    assert owners_of(mine.must("POST", maps, config_map("has-it", ownerReferences=[reference]))) == [reference]
+    assert owners_of(mine.must("POST", maps, config_map("shared", ownerReferences=[other]))) == [other, reference]
+    assert owners_of(proxy.must("POST", maps, config_map("nobodys"))) == []
+    lease = make("Lease", "", "by-put")
+    leases = maps.replace("/api/v1", "/apis/coordination.k8s.io/v1").replace("configmaps", "leases")
+    assert owners_of(mine.must("PUT", f"{leases}/by-put", lease)) == [reference]
+
+
+def test_annotations_stand_in_where_a_reference_is_not_allowed(proxy, direct, owner, namespace, maps):
+    mine = proxy.owned_by(owner)
+    expected = {
+        "operator-sdk/primary-resource": f"{namespace}/owner",
+        "operator-sdk/primary-resource-type": "Widget.proxy.fairlead.test",
+    }
+    roles = "/apis/rbac.authorization.k8s.io/v1/clusterroles"
+    for path in (roles, "/api/v1/namespaces/kube-public/configmaps"):
+        made = mine.must("POST", path, {"metadata": {"name": namespace, "annotations": {"kept": "1"}}})
+        assert (made["metadata"]["annotations"], owners_of(made)) == (expected | {"kept": "1"}, [])
+    role = direct.must("GET", f"{roles}/{namespace}")
+    assert owners_of(proxy.owned_by(role).must("POST", maps, config_map("a"))) == [reference_to(role)]
+
+
+def test_reviews_and_bad_bodies_get_the_api_servers_answer(proxy, direct, owner, maps):
+    mine, review = proxy.owned_by(owner), {"spec": {"resourceAttributes": {"verb": "get", "resource": "pods"}}}
+    assert mine.must("POST", "/apis/authorization.k8s.io/v1/selfsubjectaccessreviews", review)["status"]["allowed"]
+    for body in ('{"metadata":', "[]", '{"metadata":7}', '{"metadata":{"name":"UPPER"}}'):
+        assert mine.send("POST", maps, body).body == direct.send("POST", maps, body).body
+    assert mine.send("POST", maps, "a: [", {"Content-Type": "application/yaml"}).json()["code"] == 400
+
+
+def test_yaml_means_what_it_would_have_meant(proxy, direct, owner, widgets):
+    text = """\ufeff# a comment\r
+apiVersion: proxy.fairlead.test/v1
+kind: Widget
+metadata: {name: NAME}
+base: &base {a: 1}
+data:
+  <<: *base
+  scalars: [no, "no", On, 0755, 0x1F, 1_000, 1e3, -.5, 1.10, ~, 2001-01-01, 1:30, !!str 1, !!int "2", !!binary aGk=]
+  on: key
+  010: key
+  text: |
+    two "lines" \\ é 😀
+    a: b # c
+---
+"""
+    made = [
+        caller.must("POST", widgets, text.replace("NAME", name).encode(), {"Content-Type": "application/yaml"})
+        for caller, name in ((direct, "direct"), (proxy.owned_by(owner), "proxied"))
+    ]
+    assert made[1]["data"] == made[0]["data"]
+    assert owners_of(made[1]) == [reference_to(owner)]
+
+
+def test_apply_marks_what_it_creates_and_no_later_apply_prunes_it(proxy, direct, owner, maps):
+    mine, path = proxy.owned_by(owner), f"{maps}/applied?fieldManager=test"
+    dry = mine.must("PATCH", f"{path}&dryRun=All", config_map("applied"), APPLY)
+    assert (owners_of(dry), dry["metadata"].get("resourceVersion")) == ([reference_to(owner)], None)
+    first = mine.send("PATCH", path, config_map("applied", {"a": "1"}), APPLY)
+    assert (first.status, owners_of(first.json())) == (201, [reference_to(owner)])
+    assert mine.must("PATCH", path, config_map("applied", {"a": "1"}), APPLY) == first.json()
+    stranger = proxy.owned_by(direct.must("POST", maps, config_map("stranger")))
+    for number, caller in enumerate((mine, stranger, direct)):
+        assert owners_of(caller.must("PATCH", path, config_map("applied", {"a": f"{number}"}), APPLY)) == owners_of(dry)
+    conflict = f"{maps}/applied?fieldManager=rival", config_map("applied", {"a": "x"}), APPLY
+    assert mine.send("PATCH", *conflict)[::2] == direct.send("PATCH", *conflict)[::2]
+
+
+def test_nothing_is_adopted_even_if_it_appears_at_the_last_moment(observed, between, direct, owner, maps):
+    mine = observed.owned_by(owner)
+    direct.must("POST", maps, config_map("old"))
+    assert owners_of(mine.must("PATCH", f"{maps}/old?fieldManager=test", config_map("old"), APPLY)) == []
+    assert owners_of(mine.must("PUT", f"{maps}/old", config_map("old"))) == []
+
+    def apply_just_after(*rival):
+        def interfere(request):
+            if request.command == "PATCH":
+                between.before = lambda request: None
+                direct.must(*rival)
+
+        between.before = interfere
+        return mine.must("PATCH", f"{maps}/raced?fieldManager=test", config_map("raced", {"a": "1"}), APPLY)
+
+    raced = apply_just_after("POST", maps, config_map("raced"))
+    assert (raced["data"], owners_of(raced)) == ({"a": "1"}, [])
+    assert owners_of(apply_just_after("DELETE", f"{maps}/raced")) == [reference_to(owner)]
+
+
+def test_the_stream_reports_changes_to_owned_objects(start_proxy, direct, owner, namespace, widgets, cleanup):
+    program = start_proxy("--no-cache")
+    mine, secrets = program.caller.owned_by(owner), f"/api/v1/namespaces/{namespace}/secrets"
+    mine.must("POST", widgets, widget("child"))
+    connection = cleanup.enter_context(contextlib.closing(HTTPConnection(*program.plain.address, timeout=PATIENCE)))
+    connection.request("GET", "/.fairlead/changes", headers=mine.headers)
+    stream = connection.getresponse()
+
+    def next_change():
+        change = json.loads(stream.readline())
+        assert change["owner"] == reference_to(owner) | {"namespace": namespace}
+        return change["type"], change["object"]["kind"], change["object"]["name"], change["statusOnly"]
+
+    anothers = program.caller.owned_by(direct.must("POST", widgets, widget("another")))
+    anothers.must("POST", widgets, widget("not-mine"))
+    direct.must("PATCH", f"{widgets}/child/status", {"status": {"a": 1}}, MERGE)
+    assert next_change() == ("MODIFIED", "Widget", "child", True)
+    direct.must("PATCH", f"{widgets}/child", {"data": {"a": 1}}, MERGE)
+    assert next_change() == ("MODIFIED", "Widget", "child", False)
+    mine.must("POST", secrets, make("Secret", namespace, "key"))
+    direct.must("DELETE", f"{secrets}/key")
+    assert [next_change(), next_change()] == [("ADDED", "Secret", "key", False), ("DELETED", "Secret", "key", False)]
+
+
+def test_touches_are_limited_and_the_last_change_gets_one(start_proxy, between, direct, owner, namespace, widgets):
+    program = start_proxy("--touch-owner", "--touch-interval", "1s", kubeconfig=between.kubeconfig)
+    elsewhere = "/api/v1/namespaces/kube-public/configmaps"
+    program.caller.owned_by(owner).must("POST", elsewhere, config_map(namespace))
+
+    def stamp():
+        return direct.must("GET", f"{widgets}/owner")["metadata"].get("annotations", {}).get(TOUCHED)
+
+    assert stamp() is None
+    direct.must("PATCH", f"{elsewhere}/{namespace}", {"data": {"a": "first"}}, MERGE)
+    first = wait_until(stamp, "a stamp")
+    with between.events_held():
+        for number in range(10):
+            direct.must("PATCH", f"{elsewhere}/{namespace}", {"data": {"a": str(number)}}, MERGE)
+    wait_until(lambda: stamp() != first, "a second stamp")
+    assert between.count("/widgets/owner") <= 3
