@@ -59,5 +59,6 @@ need_env() {
   has micromamba || die "micromamba must be on PATH to install these from conda-forge: ${missing[*]}"
   say "installing from conda-forge into $prefix: ${missing[*]}"
   [[ ! -d $prefix/conda-meta ]] || action=install
-  micromamba "$action" --quiet --yes --prefix "$prefix" --override-channels --channel conda-forge "$@" >&2
+  # Ansible alone has thousands of modules that no test imports.
+  micromamba "$action" --quiet --yes --no-pyc --prefix "$prefix" --override-channels --channel conda-forge "$@" >&2
 }

@@ -50,9 +50,7 @@ class Exchange final : public stream::Relay<Exchange> {
 
   void on_request_head(http::Head& head, bool last) {
     if (const auto refused = proxy_.gate.admit_caller(head)) return fail(*refused);
-    if (!proxy_.options.www.empty() && head.path().starts_with(proxy_.options.www_prefix)) {
-      return pass_to(open_static_file(proxy_.options), head, last);
-    }
+    if (is_static_file(proxy_.options, head.path())) return pass_to(open_static_file(proxy_.options), head, last);
     std::optional<Owner> owner;
     if (const auto refused = proxy_.gate.admit_request(head, owner)) return fail(*refused);
     pass_to(choose_backend(head, last, owner), head, last);

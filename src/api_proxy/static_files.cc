@@ -44,6 +44,12 @@ class StaticFile final : public stream::Responder {
 
 }  // namespace
 
+bool is_static_file(const Options& options, std::string_view path) {
+  const std::string& api_prefix = options.gate.api_prefix;
+  return !options.www.empty() && path.starts_with(options.www_prefix) &&
+         (options.www_prefix.size() > api_prefix.size() || !path.starts_with(api_prefix));
+}
+
 stream::Stream& open_static_file(const Options& options) { return net::spawn<StaticFile>(options); }
 
 }  // namespace fairlead::api_proxy

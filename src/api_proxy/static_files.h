@@ -5,7 +5,9 @@
 
 namespace fairlead::api_proxy {
 
-// The end to link a request below --www-prefix with.
+// Whether --www-prefix is the longer of the two prefixes that match.
+bool is_static_file(const Options& options, std::string_view path);
+// The end to link such a request with.
 stream::Stream& open_static_file(const Options& options);
 
 }  // namespace fairlead::api_proxy

@@ -1,5 +1,6 @@
 #include <fmt/format.h>
 
+#include <cstdlib>
 #include <stdexcept>
 
 #include "api_proxy/proxy.h"
@@ -111,6 +112,8 @@ void add_owner_kubeconfig(Flags& parent) {
 }  // namespace
 
 void add_api_proxy(Flags& program) {
+  // Kubernetes sets it so in every pod beside a Service named fairlead.
+  if (kube::environment("FAIRLEAD_PORT").starts_with("tcp://")) unsetenv("FAIRLEAD_PORT");
   Flags flags = program.command("api-proxy", "Lend this process's access to the API server to local callers");
   auto& options = flags.keep<ApiProxyOptions>();
   api_proxy::Options& proxy = options.proxy;

@@ -62,6 +62,18 @@ def test_prefixes_and_filters(start_proxy, tmp_path):
     assert start_proxy("--disable-filter", *filters).caller.get("/version", {"Host": "any"}).status == 200
 
 
+def test_files_at_the_root_leave_the_api_its_prefix(start_proxy, tmp_path):
+    (tmp_path / "index.html").write_text("hello")
+    proxy = start_proxy("--api-prefix=/api", "-w", tmp_path, "-P", "/").caller
+    assert (proxy.get("/").body, proxy.get(PODS).json()["kind"]) == (b"hello", "PodList")
+
+
+def test_a_services_variable_is_not_taken_for_the_port():
+    owner = "{apiVersion: v1, kind: Pod, metadata: {name: a, uid: b}}"
+    link = {"FAIRLEAD_PORT": "tcp://10.96.0.7:80"}
+    assert "localhost:8888/" in run_fairlead("api-proxy", "kubeconfig", "--owner", "-", input=owner, env=link).stdout
+
+
 def test_unix_socket(start_proxy, tmp_path_factory):
     path = tmp_path_factory.mktemp("unix") / "socket"
     start_proxy("--unix-socket", path).kill()

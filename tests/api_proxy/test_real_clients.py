@@ -68,11 +68,15 @@ def test_ansible_with_the_operators_kubeconfig(warm, direct, owner, namespace, m
     assert_owned_and_collected(direct, owner, maps, "created")
 
 
-def test_python_client(kubeconfig, direct, owner, namespace, maps):
+def test_python_client(kubeconfig, direct, owner, namespace, maps, tmp_path):
     kubernetes = pytest.importorskip("kubernetes")
     with kubernetes.config.new_client_from_config(str(kubeconfig)) as client:
         core = kubernetes.client.CoreV1Api(client)
         assert core.read_namespaced_pod_with_http_info("shell", "default")[2]["X-Cache"] == "HIT"
+        # Ansible's modules read through this one.
+        dynamic = kubernetes.dynamic.DynamicClient(client, cache_file=str(tmp_path / "discovery"))
+        selectors = {"label_selector": "a in (b)", "field_selector": ""}
+        assert dynamic.request("get", maps, serialize=False, **selectors).headers["X-Cache"] == "HIT"
         core.create_namespaced_config_map(namespace, config_map("made", labels={"a": "b"}))
         assert len(core.list_namespaced_config_map(namespace, label_selector="a in (b)").items) == 1
         execute = core.connect_get_namespaced_pod_exec
