@@ -15,7 +15,7 @@ UnixSocket::UnixSocket(std::string path) : path_(std::move(path)) {
   const auto open = [] { return net::Descriptor(::socket(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0)); };
 
   const net::Descriptor probe = open();
-  if (std::filesystem::is_socket(path_) && ::connect(probe.get(), generic, sizeof address) != 0 &&
+  if (probe && std::filesystem::is_socket(path_) && ::connect(probe.get(), generic, sizeof address) != 0 &&
       errno == ECONNREFUSED) {
     ::unlink(path_.c_str());
   }
