@@ -45,10 +45,6 @@ void put_between_slashes(std::string& prefix) {
   if (!prefix.ends_with('/')) prefix += '/';
 }
 
-bool is_loopback(const net::Address& address) {
-  return net::Cidr::parse("127.0.0.0/8").contains(address) || net::Cidr::parse("::1").contains(address);
-}
-
 int run_api_proxy(ApiProxyOptions& options) {
   api_proxy::Options& proxy = options.proxy;
   proxy.namespaces = watched_namespaces(proxy.namespaces);
@@ -68,7 +64,7 @@ int run_api_proxy(ApiProxyOptions& options) {
   Running running(options.listen, [&](const server::Settings& settings) {
     return std::make_unique<api_proxy::Proxy>(settings, proxy, cluster);
   });
-  if (!on_socket_file && !is_loopback(running.first_address()) && proxy.gate.token_file.empty()) {
+  if (!on_socket_file && !running.first_address().is_loopback() && proxy.gate.token_file.empty()) {
     throw std::invalid_argument(fmt::format(
         "--address {} is not loopback, and whoever reaches it would act with our credentials; add --token-file", host));
   }
