@@ -11,6 +11,7 @@ void add_commands(Flags& program) {
   add_tunnel_client(program);
   add_streams(program);
   add_doctor(program);
+  add_api_proxy(program);
   add_echo_and_demo(program);
 }
 
