@@ -6,6 +6,7 @@
 
 #include "cli/cluster_flags.h"
 #include "cli/commands.h"
+#include "gateway_api/companion.h"
 
 namespace fairlead::cli {
 namespace {
@@ -23,7 +24,7 @@ int check(const CheckOptions& options) {
     return 0;
   }
   if (!has_source(options.objects)) throw std::invalid_argument("there is nothing to check; give -f PATH or --cluster");
-  return ingress::check(options.objects, options.urls, options.json);
+  return ingress::check(options.objects, gateway_api::make_companion, options.urls, options.json);
 }
 
 }  // namespace

@@ -35,14 +35,23 @@ void add_listen_flags(Flags& flags, ListenOptions& options) {
 Running::Running(const ListenOptions& options, const server::ServiceFactory& make_service)
     : server_(options.settings, options.workers != 0 ? options.workers : server::usable_cpus(), make_service) {
   const auto pairs = certificate_pairs(options);
-  if (!options.tls.empty() || !pairs.empty()) {
-    certificates_.emplace(pairs, [this](const auto& tls) { server_.use_tls(tls); });
-  }
+  if (!options.tls.empty() || !pairs.empty()) load_certificates(pairs);
   for (const bool tls : {false, true}) {
     for (const std::string& text : tls ? options.tls : options.plain)
       ports_.push_back({net::BoundSocket::listen_on(text), tls});
   }
   if (!ports_.empty()) first_address_ = ports_[0].socket.address;
+}
+
+void Running::load_certificates(const std::vector<server::CertificateFiles::Paths>& pairs) {
+  certificates_.emplace(pairs, [this](const auto& tls) { server_.use_tls(tls); });
+}
+
+void Running::open_ports(const std::map<uint16_t, server::Caller::Transport>& ports) {
+  for (const auto& [port, transport] : ports) {
+    if (transport == server::Caller::Transport::tls && !certificates_) load_certificates({});
+  }
+  server_.open_ports(first_address_, ports);
 }
 
 std::vector<uint16_t> Running::ports(bool tls) const {

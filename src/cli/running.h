@@ -31,12 +31,16 @@ class Running {
   // Until this, clients wait in the kernel's queue.
   void start() { server_.serve(std::exchange(ports_, {})); }
   std::vector<uint16_t> ports(bool tls) const;
+  // Beside those from flags, on the first of their addresses.
+  void open_ports(const std::map<uint16_t, server::Caller::Transport>& ports);
   // Prints a line for each port.
   void announce() const;
   // From now on, SIGTERM and SIGINT drain the server and then stop the current loop.
   void drain_on_signals();
 
  private:
+  void load_certificates(const std::vector<server::CertificateFiles::Paths>& pairs);
+
   server::Server server_;
   std::optional<server::CertificateFiles> certificates_;
   std::vector<server::Port> ports_;

@@ -3,11 +3,11 @@
 #include <fmt/format.h>
 
 #include <csignal>
-#include <ranges>
 #include <stdexcept>
 
 #include "cli/cluster_flags.h"
 #include "cli/commands.h"
+#include "gateway_api/companion.h"
 #include "ingress/controller.h"
 #include "net/diagnostics.h"
 #include "net/file.h"
@@ -59,6 +59,8 @@ int serve(ServeOptions& options) {
   AdminPorts admin(options.admin, {"serve", [&] { return ready && !gateway.draining(); }});
 
   std::vector<uint16_t>& own_ports = options.objects.own_ports = gateway.ports(true);
+  options.objects.tls_ports = gateway.ports(true);
+  options.objects.plain_ports = gateway.ports(false);
   if (!own_ports.empty()) options.objects.https_port = own_ports[0];
   std::ranges::copy(gateway.ports(false), std::back_inserter(own_ports));
   for (const net::Address& address : admin.addresses()) own_ports.push_back(address.port);
@@ -78,7 +80,8 @@ int serve(ServeOptions& options) {
   };
   std::optional<ingress::Controller> controller;
   if (has_source(options.objects)) {
-    controller.emplace(std::move(options.objects), publish);
+    controller.emplace(std::move(options.objects), gateway_api::make_companion, publish);
+    gateway.server().on_ports_refused = [&](const auto& ports) { controller->set_refused_ports(ports); };
   } else {
     publish(std::make_shared<proxy::RouteTable>());
   }
@@ -105,8 +108,7 @@ server::ServiceFactory gateways(const ServeOptions& options, net::LogWriter* log
 
 void install(Running& gateway, const std::shared_ptr<const proxy::RouteTable>& table) {
   gateway.server().with_services([table](server::Service& each) { static_cast<proxy::Gateway&>(each).use(table); });
-  const auto ports = std::views::keys(table->tcp_services);
-  gateway.server().open_tcp_ports(gateway.first_address(), {ports.begin(), ports.end()});
+  gateway.open_ports(table->ports_to_open());
 }
 
 void add_serve(Flags& program) {

@@ -1,7 +1,9 @@
 #include "http/websocket_codec.h"
 
 #include <openssl/asn1.h>
+
 #include <utility>
+
 #include "net/openssl.h"
 
 namespace fairlead::http {

@@ -3,6 +3,7 @@
 #include <functional>
 #include <string>
 #include <string_view>
+
 #include "http/websocket_frames.h"
 
 namespace fairlead::http {

@@ -1,6 +1,7 @@
 #include "http/websocket_frames.h"
 
 #include <openssl/rand.h>
+
 #include <algorithm>
 #include <cstring>
 #include <vector>
@@ -136,7 +137,8 @@ Frame::Frame(WebSocketRole role, Opcode opcode, std::string_view prefix, std::st
 }
 
 std::string close_payload(uint16_t code, std::string_view reason) {
-  return std::string{static_cast<char>(code >> 8), static_cast<char>(code)}.append(reason.substr(0, kLargestControl - 2));
+  return std::string{static_cast<char>(code >> 8), static_cast<char>(code)}.append(
+      reason.substr(0, kLargestControl - 2));
 }
 
 }  // namespace fairlead::http

@@ -171,7 +171,7 @@ Resolved resolve_service(Lookup& lookup, const kube::Text& ns, const kube::Ingre
   const BackendProtocol protocol = protocol_for(*service, *port, approach);
   if (protocol == grpc || protocol == grpcs) plan.hint = client::Protocol::http2;
   if (protocol == https) plan.hint = client::Protocol::http1;
-  if (protocol == https || protocol == grpcs || protocol == negotiated_tls) {
+  if (protocol == https || protocol == grpcs || protocol == negotiated_tls || approach.demands_tls) {
     plan.tls = tls_for(resources, *service, approach);
   }
   Resolved resolved{share(resources.pool, plan, approach)};

@@ -16,6 +16,7 @@ struct Approach {
   bool prefers_fastest = false;
   std::shared_ptr<const client::Persistence> persistence{};
   std::shared_ptr<const net::TlsClient> tls{};  // what `proxy-ssl-*` say
+  bool demands_tls = false;                     // whatever the port says
 };
 
 struct Resolved {

@@ -2,12 +2,12 @@
 
 #include <fmt/format.h>
 
-#include "ingress/report.h"
+#include "ingress/companion.h"
 #include "net/diagnostics.h"
 
 namespace fairlead::ingress {
 
-int check(const Options& options, const std::vector<std::string>& urls, bool json) {
+int check(const Options& options, MakeCompanion make_companion, const std::vector<std::string>& urls, bool json) {
   // A bad URL is wrong usage, so it is found before any source is read.
   for (const std::string& url : urls) explain({}, url);
   kube::SourceOptions wanted = source_options(options);
@@ -15,14 +15,22 @@ int check(const Options& options, const std::vector<std::string>& urls, bool jso
 
   net::Loop loop;
   std::optional<Translator> translator;
+  std::unique_ptr<Companion> companion;
   kube::Sources sources(wanted, [&](const std::vector<kube::Change>& changes) {
-    if (translator) translator->update(changes);
+    if (!translator) return;
+    translator->update(changes);
+    companion->update(changes, translator->table());
     if (!sources.store().any_pending()) loop.stop();
   });
   translator.emplace(options, sources.store(), sources.cluster_ca());
+  companion = make_companion(translator->resources());
   loop.run();
 
-  Report report = make_report(*translator, sources.store(), urls);
+  proxy::RouteTable table = translator->table();
+  companion->add_to(table);
+  Report report = urls.empty() ? make_report(*translator, sources.store()) : Report();
+  if (urls.empty()) report.gateway_api = companion->report(table);
+  for (const std::string& url : urls) report.urls.push_back(explain(table, url));
   report.problems = sources.problems();
   for (const kube::Problem& problem : report.problems) net::say(problem.text());
   fmt::print("{}", json ? report.json() : report.text());

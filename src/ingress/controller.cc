@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include "ingress/companion.h"
 #include "ingress/translator.h"
 #include "kube/publisher.h"
 #include "net/diagnostics.h"
@@ -29,19 +30,29 @@ std::string message_for(const Finding& finding) {
 
 class Controller::Parts {
  public:
-  Parts(Options options, Publish publish)
+  Parts(Options options, MakeCompanion make_companion, Publish publish)
       : options_(std::move(options)),
         publish_(std::move(publish)),
         sources_(source_options(options_), [this](const auto& changes) { on_change(changes); }),
-        translator_(options_, sources_.store(), sources_.cluster_ca()) {
+        translator_(options_, sources_.store(), sources_.cluster_ca()),
+        companion_(make_companion(translator_.resources())) {
     if (kube::ApiClient* api = sources_.api()) {
       const std::string& id = options_.election_id;
       publisher_.emplace(*api, sources_.store(), id.empty() ? options_.ingress_class + "-fairlead-leader" : id);
+      companion_->write_status_with(*api, *publisher_);
       if (!options_.publish_status_addresses.empty()) publisher_->set_addresses(options_.publish_status_addresses);
     }
   }
 
+  void set_refused_ports(const std::set<uint16_t>& ports) { tell(companion_->set_refused_ports(ports)); }
+
  private:
+  // Whether the table has changed.
+  static bool tell(const Companion::News& news) {
+    for (const kube::Problem& problem : news.fresh_problems) net::say(problem.text());
+    return news.table_changed;
+  }
+
   void on_change(const std::vector<kube::Change>& changes) {
     changes_.insert(changes_.end(), changes.begin(), changes.end());
     if (!pause_.running()) apply_changes();
@@ -50,7 +61,9 @@ class Controller::Parts {
   void apply_changes() {
     const net::Time start = net::Clock::now();
     const bool any = !changes_.empty();
-    act_on(translator_.update(std::exchange(changes_, {})));
+    Translator::News news = translator_.update(changes_);
+    news.table_changed |= tell(companion_->update(std::exchange(changes_, {}), translator_.table()));
+    act_on(news);
     follow_published_service();
     if (any) pause_.start(std::min<net::Duration>(net::Clock::now() - start, kLongestPause));
   }
@@ -65,7 +78,9 @@ class Controller::Parts {
     } else if (news.table_changed || !serving_) {
       serving_ = true;
       start_deadline_.stop();
-      publish_(std::make_shared<proxy::RouteTable>(translator_.table()));
+      auto table = std::make_shared<proxy::RouteTable>(translator_.table());
+      companion_->add_to(*table);
+      publish_(std::move(table));
     }
     if (serving_ && translator_.waiting() && !tick_.running()) tick_.start(1s);
     if (publisher_) tell_cluster(news, *publisher_);
@@ -109,6 +124,7 @@ class Controller::Parts {
   kube::Sources sources_;
   Translator translator_;
   std::optional<kube::Publisher> publisher_;
+  std::unique_ptr<Companion> companion_;
   std::vector<kube::Change> changes_;
   std::optional<kube::Text> published_;
   bool published_service_missing_ = false;
@@ -124,9 +140,11 @@ class Controller::Parts {
   }};
 };
 
-Controller::Controller(Options options, Publish publish)
-    : parts_(std::make_unique<Parts>(std::move(options), std::move(publish))) {}
+Controller::Controller(Options options, MakeCompanion make_companion, Publish publish)
+    : parts_(std::make_unique<Parts>(std::move(options), make_companion, std::move(publish))) {}
 
 Controller::~Controller() = default;
+
+void Controller::set_refused_ports(const std::set<uint16_t>& ports) { parts_->set_refused_ports(ports); }
 
 }  // namespace fairlead::ingress

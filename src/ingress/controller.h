@@ -2,6 +2,7 @@
 
 #include <functional>
 #include <memory>
+#include <set>
 
 #include "ingress/options.h"
 #include "proxy/route_table.h"
@@ -15,8 +16,11 @@ class Controller {
 
   // `publish` is called once every source has been read, and then after each change, with a copy of its own.
   // Throws std::invalid_argument for a bad option, and std::runtime_error for a source that cannot be used.
-  Controller(Options options, Publish publish);
+  Controller(Options options, MakeCompanion make_companion, Publish publish);
   ~Controller();
+
+  // Those of the table's ports that could not be opened.
+  void set_refused_ports(const std::set<uint16_t>& ports);
 
  private:
   class Parts;

@@ -61,6 +61,11 @@ std::vector<std::string> rules_of(const policy::Policy& policy, const policy::Fa
                     canary->cookie.empty() ? "" : "cookie " + canary->cookie + ", ", canary->weight,
                     canary->weight_total));
   }
+  for (const policy::FieldEdit& edit : policy.request_edits) add("request header " + edit.name + " changed");
+  for (const policy::FieldEdit& edit : policy.response_edits) add("response header " + edit.name + " changed");
+  for (const policy::Mirror& mirror : policy.mirrors)
+    add(fmt::format("{}/{} mirrored to {}", mirror.numerator, mirror.denominator, mirror.backend->authority));
+  if (policy.deadline.count()) add(fmt::format("time-out of {} ms", policy.deadline / std::chrono::milliseconds(1)));
   if (policy.affinity) add("affinity by cookie " + policy.affinity->cookie);
   if (policy.hash_by) add("pod chosen by a hash of " + policy.hash_by->text());
   if (policy.max_body) add(fmt::format("body of at most {} bytes", policy.max_body));
@@ -83,7 +88,7 @@ std::string redirect_for(const policy::Policy& policy, const policy::Facts& fact
                        https->port == 0 ? "" : fmt::format(":{}", https->port), facts.target);
   }
   const auto& redirect = policy.root_redirect && facts.path == "/" ? policy.root_redirect : policy.redirect;
-  return redirect ? fmt::format("{}: redirect to {}", redirect->status, redirect->location.expand(facts)) : "";
+  return redirect ? fmt::format("{}: redirect to {}", redirect->status, redirect->location_for(facts)) : "";
 }
 
 void follow(const proxy::Route& route, const policy::Facts& facts, std::string_view scheme, Explanation& explanation) {
@@ -124,14 +129,17 @@ Explanation explain(const proxy::RouteTable& table, const std::string& url) {
       .request = &request, .authority = request.authority, .target = request.target, .secure = parts.secure};
 
   Explanation explanation{url};
-  const auto* secure = parts.secure ? table.secure_hosts.find(facts.host()) : nullptr;
-  if (secure && (*secure)->passthrough) {
-    follow(*(*secure)->passthrough, facts, "", explanation);
+  using Transport = server::Caller::Transport;
+  server::Caller caller{.address = {}, .transport = parts.secure ? Transport::tls : Transport::plain};
+  const uint16_t port = net::split_host_port(parts.authority).value_or(net::HostPort{}).port.value_or(0);
+  if (table.ports_to_open().contains(port)) caller.opened_port = port;
+  if (const auto relay = parts.secure ? table.greet(facts.host(), caller.opened_port).relay : nullptr) {
+    follow(*proxy::pick_share(relay), facts, "", explanation);
     explanation.rules.emplace_back("TLS passthrough");
     explanation.backend = explanation.backend.substr(0, explanation.backend.find(' '));
     return explanation;
   }
-  const proxy::RouteTable::Match match = table.route(request, facts);
+  const proxy::RouteTable::Match match = table.route(request, facts, caller);
   if (match.route) {
     explanation.target = request.target;
     follow(*match.route, facts, websocket ? "ws" : "http", explanation);

@@ -123,6 +123,7 @@ void check_options(const Options& options) {
   if (!options.publish_service.empty() && !options.publish_status_addresses.empty()) {
     values::refuse("give --publish-service or --publish-status-address, not both");
   }
+  if (!net::contains(options.gateway_controller, "/")) values::refuse("--gateway-controller: write it as DOMAIN/NAME");
   if (options.ingress_class.empty()) values::refuse("--ingress-class cannot be empty");
 }
 

@@ -55,6 +55,9 @@ class Lookup {
   const kube::Service* service(const kube::Key& key);
   const kube::IngressClass* ingress_class(std::string_view name);
 
+  // False if it did so already.
+  bool depend_on(const kube::Change& object);
+
   Resources& resources() const { return resources_; }
   // How often the answer was that the cluster has yet to say.
   int pending() const { return pending_; }
@@ -66,7 +69,6 @@ class Lookup {
  private:
   template <typename T>
   const T& fetch(std::string_view reference);
-  bool depend_on(const kube::Change& object);
 
   Resources& resources_;
   kube::Text confined_to_;

@@ -1,10 +1,15 @@
 #pragma once
 
 #include <cstdint>
+#include <memory>
 #include <string>
 #include <vector>
 
 namespace fairlead::ingress {
+
+class Companion;
+struct Resources;
+using MakeCompanion = std::unique_ptr<Companion> (*)(Resources&);
 
 struct Options {
   std::vector<std::string> files;
@@ -14,6 +19,7 @@ struct Options {
   std::vector<std::string> namespaces;
   std::string ingress_class = "fairlead";
   std::string controller_class = "fairlead.dev/ingress-controller";
+  std::string gateway_controller = "fairlead.dev/gateway-controller";
   bool watch_ingress_without_class = false;
   bool enable_ssl_passthrough = false;
   // Each is `namespace/name`, or empty.
@@ -24,8 +30,10 @@ struct Options {
   std::string publish_service;
   std::string election_id;  // empty for one named after the class
   std::vector<std::string> publish_status_addresses;
-  std::vector<uint16_t> own_ports;  // refused as TCP services
-  uint16_t https_port = 0;          // for `use-port-in-redirects`
+  std::vector<uint16_t> own_ports;    // refused as TCP services
+  std::vector<uint16_t> plain_ports;  // these two are among them
+  std::vector<uint16_t> tls_ports;
+  uint16_t https_port = 0;  // for `use-port-in-redirects`
 };
 
 }  // namespace fairlead::ingress

@@ -15,9 +15,9 @@ std::string_view name_of(Verdict verdict) {
   return kNames[static_cast<size_t>(verdict)];
 }
 
-std::string_view status_of(const Report::Ingress& ingress) {
-  if (!ingress.skipped.empty()) return "skipped";
-  return ingress.works() ? "works" : "fails";
+std::string_view status_of(const Report::Object& object) {
+  if (!object.skipped.empty()) return "skipped";
+  return object.works() ? "works" : "fails";
 }
 
 // Tenants write much of this, and it goes to a terminal.
@@ -40,10 +40,11 @@ std::string rows_of(const Findings& findings) {
   return rows;
 }
 
-std::string block_of(const Report::Ingress& ingress) {
-  std::string block = line(fmt::format("Ingress {} ({}): {}", ingress.key.text(), ingress.place, status_of(ingress)));
-  for (const auto& [path, backend] : ingress.routes) block += row("route", fmt::format("{} -> {}", path, backend));
-  return block + row("reason", ingress.skipped) + rows_of(ingress.findings);
+std::string block_of(const Report::Object& object) {
+  std::string block = line(
+      fmt::format("{} {} ({}): {}", kube::name_of(object.kind), object.key.text(), object.place, status_of(object)));
+  for (const auto& [path, backend] : object.routes) block += row("route", fmt::format("{} -> {}", path, backend));
+  return block + row("reason", object.skipped) + rows_of(object.findings);
 }
 
 std::string block_of(const Explanation& url) {
@@ -53,11 +54,19 @@ std::string block_of(const Explanation& url) {
   return block + row("endpoints", fmt::format("{}", fmt::join(url.endpoints, ", "))) + row("answer", url.answer);
 }
 
+std::string tally_of(const std::vector<Report::Object>& objects, std::string_view one, std::string_view many) {
+  const auto count = [&](std::string_view status) { return std::ranges::count(objects, status, status_of); };
+  return fmt::format("{} {}: {} working, {} failing, {} skipped", objects.size(), objects.size() == 1 ? one : many,
+                     count("works"), count("fails"), count("skipped"));
+}
+
 std::string summary_of(const Report& report) {
-  const auto count = [&](std::string_view status) { return std::ranges::count(report.ingresses, status, status_of); };
-  const size_t total = report.ingresses.size();
-  std::string summary = fmt::format("{} Ingress{}: {} working, {} failing, {} skipped", total, total == 1 ? "" : "es",
-                                    count("works"), count("fails"), count("skipped"));
+  std::string summary;
+  if (!report.ingresses.empty() || report.gateway_api.empty())
+    summary = tally_of(report.ingresses, "Ingress", "Ingresses");
+  if (!report.gateway_api.empty())
+    summary +=
+        (summary.empty() ? "" : "; ") + tally_of(report.gateway_api, "Gateway API object", "Gateway API objects");
   const auto others = std::ssize(report.problems) + std::ranges::count_if(report.global, &Finding::is_failure);
   if (others > 0) summary += fmt::format("; {} other error{}", others, others == 1 ? "" : "s");
   return line(summary);
@@ -79,13 +88,15 @@ std::string json_of(const Findings& findings) {
   });
 }
 
-std::string json_of_ingress(const Report::Ingress& ingress) {
-  const std::string routes = json_array(ingress.routes, [](const auto& route) {
+std::string json_of_object(const Report::Object& object) {
+  const std::string routes = json_array(object.routes, [](const auto& route) {
     return fmt::format(R"({{"path":{},"backend":{}}})", json_string(route.first), json_string(route.second));
   });
-  return fmt::format(R"({{"namespace":{},"name":{},"place":{},"status":"{}","reason":{},"routes":{},"findings":{}}})",
-                     json_string(ingress.key.ns), json_string(ingress.key.name), json_string(ingress.place),
-                     status_of(ingress), json_or_null(ingress.skipped), routes, json_of(ingress.findings));
+  return fmt::format(
+      R"({{{}"namespace":{},"name":{},"place":{},"status":"{}","reason":{},"routes":{},"findings":{}}})",
+      object.kind == kube::Kind::ingress ? "" : fmt::format(R"("kind":"{}",)", kube::name_of(object.kind)),
+      json_string(object.key.ns), json_string(object.key.name), json_string(object.place), status_of(object),
+      json_or_null(object.skipped), routes, json_of(object.findings));
 }
 
 std::string json_of_url(const Explanation& url) {
@@ -98,14 +109,12 @@ std::string json_of_url(const Explanation& url) {
 
 }  // namespace
 
-Report make_report(const Translator& translator, const kube::Store& store, const std::vector<std::string>& urls) {
+Report make_report(const Translator& translator, const kube::Store& store) {
   Report report;
-  for (const std::string& url : urls) report.urls.push_back(explain(translator.table(), url));
-  if (!urls.empty()) return report;
   report.global = translator.global_findings();
   for (const kube::Ingress* ingress : store.all<kube::Ingress>()) {
-    Report::Ingress& item = report.ingresses.emplace_back(
-        Report::Ingress{ingress->key(), ingress->origin.text(), translator.why_not_ours(*ingress)});
+    Report::Object& item = report.ingresses.emplace_back(
+        Report::Object{ingress->key(), ingress->origin.text(), translator.why_not_ours(*ingress)});
     const Entry* entry = translator.find(item.key);
     if (!entry) continue;
     for (const Path& path : entry->paths) {
@@ -120,13 +129,15 @@ Report make_report(const Translator& translator, const kube::Store& store, const
 
 bool Report::passes() const {
   return problems.empty() && std::ranges::none_of(global, &Finding::is_failure) &&
-         std::ranges::all_of(ingresses, &Ingress::works) && std::ranges::all_of(urls, &Explanation::works);
+         std::ranges::all_of(ingresses, &Object::works) && std::ranges::all_of(gateway_api, &Object::works) &&
+         std::ranges::all_of(urls, &Explanation::works);
 }
 
 std::string Report::text() const {
   std::vector<std::string> blocks;
-  blocks.reserve(ingresses.size() + urls.size() + 2);
-  for (const Ingress& ingress : ingresses) blocks.push_back(block_of(ingress));
+  blocks.reserve(ingresses.size() + gateway_api.size() + urls.size() + 2);
+  for (const Object& ingress : ingresses) blocks.push_back(block_of(ingress));
+  for (const Object& object : gateway_api) blocks.push_back(block_of(object));
   for (const Explanation& url : urls) blocks.push_back(block_of(url));
   if (!global.empty()) blocks.push_back("Global settings\n" + rows_of(global));
   if (urls.empty()) blocks.push_back(summary_of(*this));
@@ -137,8 +148,9 @@ std::string Report::json() const {
   const std::string errors = json_array(problems, [](const kube::Problem& problem) {
     return fmt::format(R"({{"place":{},"detail":{}}})", json_string(problem.place), json_string(problem.what));
   });
-  return fmt::format(R"({{"ok":{},"ingresses":{},"global":{},"errors":{},"urls":{}}})", passes(),
-                     json_array(ingresses, json_of_ingress), json_of(global), errors, json_array(urls, json_of_url)) +
+  return fmt::format(R"({{"ok":{},"ingresses":{},"gateway_api":{},"global":{},"errors":{},"urls":{}}})", passes(),
+                     json_array(ingresses, json_of_object), json_array(gateway_api, json_of_object), json_of(global),
+                     errors, json_array(urls, json_of_url)) +
          '\n';
 }
 

@@ -9,7 +9,7 @@
 namespace fairlead::ingress {
 
 struct Report {
-  struct Ingress {
+  struct Object {
     bool works() const { return std::ranges::none_of(findings, &Finding::is_failure); }
 
     kube::Key key;
@@ -17,6 +17,7 @@ struct Report {
     std::string skipped;                                        // why it is not ours
     std::vector<std::pair<std::string, std::string>> routes{};  // paths and their backends
     Findings findings{};
+    kube::Kind kind = kube::Kind::ingress;
   };
 
   bool passes() const;
@@ -25,10 +26,11 @@ struct Report {
 
   std::vector<kube::Problem> problems;  // the text only counts them
   Findings global;
-  std::vector<Ingress> ingresses;
+  std::vector<Object> ingresses;
+  std::vector<Object> gateway_api;
   std::vector<Explanation> urls;  // if there are any, they are all that is asked
 };
 
-Report make_report(const Translator& translator, const kube::Store& store, const std::vector<std::string>& urls);
+Report make_report(const Translator& translator, const kube::Store& store);
 
 }  // namespace fairlead::ingress

@@ -208,6 +208,7 @@ void make_route(const Placement& placement, const Defaults& defaults, Resources&
   auto route = std::make_shared<proxy::Route>();
   route->name = route_name(entry, path.kind == Path::Kind::unmatched ? "(default)" : path.text.view());
   route->ingress_fields = true;
+  route->created = proxy::Route::age_of(entry.created);
   try {
     set_match(placement, resources.pool, *route);
     route->backend = backend_of(entry, path, entry.profile->approach, resources);

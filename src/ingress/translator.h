@@ -37,6 +37,7 @@ class Translator {
   bool waiting() const { return !waits_.empty(); }
   News tick();
 
+  Resources& resources() { return resources_; }
   const proxy::RouteTable& table() const { return table_; }
   // Null unless it is ours.
   const Entry* find(const kube::Key& ingress) const;

@@ -24,10 +24,11 @@ void Cluster::report(std::string_view verbs, Kind kind, std::string_view ns, con
   const Config& config = api.config();
   if (response.status == 403) {
     const std::string_view advice = kind == Kind::ingress_class ? "; until then, classes are matched by name alone"
-                                    : ns.empty()                ? ", or name namespaces with --watch-namespace"
-                                                                : "";
+                                    : ns.empty() && is_namespaced(kind) ? ", or name namespaces with --watch-namespace"
+                                                                        : "";
     log.set_once(wish, {"cluster", fmt::format("forbidden to {}; grant that to {}{}", wish, config.origin, advice)});
   } else if (response.status == 404) {
+    if (is_packed(kind)) return;  // its CRD has been removed
     log.set_once(wish,
                  {"cluster",
                   fmt::format("cannot {}: {} does not serve them; check the URL, and that Kubernetes is 1.21 or later",
@@ -49,7 +50,7 @@ void Cluster::report_success(std::string_view verbs, Kind kind, std::string_view
 void Cluster::put(Object object) const {
   const Meta& meta = meta_of(object);
   const Kind kind = kind_of(object);
-  if (kind != Kind::ingress) {
+  if (!tells_own_problem(kind)) {
     const std::string subject = subject_of(kind, meta.key());
     log.set(subject, meta.problem.empty() ? std::vector<Problem>() : std::vector{problem_of(kind, meta)});
   }

@@ -6,6 +6,7 @@
 #include <map>
 
 #include "kube/fields.h"
+#include "kube/schema.h"
 #include "kube/timestamp.h"
 #include "net/ascii.h"
 #include "net/digest.h"
@@ -105,6 +106,19 @@ class Decoder : Fields {
   }
 
   void read(ConfigMap& config_map) { config_map.data = read_pairs(root_["data"], {}); }
+
+  void read(Packed& object) {
+    if (object.kind == Kind::name_space) {
+      object.spec = pack(object.kind, Part::spec, metadata_["labels"], this);
+      return;
+    }
+    map(root_, {"apiVersion", "kind", "metadata", "spec", "status"});
+    object.spec = pack(object.kind, Part::spec, required(root_, "spec"), this);
+    if (!object.origin.from_cluster()) return;
+    object.generation = net::parse_number<uint32_t>(metadata_["generation"].text).value_or(0);
+    object.status = pack(object.kind, Part::status, root_["status"]);
+    object.version = text(metadata_["resourceVersion"]);
+  }
 
  private:
   template <typename T>
@@ -214,11 +228,12 @@ class Decoder : Fields {
 };
 
 template <typename T>
-Object decode_as(const Node& node, const Text& file) {
+Object decode_as(Kind kind, const Node& node, const Text& file) {
   T object;
+  if constexpr (std::is_same_v<T, Packed>) object.kind = kind;
   object.origin = {file, node.line};
   Decoder decoder(node, object);
-  decoder.read_metadata(object, T::kKind != Kind::ingress_class);
+  decoder.read_metadata(object, is_namespaced(kind));
   decoder.read(object);
   return object;
 }
@@ -228,7 +243,7 @@ Object decode_as(const Node& node, const Text& file) {
 Object decode(Kind kind, const Node& node, const Text& file) {
   constexpr std::array kDecoders{decode_as<Ingress>,       decode_as<IngressClass>, decode_as<Service>,
                                  decode_as<EndpointSlice>, decode_as<Secret>,       decode_as<ConfigMap>};
-  return kDecoders.at(static_cast<size_t>(kind))(node, file);
+  return (is_packed(kind) ? decode_as<Packed> : kDecoders.at(static_cast<size_t>(kind)))(kind, node, file);
 }
 
 Text join_addresses(std::vector<std::string> addresses) {

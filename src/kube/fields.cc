@@ -42,14 +42,16 @@ const Node& Fields::map(const Node& node) { return expect(node, Node::Type::map,
 
 const Node& Fields::map(const Node& node, std::initializer_list<std::string_view> known) {
   const Node& checked = map(node);
-  if (object_.origin.from_cluster()) return checked;
   for (const Node& member : checked.children) {
-    if (std::ranges::find(known, member.key) == known.end()) {
-      fail(member,
-           fmt::format("is not a field here; check its spelling and indentation (fields: {})", fmt::join(known, ", ")));
-    }
+    if (std::ranges::find(known, member.key) == known.end()) unknown(member, known);
   }
   return checked;
+}
+
+void Fields::unknown(const Node& member, std::span<const std::string_view> known) {
+  if (object_.origin.from_cluster()) return;
+  fail(member,
+       fmt::format("is not a field here; check its spelling and indentation (fields: {})", fmt::join(known, ", ")));
 }
 
 std::span<const Node> Fields::list(const Node& node) {

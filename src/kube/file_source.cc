@@ -165,7 +165,7 @@ void FileSource::apply(const std::string& path, File& file, Manifest manifest) {
     if (!meta.problem.empty()) {
       const Meta* earlier = store_.find_in(kind, meta.key(), origin);
       const bool keeps_earlier = earlier && earlier->problem.empty();
-      if (keeps_earlier || kind != Kind::ingress) problems.push_back(problem_of(kind, meta));
+      if (keeps_earlier || !tells_own_problem(kind)) problems.push_back(problem_of(kind, meta));
       if (keeps_earlier) {
         problems.back().what += "; keeping its last good form";
         continue;

@@ -14,7 +14,7 @@ namespace {
 constexpr int kMostSyntaxErrors = 10;
 
 std::optional<Kind> kind_named(std::string_view name) {
-  for (size_t index = 0; index < std::variant_size_v<Object>; ++index) {
+  for (size_t index = 0; index < kKinds; ++index) {
     if (net::equals_nocase(name, name_of(static_cast<Kind>(index)))) return static_cast<Kind>(index);
   }
   return std::nullopt;
@@ -98,6 +98,7 @@ class Collector {
     const std::string_view home = resource_of(*kind).group;
     const std::string current = home.empty() ? "v1" : fmt::format("{}/v1", home);
     const bool known = api_version == current || (!home.empty() && api_version == current + "beta1") ||
+                       (home == kGatewayGroup && api_version.starts_with(current + "alpha")) ||
                        (kind == Kind::ingress && api_version == "extensions/v1beta1");
     if (!known || kind_name != name_of(*kind)) {
       return note(node.line, fmt::format("this needs `apiVersion: {}` and `kind: {}`", current, name_of(*kind)));

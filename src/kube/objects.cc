@@ -6,7 +6,9 @@
 namespace fairlead::kube {
 
 std::string_view name_of(Kind kind) {
-  constexpr std::array kNames{"Ingress", "IngressClass", "Service", "EndpointSlice", "Secret", "ConfigMap"};
+  constexpr std::array kNames{"Ingress",          "IngressClass", "Service",      "EndpointSlice", "Secret",
+                              "ConfigMap",        "Namespace",    "GatewayClass", "Gateway",       "ReferenceGrant",
+                              "BackendTLSPolicy", "HTTPRoute",    "GRPCRoute",    "TLSRoute",      "TCPRoute"};
   return kNames.at(static_cast<size_t>(kind));
 }
 

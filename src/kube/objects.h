@@ -11,7 +11,31 @@
 // The Kubernetes objects that routing reads, cut down to the fields that it uses.
 namespace fairlead::kube {
 
-enum class Kind : uint8_t { ingress, ingress_class, service, endpoint_slice, secret, config_map };
+enum class Kind : uint8_t {
+  ingress,
+  ingress_class,
+  service,
+  endpoint_slice,
+  secret,
+  config_map,
+  // From here on, they are Packed.
+  name_space,
+  gateway_class,
+  gateway,
+  reference_grant,
+  backend_tls_policy,
+  http_route,
+  grpc_route,
+  tls_route,
+  tcp_route,
+};
+inline constexpr size_t kKinds = static_cast<size_t>(Kind::tcp_route) + 1;
+
+inline bool is_packed(Kind kind) { return kind >= Kind::name_space; }
+inline bool is_route(Kind kind) { return kind >= Kind::http_route; }
+inline bool is_namespaced(Kind kind) {
+  return kind != Kind::ingress_class && kind != Kind::name_space && kind != Kind::gateway_class;
+}
 
 // As a manifest spells it.
 std::string_view name_of(Kind kind);
@@ -165,10 +189,28 @@ struct ConfigMap : Meta {
   Pairs data;
 };
 
-using Object = std::variant<Ingress, IngressClass, Service, EndpointSlice, Secret, ConfigMap>;
+// An object of the Gateway API, or a Namespace. These are deep and mostly empty, so they are kept as kube/schema.h
+// packs them.
+struct Packed : Meta {
+  bool operator==(const Packed&) const = default;
+
+  Kind kind = Kind::name_space;
+  uint32_t generation = 0;
+  Text spec;  // a Namespace's labels
+  // A change in these two is not announced.
+  Text status;
+  Text version;
+};
+
+using Object = std::variant<Ingress, IngressClass, Service, EndpointSlice, Secret, ConfigMap, Packed>;
 
 const Meta& meta_of(const Object& object);
-inline Kind kind_of(const Object& object) { return static_cast<Kind>(object.index()); }
+inline Kind kind_of(const Object& object) {
+  const auto* packed = std::get_if<Packed>(&object);
+  return packed ? packed->kind : static_cast<Kind>(object.index());
+}
+// Whether its translation tells what is malformed in it.
+inline bool tells_own_problem(Kind kind) { return kind == Kind::ingress || kind == Kind::gateway || is_route(kind); }
 
 // Something wrong with a source, or with an object in it.
 struct Problem {

@@ -70,7 +70,7 @@ class Publisher::Writer {
       : store_(store),
         statuses_(api, kMostWrites, [this](const Key& key) { return next_status(key); }),
         events_(api, kMostWrites, [this](const Key& key) { return next_event(key); }),
-        election_(api, lease_named(election_id, api.config().ns), log_, [this] { review_all(); }) {
+        election_(api, lease_named(election_id, api.config().ns), log_, [this] { review_every_kind(); }) {
     store_.on_published = [this](const Ingress& ingress) {
       if (status_due(ingress)) review_later();
     };
@@ -79,7 +79,7 @@ class Publisher::Writer {
 
   void set_addresses(const std::vector<std::string>& addresses) {
     const Text joined = join_addresses(split_addresses(fmt::format("{}", fmt::join(addresses, ","))));
-    if (std::exchange(addresses_, joined) != joined) review_all();
+    if (std::exchange(addresses_, joined) != joined) review_every_kind();
   }
 
   void claim(const Key& key, std::vector<Warning> warnings) {
@@ -106,6 +106,7 @@ class Publisher::Writer {
   }
 
  private:
+  friend Publisher;
   struct Troubles {
     Text uid;
     std::set<Warning> told;
@@ -139,6 +140,10 @@ class Publisher::Writer {
   }
   void review_all() {
     for (const Key& key : claimed_) review(key);
+  }
+  void review_every_kind() {
+    review_all();
+    if (review_others_) review_others_();
   }
   void review_later() {
     if (!review_.running()) review_.start(kRewriteDelay);
@@ -192,6 +197,7 @@ class Publisher::Writer {
   Store& store_;
   ProblemLog log_;
   std::optional<Text> addresses_;
+  std::function<void()> review_others_;
   std::set<Key> claimed_;
   std::set<Key> abandoned_;
   std::map<Key, Troubles> troubles_;
@@ -210,6 +216,16 @@ void Publisher::set_addresses(const std::vector<std::string>& addresses) { write
 
 void Publisher::claim(const Key& ingress, std::vector<Warning> warnings) {
   writer_->claim(ingress, std::move(warnings));
+}
+
+void Publisher::on_review(std::function<void()> review) { writer_->review_others_ = std::move(review); }
+
+bool Publisher::leading() const { return writer_->election_.leading(); }
+
+std::vector<std::string> Publisher::addresses() const { return split_addresses(writer_->addresses_.value_or(Text())); }
+
+bool Publisher::is_settled(const Response& response, const std::string& action) {
+  return writer_->is_settled(response, action);
 }
 
 void Publisher::disclaim(const Key& ingress) { writer_->disclaim(ingress); }

@@ -9,6 +9,7 @@
 namespace fairlead::kube {
 
 class ApiClient;
+struct Response;
 
 struct Warning {
   auto operator<=>(const Warning&) const = default;
@@ -31,6 +32,13 @@ class Publisher {
   void claim(const Key& ingress, std::vector<Warning> warnings);
   // It is gone, or is not ours. If it was, our addresses are taken out of its status.
   void disclaim(const Key& ingress);
+
+  // For the writer of other kinds' status. `review` is called when this replica is elected, or the addresses change.
+  void on_review(std::function<void()> review);
+  bool leading() const;
+  std::vector<std::string> addresses() const;
+  // Whether trying `action` again is pointless. A refusal is said once.
+  bool is_settled(const Response& response, const std::string& action);
 
  private:
   class Writer;

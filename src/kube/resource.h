@@ -22,13 +22,24 @@ struct Resource {
   std::string_view plural;
 };
 
+inline constexpr std::string_view kGatewayGroup = "gateway.networking.k8s.io";
+
 inline const Resource& resource_of(Kind kind) {
-  static constexpr std::array<Resource, 6> kResources{{{"networking.k8s.io", "ingresses"},
-                                                       {"networking.k8s.io", "ingressclasses"},
-                                                       {"", "services"},
-                                                       {"discovery.k8s.io", "endpointslices"},
-                                                       {"", "secrets"},
-                                                       {"", "configmaps"}}};
+  static constexpr std::array<Resource, kKinds> kResources{{{"networking.k8s.io", "ingresses"},
+                                                            {"networking.k8s.io", "ingressclasses"},
+                                                            {"", "services"},
+                                                            {"discovery.k8s.io", "endpointslices"},
+                                                            {"", "secrets"},
+                                                            {"", "configmaps"},
+                                                            {"", "namespaces"},
+                                                            {kGatewayGroup, "gatewayclasses"},
+                                                            {kGatewayGroup, "gateways"},
+                                                            {kGatewayGroup, "referencegrants"},
+                                                            {kGatewayGroup, "backendtlspolicies"},
+                                                            {kGatewayGroup, "httproutes"},
+                                                            {kGatewayGroup, "grpcroutes"},
+                                                            {kGatewayGroup, "tlsroutes"},
+                                                            {kGatewayGroup, "tcproutes"}}};
   return kResources.at(static_cast<size_t>(kind));
 }
 

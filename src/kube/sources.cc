@@ -2,6 +2,7 @@
 
 #include <list>
 
+#include "kube/discovery.h"
 #include "kube/fetcher.h"
 #include "kube/file_source.h"
 #include "kube/mirror.h"
@@ -33,6 +34,15 @@ class ClusterSource {
       for (const Kind kind : {Kind::service, Kind::endpoint_slice})
         mirrors_.emplace_back(cluster_, kind, ns.str(), name, on_state);
     }
+    discovery_.emplace(
+        api_, options.once, [this] { return has_needed(); },
+        [this, namespaces, on_state](const std::vector<Kind>& kinds) {
+          for (const Kind kind : kinds) {
+            for (const std::string& ns : is_namespaced(kind) ? namespaces : std::set<std::string>{""})
+              mirrors_.emplace_back(cluster_, kind, ns, Text(), on_state);
+          }
+          on_state();
+        });
     store.on_demand = [this](Kind kind, const Key& key) {
       (kind == Kind::secret ? secrets_ : config_maps_).on_demand(key);
     };
@@ -40,13 +50,16 @@ class ClusterSource {
 
   // One forbidden namespace does not hold up the others. But a replica that can read no routes at all must not
   // become ready, and take the place of one that can.
-  bool synced() const {
+  bool has_needed() const {
     const auto listed = [&](Kind kind) {
       return std::ranges::any_of(
           mirrors_, [&](const Mirror& m) { return m.kind() == kind && m.state() == Mirror::State::listed; });
     };
-    return std::ranges::none_of(mirrors_, [](const Mirror& m) { return m.state() == Mirror::State::waiting; }) &&
-           (cluster_.once || std::ranges::all_of(kNeeded, listed));
+    return cluster_.once || std::ranges::all_of(kNeeded, listed);
+  }
+  bool synced() const {
+    return discovery_->answered() && has_needed() &&
+           std::ranges::none_of(mirrors_, [](const Mirror& m) { return m.state() == Mirror::State::waiting; });
   }
 
   ApiClient& api() { return api_; }
@@ -59,6 +72,7 @@ class ClusterSource {
   Fetcher secrets_;
   Fetcher config_maps_;
   std::list<Mirror> mirrors_;
+  std::optional<Discovery> discovery_;
 };
 
 }  // namespace
@@ -68,7 +82,7 @@ struct Sources::Parts {
       : log(options.once),
         files(options.files, !options.once, store, log),
         announce([this, &store, on_change = std::move(on_change)] {
-          if (cluster && !cluster->synced()) return;
+          if (!announced && cluster && !cluster->synced()) return;
           const std::vector<Change> changes = store.take_changes();
           if (!std::exchange(announced, true) || !changes.empty()) on_change(changes);
         }) {

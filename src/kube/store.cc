@@ -3,6 +3,9 @@
 #include <algorithm>
 
 namespace fairlead::kube {
+namespace {
+size_t packed_index(Kind kind) { return static_cast<size_t>(kind) - static_cast<size_t>(Kind::name_space); }
+}  // namespace
 
 template <typename Tables, typename Action>
 auto Store::with_table(Tables& tables, Kind kind, Action action) {
@@ -18,9 +21,20 @@ auto Store::with_table(Tables& tables, Kind kind, Action action) {
     case Kind::secret:
       return action(std::get<Table<Secret>>(tables));
     case Kind::config_map:
-      break;
+      return action(std::get<Table<ConfigMap>>(tables));
+    default:
+      return action(std::get<PackedTables>(tables).at(packed_index(kind)));
   }
-  return action(std::get<Table<ConfigMap>>(tables));
+}
+
+std::vector<const Packed*> Store::all_packed(Kind kind, std::string_view ns) const {
+  const Table<Packed>& objects = std::get<PackedTables>(tables_).at(packed_index(kind));
+  std::vector<const Packed*> visible;
+  for (auto at = objects.lower_bound(Position{ns, {}, false, {}}); at != objects.end() && (ns.empty() || at->ns == ns);
+       ++at) {
+    if (visible.empty() || visible.back()->key() != at->key()) visible.push_back(&*at);
+  }
+  return visible;
 }
 
 std::vector<const EndpointSlice*> Store::slices_of(std::string_view ns, std::string_view service) const {
@@ -34,7 +48,7 @@ std::vector<const EndpointSlice*> Store::slices_of(std::string_view ns, std::str
 
 const Meta* Store::find(Kind kind, const Key& key) const {
   return with_table(tables_, kind,
-                    [&]<typename T>(const Table<T>&) -> const Meta* { return find<T>(key.ns, key.name); });
+                    [&](const auto& objects) -> const Meta* { return first_in(objects, key.ns, key.name); });
 }
 
 const Meta* Store::find_in(Kind kind, const Key& key, const Text& file) const {
@@ -56,22 +70,25 @@ std::vector<Key> Store::cluster_keys(Kind kind, std::string_view ns) const {
 }
 
 void Store::put(Object object) {
-  std::visit([this](auto& typed) { put_typed(std::move(typed)); }, object);
+  with_table(tables_, kind_of(object),
+             [&]<typename T>(Table<T>& objects) { put_typed(objects, std::get<T>(std::move(object))); });
 }
 
 template <typename T>
-void Store::put_typed(T object) {
-  auto& objects = std::get<Table<T>>(tables_);
+void Store::put_typed(Table<T>& objects, T object) {
   if (const auto found = objects.find(object); found != objects.end()) {
     T& kept = const_cast<T&>(*found);  // only for fields that do not decide its position
     kept.origin.line = object.origin.line;
     if constexpr (std::is_same_v<T, Ingress>) {
       if (std::exchange(kept.published, object.published) != object.published && on_published) on_published(kept);
+    } else if constexpr (std::is_same_v<T, Packed>) {
+      kept.status = object.status;
+      if (std::exchange(kept.version, object.version) != object.version && on_version) on_version(kept);
     }
     if (kept == object) return;
     remove(objects, found);
   }
-  note_change(object);
+  note_change(objects, object);
   const T& kept = *objects.insert(std::move(object)).first;
   if constexpr (std::is_same_v<T, EndpointSlice>) slices_.insert(&kept);
 }
@@ -86,17 +103,19 @@ void Store::erase(Kind kind, const Key& key, const Text& file) {
 template <typename T>
 void Store::remove(Table<T>& objects, typename Table<T>::iterator object) {
   if constexpr (std::is_same_v<T, EndpointSlice>) slices_.erase(&*object);
-  note_change(objects.extract(object).value());
+  note_change(objects, objects.extract(object).value());
 }
 
 // `object` is out of the table, on its way in or out.
 template <typename T>
-void Store::note_change(const T& object) {
-  const T* other = find<T>(object.ns, object.name);
+void Store::note_change(const Table<T>& objects, const T& object) {
+  const T* other = first_in(objects, object.ns, object.name);
   if (other && ByPosition()(*other, object)) return;  // it is hidden
   if constexpr (std::is_same_v<T, EndpointSlice>) {
     note_change(T::kKind, {object.ns, object.service});
     if (other) note_change(T::kKind, {other->ns, other->service});
+  } else if constexpr (std::is_same_v<T, Packed>) {
+    note_change(object.kind, object.key());
   } else {
     note_change(T::kKind, object.key());
   }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <functional>
 #include <map>
 #include <set>
@@ -27,9 +28,11 @@ class Store {
   // Null if there is none. An IngressClass has an empty namespace.
   template <typename T>
   const T* find(std::string_view ns, std::string_view name) const {
-    const auto found = table<T>().lower_bound(Position{ns, name, false, {}});
-    return found != table<T>().end() && found->ns == ns && found->name == name ? &*found : nullptr;
+    return first_in(table<T>(), ns, name);
   }
+  const Packed* packed(Kind kind, const Key& key) const { return static_cast<const Packed*>(find(kind, key)); }
+  // In one namespace or, if that is empty, in all.
+  std::vector<const Packed*> all_packed(Kind kind, std::string_view ns = {}) const;
 
   // In order of namespace and name.
   template <typename T>
@@ -76,6 +79,7 @@ class Store {
   std::function<void()> on_change;                   // take_changes() now has something
   std::function<void(Kind, const Key&)> on_demand;   // newly wanted, or released; unset if there is no cluster
   std::function<void(const Ingress&)> on_published;  // its status has changed
+  std::function<void(const Packed&)> on_version;     // it has a new one, perhaps for its status alone
 
  private:
   using Position = std::tuple<std::string_view, std::string_view, bool, std::string_view>;
@@ -101,21 +105,29 @@ class Store {
   template <typename T>
   using Table = std::set<T, ByPosition>;
 
+  using PackedTables = std::array<Table<Packed>, kKinds - static_cast<size_t>(Kind::name_space)>;
+
   template <typename T>
   const Table<T>& table() const {
     return std::get<Table<T>>(tables_);
+  }
+  template <typename T>
+  static const T* first_in(const Table<T>& objects, std::string_view ns, std::string_view name) {
+    const auto found = objects.lower_bound(Position{ns, name, false, {}});
+    return found != objects.end() && found->ns == ns && found->name == name ? &*found : nullptr;
   }
   template <typename Tables, typename Action>
   static auto with_table(Tables& tables, Kind kind, Action action);
   template <typename T>
   void remove(Table<T>& objects, typename Table<T>::iterator object);
   template <typename T>
-  void put_typed(T object);
+  void put_typed(Table<T>& objects, T object);
   template <typename T>
-  void note_change(const T& object);
+  void note_change(const Table<T>& objects, const T& object);
   void note_change(Kind kind, const Key& key);
 
-  std::tuple<Table<Ingress>, Table<IngressClass>, Table<Service>, Table<EndpointSlice>, Table<Secret>, Table<ConfigMap>>
+  std::tuple<Table<Ingress>, Table<IngressClass>, Table<Service>, Table<EndpointSlice>, Table<Secret>, Table<ConfigMap>,
+             PackedTables>
       tables_;
   std::set<const EndpointSlice*, ByService> slices_;
   std::map<Change, Demand> demands_;

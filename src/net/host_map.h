@@ -39,6 +39,13 @@ class HostMap {
     }
   }
 
+  const T* find_pattern(const std::string& pattern) const {
+    const Shard* shard = shards_.empty() ? nullptr : shards_[index_of(pattern)].get();
+    if (!shard) return nullptr;
+    const auto entry = shard->find(pattern);
+    return entry == shard->end() ? nullptr : &entry->second;
+  }
+
   // The most specific entry. Letter case and a final dot make no difference.
   const T* find(std::string_view host) const {
     if (named_ == 0) return find_pattern({});
@@ -57,13 +64,6 @@ class HostMap {
 
   static size_t index_of(const std::string& pattern) {
     return pattern.empty() ? 0 : std::hash<std::string>()(pattern) % kShards;
-  }
-
-  const T* find_pattern(const std::string& pattern) const {
-    const Shard* shard = shards_.empty() ? nullptr : shards_[index_of(pattern)].get();
-    if (!shard) return nullptr;
-    const auto entry = shard->find(pattern);
-    return entry == shard->end() ? nullptr : &entry->second;
   }
 
   Shard& own_shard(const std::string& pattern) {

@@ -120,6 +120,9 @@ void Enforcer::let_in() {
     if (!http::is_authority(host)) return refuse({Reason::bad_request, "the backend's Host came out malformed"});
     request.authority = request.arena.keep(host);
   }
+  edit_fields(request, policy_.request_edits);
+  for (const Mirror& mirror : policy_.mirrors) shadows_.start(resources_.client, mirror, request, request_ended_);
+  if (policy_.deadline != net::Duration()) silence_.start(policy_.deadline);
   client::Call& call = *std::exchange(held_call_, nullptr);
   call.release(*choice_.backend, choice_.preference);
 }
@@ -128,10 +131,12 @@ void Enforcer::on_request_data(std::string_view data) {
   if (showing_error_page_) return;
   if (!cap_.allows(data)) return refuse(body_too_large(policy_.max_body));
   note_progress();
+  shadows_.write_data(data);
   backend().write_data(data);
 }
 
 size_t Enforcer::splice_request(net::Socket& source, uint64_t limit) {
+  if (!shadows_.empty()) return 0;
   // Only a body of known length is spliced, and that was checked against the cap.
   const size_t moved = backend().splice_from(source, limit);
   if (moved > 0) note_progress();
@@ -145,7 +150,11 @@ void Enforcer::on_request_end(http::Head* trailers) {
   if (trailers && policy_.external_auth) {
     for (const std::string& name : policy_.external_auth->copied_fields) trailers->erase_every_spelling(name);
   }
+  for (const FieldEdit& edit : policy_.request_edits) {
+    if (trailers && edit.action != FieldEdit::Action::add) trailers->erase_every_spelling(edit.name);
+  }
   note_progress();
+  shadows_.write_end(trailers);
   backend().write_end(trailers);
 }
 
@@ -154,6 +163,7 @@ void Enforcer::on_response_head(http::Head& head, bool last) {
   if (!head.is_interim()) {
     if (show_error_page(head.status)) return;
     responded_ = true;
+    if (head.status == 101) silence_.stop();
     error_request_.reset();
     if (auto cookie = choice_.cookie_for(subject_.destination.address, facts_.secure))
       edits_.add_cookie(std::move(*cookie));
@@ -178,6 +188,7 @@ void Enforcer::on_client_closed(const Ending& ending) {
   PasswordChecker::Waiter::unlink();
   cancel_inquiry();
   silence_.stop();
+  shadows_.let_go();
   close_both(ending);
 }
 
@@ -231,6 +242,7 @@ void Enforcer::note_progress() {
 }
 
 void Enforcer::on_silence() {
+  if (policy_.deadline != net::Duration()) return refuse({Reason::backend_timeout, "the route's time-out passed"});
   if (!subject_.destination.version) return;
   const bool waiting_for_client = client().congested() || (!request_ended_ && !backend().congested());
   if (waiting_for_client) return note_progress();

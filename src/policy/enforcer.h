@@ -7,6 +7,7 @@
 #include "policy/limiter.h"
 #include "policy/password_checker.h"
 #include "policy/response_edits.h"
+#include "policy/shadow.h"
 #include "stream/relay.h"
 
 namespace fairlead::policy {
@@ -77,6 +78,7 @@ class Enforcer final : public stream::Relay<Enforcer>, PasswordChecker::Waiter, 
   client::Call* held_call_ = nullptr;
   ResponseEdits edits_;
   Choice choice_;
+  Shadows shadows_;
   BodyCap cap_;
   Refusal last_refusal_;
   std::unique_ptr<http::Head> error_request_;

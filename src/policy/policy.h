@@ -20,8 +20,11 @@ using BackendPointer = std::shared_ptr<const client::Backend>;
 
 // A WebSocket handshake is sent to ws:// or wss://, and gRPC gets a status instead.
 struct Redirect {
+  std::string location_for(const Facts& facts) const;
+
   Template location;
   int status = 302;
+  bool adds_target = false;  // as the route has rewritten it
 };
 
 struct HttpsRedirect {
@@ -84,6 +87,9 @@ struct Cors {
   std::string exposed_headers{};
   bool credentials = true;
   std::string max_age{};
+  // As the Fetch standard has it, and not as nginx does: `*` stands for any labels, methods or headers, and only an
+  // OPTIONS that asks for a method is a preflight, which is answered whatever its origin.
+  bool follows_fetch = false;
 };
 
 // The cookie names an endpoint, which is used for as long as it is there and answers.
@@ -115,6 +121,22 @@ struct ErrorPages {
   FieldList fields{};
 };
 
+// Never for a field that is_framing().
+struct FieldEdit {
+  enum class Action : uint8_t { remove, set, add };
+
+  Action action;
+  std::string name;
+  std::string value{};
+};
+
+// Gets a copy of some requests, but of no upgrade. Its answers are dropped.
+struct Mirror {
+  BackendPointer backend;
+  uint32_t numerator = 1;
+  uint32_t denominator = 1;
+};
+
 struct Substitution {
   std::string from;
   Template to;
@@ -122,6 +144,10 @@ struct Substitution {
 
 // In the order in which they apply. Routes with the same rules should share one.
 struct Policy {
+  bool restricts_access() const {
+    return !closed.empty() || client_certificate || !denied.empty() || allowed || basic_auth || external_auth;
+  }
+
   // Not empty: the route still matches, and answers `closed_status`. The text goes to the log only.
   std::string closed;
   int closed_status = 503;
@@ -141,6 +167,8 @@ struct Policy {
   bool tell_replaced_path = false;           // in X-Replaced-Path
   std::optional<Template> forwarded_prefix;  // X-Forwarded-Prefix
   std::optional<Template> backend_host;
+  std::vector<FieldEdit> request_edits;
+  std::vector<Mirror> mirrors;
   std::shared_ptr<const Canary> canary;
   std::shared_ptr<const Affinity> affinity;
   std::optional<Template> hash_by;
@@ -151,6 +179,8 @@ struct Policy {
   uint64_t max_body = 0;
   net::Duration read_timeout{};  // the backend's silence, once the request is sent and while the client is reading
   net::Duration send_timeout{};  // the backend's not reading
+  // In place of those two: until the response ends, or until the protocol is switched.
+  net::Duration deadline{};
 
   std::shared_ptr<const ErrorPages> error_pages;
   FieldList response_fields;                  // replace the backend's; an empty value removes it
@@ -158,6 +188,7 @@ struct Policy {
   std::optional<Substitution> location;       // a prefix of Location and of Refresh's URL
   std::optional<Substitution> cookie_domain;  // the whole of Set-Cookie's Domain
   std::optional<Substitution> cookie_path;    // a prefix of Set-Cookie's Path
+  std::vector<FieldEdit> response_edits;
   bool access_log = true;
 };
 

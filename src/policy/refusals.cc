@@ -28,6 +28,11 @@ const net::ClientAuthorities::Verdict& verdict_on(const server::Caller& caller, 
 
 }  // namespace
 
+std::string Redirect::location_for(const Facts& facts) const {
+  const std::string_view target = facts.request->target;
+  return location.expand(facts).append(adds_target && target != "*" ? target : "");
+}
+
 Ending redirect_to(std::string location, int status, const Facts& facts) {
   // WebSocket libraries refuse to follow a redirect to any other scheme.
   if (http::has_token(facts.request->upgrade, "websocket") &&
@@ -55,7 +60,7 @@ Refusal apply_https_redirect(const Policy& policy, const Facts& facts) {
 Refusal apply_redirects(const Policy& policy, const Facts& facts) {
   const auto& redirect = facts.path == "/" && policy.root_redirect ? policy.root_redirect : policy.redirect;
   if (!redirect) return {};
-  return redirect_to(redirect->location.expand(facts), redirect->status, facts);
+  return redirect_to(redirect->location_for(facts), redirect->status, facts);
 }
 
 Refusal apply_client_certificate(const ClientCertificate& rule, const server::Caller& caller, const Facts& facts,

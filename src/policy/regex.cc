@@ -67,7 +67,9 @@ void Regex::Free::operator()(pcre2_code* code) const { pcre2_code_free(code); }
 Regex::Regex(std::string_view pattern, Use use) {
   if (pattern.size() > kLongestPattern) throw std::invalid_argument("the pattern is longer than 4096 bytes");
   // A decoded path can hold a newline, which must not end `.*` or satisfy `$`.
-  const uint32_t options = use == Use::path ? PCRE2_ANCHORED | PCRE2_CASELESS | PCRE2_DOTALL | PCRE2_DOLLAR_ENDONLY : 0;
+  constexpr uint32_t kFromStart = PCRE2_ANCHORED | PCRE2_DOTALL | PCRE2_DOLLAR_ENDONLY;
+  const uint32_t options =
+      use == Use::search ? 0 : kFromStart | (use == Use::path ? PCRE2_CASELESS : PCRE2_ENDANCHORED);
   int error = 0;
   size_t offset = 0;
   code_.reset(pcre2_compile(bytes_of(pattern), pattern.size(), options | PCRE2_NEVER_UTF | PCRE2_AUTO_CALLOUT, &error,

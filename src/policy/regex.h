@@ -19,6 +19,7 @@ class Regex {
   enum class Use {
     path,    // anchored at the start, in any letter case
     search,  // anywhere, as written
+    whole,   // all of the subject, as written
   };
   enum class Outcome { no, yes, too_costly };
 

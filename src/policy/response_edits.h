@@ -6,6 +6,8 @@
 
 namespace fairlead::policy {
 
+void edit_fields(http::Head& head, const std::vector<FieldEdit>& edits);
+
 // What a policy does to the response, worked out while the request is at hand.
 class ResponseEdits {
  public:
@@ -24,8 +26,12 @@ class ResponseEdits {
     std::string to;
   };
   void prepare_cors(const Cors& cors, const http::Head& request);
+  void prepare_fetch_cors(const Cors& cors, const http::Head& request);
+  void add(const char* name, std::string_view value);
+  void append_own(FieldList& fields) const;
   std::string edit_cookie(std::string_view cookie) const;
 
+  const std::vector<FieldEdit>* field_edits_ = nullptr;
   FieldList replacing_;
   FieldList added_;
   std::optional<Replacement> location_;

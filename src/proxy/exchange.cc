@@ -38,7 +38,7 @@ void Exchange::on_request_head(http::Head& head, bool last) {
   }
 
   policy::Facts facts{&head, head.authority, head.target, {}, origin.request_id, origin.client, origin.secure};
-  RouteTable::Match match = gateway_.routes().route(head, facts);
+  RouteTable::Match match = gateway_.routes().route(head, facts, caller_);
   if (match.fault) return fail(Ending::of_bad_request(match.fault), Party::gateway);
   if (!match.route) return fail({Reason::no_route}, Party::gateway);
   record_.route = std::move(match.route);

@@ -13,23 +13,25 @@ void Gateway::use(std::shared_ptr<const RouteTable> table) {
   std::ranges::copy(routes_->proxy_protocol_peers, std::back_inserter(settings_.proxy_protocol_peers));
 }
 
-// A host that the operator's flags name is not a tenant's to answer for.
-const std::shared_ptr<const SecureHost>* Gateway::secure_host(std::string_view server_name) const {
-  const bool flagged = routes_->flag_hosts.find(server_name) != routes_->flag_hosts.find({});
-  return flagged ? nullptr : routes_->secure_hosts.find(server_name);
+const Gateway::Offers& Gateway::offers_on(uint16_t port) {
+  if (port == 0) return *this;
+  return port_offers_.try_emplace(port, *this, port).first->second;
 }
 
-Gateway::Choice Gateway::choose_for(std::string_view server_name) const {
-  const auto* host = secure_host(server_name);
-  return {host ? &(*host)->offer : nullptr, routes_->default_certificate.get(), &routes_->tls};
+Gateway::Choice Gateway::choose_on(uint16_t opened_port, std::string_view server_name) const {
+  return {routes_->greet(server_name, opened_port).offer, routes_->default_certificate.get(), &routes_->tls};
 }
 
 bool Gateway::pass_through(std::string_view server_name, std::unique_ptr<net::Socket>& socket,
                            const server::Caller& caller) {
-  const auto* host = secure_host(server_name);
-  if (!host || !(*host)->passthrough) return false;
-  relay_tcp(*this, std::move(socket), caller, {(*host)->passthrough}, server_name);
-  return true;
+  const RouteTable::Greeting greeting = routes_->greet(server_name, caller.opened_port);
+  if (greeting.relay) {
+    relay_tcp(*this, std::move(socket), caller, {pick_share(greeting.relay)}, server_name);
+  } else if (greeting.refused) {
+    on_connection_failed(caller, {stream::Reason::no_route, "nothing on this port has the name in SNI"});
+    net::close_socket(std::move(socket), net::Farewell::abort);
+  }
+  return greeting.relay || greeting.refused;
 }
 
 bool Gateway::expects_proxy_header_on(uint16_t port) const {
@@ -39,8 +41,8 @@ bool Gateway::expects_proxy_header_on(uint16_t port) const {
 
 void Gateway::take_tcp(uint16_t port, std::unique_ptr<net::Socket> socket, const server::Caller& caller) {
   const auto service = routes_->tcp_services.find(port);
-  if (service == routes_->tcp_services.end()) return Service::take_tcp(port, std::move(socket), caller);
-  relay_tcp(*this, std::move(socket), caller, service->second, {});
+  if (service != routes_->tcp_services.end()) return relay_tcp(*this, std::move(socket), caller, service->second, {});
+  if (!pass_through({}, socket, caller)) Service::take_tcp(port, std::move(socket), caller);
 }
 
 stream::Stream& Gateway::open(const server::Caller& caller) { return net::spawn<Exchange>(*this, caller).front(); }

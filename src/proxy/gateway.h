@@ -26,15 +26,23 @@ class Gateway final : public server::Service {
  private:
   stream::Stream& open(const server::Caller& caller) override;
   void on_connection_failed(const server::Caller& caller, const stream::Ending& ending) override;
-  Choice choose_for(std::string_view server_name) const override;
+  Choice choose_for(std::string_view server_name) const override { return choose_on(0, server_name); }
+  const Offers& offers_on(uint16_t port) override;
   bool passes_tls_through() const override { return routes_->has_passthrough; }
   bool pass_through(std::string_view server_name, std::unique_ptr<net::Socket>& socket,
                     const server::Caller& caller) override;
   bool expects_proxy_header_on(uint16_t port) const override;
   void take_tcp(uint16_t port, std::unique_ptr<net::Socket> socket, const server::Caller& caller) override;
 
-  const std::shared_ptr<const SecureHost>* secure_host(std::string_view server_name) const;
+  struct PortOffers final : Offers {
+    PortOffers(const Gateway& its_gateway, uint16_t its_port) : gateway(its_gateway), port(its_port) {}
+    Choice choose_for(std::string_view server_name) const override { return gateway.choose_on(port, server_name); }
+    const Gateway& gateway;
+    uint16_t port;
+  };
+  Choice choose_on(uint16_t opened_port, std::string_view server_name) const;
 
+  std::map<uint16_t, PortOffers> port_offers_;  // never erased, since a handshake can outlive its port
   const server::Settings& from_flags_;
   std::shared_ptr<const RouteTable> routes_ = std::make_shared<RouteTable>();
 };

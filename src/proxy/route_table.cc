@@ -11,20 +11,82 @@ using Found = VirtualHost::Found;
 
 constexpr http::Fault kAmbiguous{"the path is ambiguous: a backend could read it as leading outside its route"};
 
+constexpr http::Fault kMisdirected{"this connection was made for another host; connect again with this one in SNI",
+                                   421};
+
+const Port* port_of(const RouteTable& table, uint16_t opened_port, bool tls) {
+  const auto found = table.ports.find(opened_port != 0 ? opened_port : tls ? Port::kTls : Port::kPlain);
+  return found == table.ports.end() ? nullptr : found->second.get();
+}
+
+// Of the entry of `hosts` that was found for `host`, as Port counts it.
+size_t closeness_in(const RouteTable& table, const std::shared_ptr<const VirtualHost>* found, std::string_view host) {
+  if (host.ends_with('.')) host.remove_suffix(1);
+  if (found == table.hosts.find_pattern({})) return 0;
+  return found == table.hosts.find_pattern(net::to_lower(host)) ? Port::kExact : host.size() - host.find('.') + 1;
+}
+
+const RoutePointer& contested_route() {
+  static const RoutePointer route = [] {
+    auto policy = std::make_shared<policy::Policy>();
+    policy->closed = "an Ingress protects this path, and an older route of a Gateway has it too";
+    return std::make_shared<Route>(Route{.name = "(contested)", .path = {}, .policy = std::move(policy)});
+  }();
+  return route;
+}
+
 // The routes that can apply to one request. The operator's flags come before any tenant's objects, except for a
 // bare `--to URL`, which takes what is left.
 struct Candidates {
   Found find(std::string_view path) {
     const Found flagged = from_flags ? (*from_flags)->find(path) : Found{};
-    if (!from_objects || (flagged.route && (*flagged.route)->name != "/")) return flagged;
-    const Found found = (*from_objects)->find(path, &allowance);
+    from_port = false;
+    if (flagged.route && (*flagged.route)->name != "/") return flagged;
+    Found found = from_hosts ? (*from_hosts)->find(path, &allowance) : Found{};
+    if (port) found = with_port(path, found);
     return found.route || found.too_costly ? found : flagged;
   }
 
+  // If both match, the closer name wins, and then the older object.
+  Found with_port(std::string_view path, const Found& rival) {
+    const bool has_rival = rival.route || rival.too_costly;
+    const size_t to_beat = has_rival ? closeness_in(table, from_hosts, host) : 0;
+    policy::Regex::Allowance own;
+    Found found;
+    bool tied = false;
+    port->walk(host, [&](const Site& site, size_t closeness) {
+      if (closeness < to_beat || site.relays) return true;
+      found = site.find(path, &own, &request);
+      tied = has_rival && closeness == to_beat;
+      return found.route || found.too_costly;
+    });
+    if (!found.route && (tied || !found.too_costly)) return rival;
+    if (tied) {
+      if (!rival.route || (*rival.route)->created <= (*found.route)->created) return rival;
+      const Route& later = **rival.route;
+      if (later.policy && later.policy->restricts_access() && later.path.size() > 1) return {&contested_route()};
+    }
+    from_port = true;
+    return found;
+  }
+
+  const RouteTable& table;
+  const http::Head& request;
+  std::string_view host;
   const std::shared_ptr<const VirtualHost>* from_flags;
-  const std::shared_ptr<const VirtualHost>* from_objects;
+  const std::shared_ptr<const VirtualHost>* from_hosts;
+  const Port* port;
   policy::Regex::Allowance allowance{};
+  bool from_port = false;  // of the last that was found
 };
+
+// A client that names no listener in SNI, as a load balancer may, can ask for any host.
+bool is_misdirected(const Port& port, std::string_view host, const server::Caller& caller) {
+  if (!caller.tls || net::equals_nocase(caller.tls->server_name(), host)) return false;
+  const Site* dialled = caller.tls->server_name().empty() ? nullptr : port.listener_for(caller.tls->server_name());
+  const Site* wanted = port.listener_for(host);
+  return dialled && wanted && dialled != wanted;
+}
 
 // How many segments the route's own path pins down.
 int depth_of(const Route& route) { return static_cast<int>(std::ranges::count(route.path, '/')); }
@@ -68,6 +130,8 @@ bool rewrite(const Route& route, const policy::Facts& facts, http::Head& request
       target.append("&").append(query.substr(1));
     }
     request.target = request.arena.keep(target);
+  } else if (const Rule* rule = Rule::of(route); rule && rule->whole_path) {
+    set_path(request, *rule->whole_path);
   } else if (route.replacement) {
     set_path(request, replace_prefix(route, *route.replacement, facts.path));
     if (route.match == Route::Match::segments) return true;
@@ -82,9 +146,58 @@ bool rewrite(const Route& route, const policy::Facts& facts, http::Head& request
 
 }  // namespace
 
-RouteTable::Match RouteTable::route(http::Head& request, policy::Facts& facts) const {
+const Site* Port::listener_for(std::string_view host) const {
+  const Site* last = nullptr;
+  walk(host, [&](const Site& site, size_t) {
+    last = &site;
+    return false;
+  });
+  return last;
+}
+
+RouteTable::Greeting RouteTable::greet(std::string_view server_name, uint16_t opened_port) const {
+  const Site* site = nullptr;
+  size_t closeness = 0;
+  const Port* port = port_of(*this, opened_port, true);
+  if (port) {
+    port->walk(server_name, [&](const Site& each, size_t its_closeness) {
+      if (each.relays && each.routes().empty()) return false;
+      site = &each;
+      closeness = its_closeness;
+      return true;
+    });
+  }
+  if (opened_port == 0) {
+    // A host that the operator's flags name is not a tenant's to answer for.
+    if (flag_hosts.find(server_name) != flag_hosts.find({})) return {};
+    if (const auto* rival = site ? hosts.find(server_name) : nullptr) {
+      const size_t to_beat = closeness_in(*this, rival, server_name);
+      if (closeness < to_beat || (closeness == to_beat && (*rival)->oldest() <= site->created)) site = nullptr;
+    }
+    if (const auto* host = site ? nullptr : secure_hosts.find(server_name))
+      return {&(*host)->offer, (*host)->passthrough};
+  }
+  if (!site) return {.refused = opened_port != 0 && !server_name.empty()};
+  return {port->listener_for(server_name)->offer.get(), site->relays ? site->routes().front() : nullptr};
+}
+
+std::map<uint16_t, server::Caller::Transport> RouteTable::ports_to_open() const {
+  std::map<uint16_t, server::Caller::Transport> wanted;
+  for (const auto& [number, service] : tcp_services) wanted[number] = server::Caller::Transport::tcp;
+  for (const auto& [number, port] : ports) {
+    if (number != Port::kPlain && number != Port::kTls) wanted[number] = port->transport;
+  }
+  return wanted;
+}
+
+RouteTable::Match RouteTable::route(http::Head& request, policy::Facts& facts, const server::Caller& caller) const {
   const std::string_view host = net::split_host_port(request.authority).value_or(net::HostPort{}).host;
-  Candidates candidates{flag_hosts.find(host), hosts.find(host)};
+  const bool shared = caller.opened_port == 0;
+  const Port* port = port_of(*this, caller.opened_port, caller.transport == server::Caller::Transport::tls);
+  // A connection can outlive its port, which may then be opened for another protocol.
+  if (port && !shared && port->transport != caller.transport) port = nullptr;
+  Candidates candidates{
+      *this, request, host, shared ? flag_hosts.find(host) : nullptr, shared ? hosts.find(host) : nullptr, port};
   std::vector<http::Reading> readings;
   std::string_view decoded = request.path();
   if (!http::is_plain_path(decoded)) {
@@ -98,6 +211,8 @@ RouteTable::Match RouteTable::route(http::Head& request, policy::Facts& facts) c
 
   const Found found = candidates.find(decoded);
   if (found.too_costly) return {nullptr, {"the path takes a route's pattern too long to match"}};
+  if (port && (candidates.from_port || !found.route) && is_misdirected(*port, host, caller))
+    return {nullptr, kMisdirected};
   for (const http::Reading& reading : readings) {
     const Found other = reading.path == decoded ? found : candidates.find(reading.path);
     if (other.too_costly || other.route != found.route || (found.route && !stays_inside(**found.route, reading))) {
@@ -105,10 +220,11 @@ RouteTable::Match RouteTable::route(http::Head& request, policy::Facts& facts) c
     }
   }
   if (!found.route) return {};
-  const Route& route = **found.route;
+  const RoutePointer& chosen = (*found.route)->is_rule ? pick_share(*found.route) : *found.route;
+  const Route& route = *chosen;
   if (route.match == Route::Match::regex) capture_groups(route, decoded, facts);
   if (request.target != "*" && !rewrite(route, facts, request)) return {nullptr, kAmbiguous};
-  return {*found.route};
+  return {chosen};
 }
 
 }  // namespace fairlead::proxy

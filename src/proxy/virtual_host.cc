@@ -2,6 +2,8 @@
 #include <set>
 #include <unordered_map>
 
+#include "http/path.h"
+#include "net/random.h"
 #include "proxy/route_table.h"
 
 namespace fairlead::proxy {
@@ -20,11 +22,56 @@ Outcome test(const Route& route, std::string_view path, policy::Regex::Allowance
   return at_border && path.starts_with(route.path) ? Outcome::yes : Outcome::no;
 }
 
+std::optional<std::string> joined_field(const http::Head& request, std::string_view name) {
+  if (net::equals_nocase(name, "host")) return std::string(request.authority);
+  std::optional<std::string> values;
+  for (const http::Field& field : request.fields) {
+    if (!net::equals_nocase(field.name, name)) continue;
+    (values ? values->append(field.known == http::Known::cookie ? "; " : ",") : values.emplace()) += field.value;
+  }
+  return values;
+}
+
+std::optional<std::string> first_parameter(const http::Head& request, std::string_view name) {
+  std::string_view query = request.query();
+  for (net::take_until(query, '?'); !query.empty();) {
+    std::string_view pair = net::take_until(query, '&');
+    if (http::percent_decode(net::take_until(pair, '=')) == name) return http::percent_decode(pair);
+  }
+  return std::nullopt;
+}
+
+Outcome test_conditions(const Rule& rule, const http::Head* request, policy::Regex::Allowance* shared) {
+  if (!request || (!rule.method.empty() && rule.method != request->method)) return Outcome::no;
+  for (const auto& [conditions, read] :
+       {std::pair(&rule.fields, &joined_field), std::pair(&rule.parameters, &first_parameter)}) {
+    for (const Rule::Condition& condition : *conditions) {
+      const std::optional<std::string> value = read(*request, condition.name);
+      if (!value || (!condition.pattern && *value != condition.value)) return Outcome::no;
+      const Outcome outcome = condition.pattern ? condition.pattern->match(*value, nullptr, shared) : Outcome::yes;
+      if (outcome != Outcome::yes) return outcome;
+    }
+  }
+  return Outcome::yes;
+}
+
 uint64_t extend_hash(uint64_t hash, char c) {
   return (hash + static_cast<uint8_t>(net::lower(c))) * 0x9e3779b97f4a7c15;
 }
 
 }  // namespace
+
+const RoutePointer& pick_share(const RoutePointer& route) {
+  const Rule* rule = Rule::of(*route);
+  if (!rule) return route;
+  const RoutePointer* chosen = &route;
+  uint64_t total = 0;
+  for (const Rule::Share& share : rule->shares) {
+    total += share.weight;
+    if (net::random_bits() % total < share.weight) chosen = &share.route;
+  }
+  return *chosen;
+}
 
 // Routes by a hash of the text that a path must start with. One pass over a path finds all that could match it.
 struct VirtualHost::Index {
@@ -51,11 +98,19 @@ VirtualHost::VirtualHost(std::vector<RoutePointer> routes) : routes_(std::move(r
 
 VirtualHost::~VirtualHost() = default;
 
-VirtualHost::Found VirtualHost::find(std::string_view decoded_path, policy::Regex::Allowance* shared) const {
+uint32_t VirtualHost::oldest() const {
+  uint32_t oldest = UINT32_MAX;
+  for (const RoutePointer& route : routes_) oldest = std::min(oldest, route->created);
+  return oldest;
+}
+
+VirtualHost::Found VirtualHost::find(std::string_view decoded_path, policy::Regex::Allowance* shared,
+                                     const http::Head* request) const {
   Found first;
   const auto consider = [&](const RoutePointer& route) {
     if (first.route && first.route < &route) return;
-    const Outcome outcome = test(*route, decoded_path, shared);
+    Outcome outcome = test(*route, decoded_path, shared);
+    if (outcome == Outcome::yes && route->is_rule) outcome = test_conditions(*Rule::of(*route), request, shared);
     if (outcome != Outcome::no) first = {&route, outcome == Outcome::too_costly};
   };
   if (!index_) {

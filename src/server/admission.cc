@@ -90,7 +90,7 @@ class Admission final : public net::Resident, net::Socket::Handler {
         if (context_.service.pass_through(name.value_or(""), socket_, context_.caller)) return finish();
       }
       context_.caller.transport = Caller::Transport::tls;
-      socket_->start_tls(tls_->accept(context_.service));
+      socket_->start_tls(tls_->accept(context_.service.offers_on(port_)));
       context_.caller.tls = socket_->tls();
     }
     if (in_handshake()) return;
@@ -122,7 +122,7 @@ class Admission final : public net::Resident, net::Socket::Handler {
   std::unique_ptr<net::Socket> socket_;
   Context context_;
   std::shared_ptr<const net::TlsServer> tls_;
-  uint16_t port_ = context_.caller.dialled_port;
+  uint16_t port_ = context_.caller.opened_port;
   bool awaiting_proxy_header_ = false;
   net::Timer timer_{[this] { give_up({Reason::head_timeout, "the handshake took too long"}); }};
 };

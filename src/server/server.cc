@@ -77,26 +77,43 @@ void Server::with_services(const std::function<void(Service&)>& task) {
   for (auto& worker : workers_) worker->with_service(task);
 }
 
-void Server::open_tcp_ports(const net::Address& where, std::set<uint16_t> ports) {
+void Server::open_ports(const net::Address& where, std::map<uint16_t, Caller::Transport> ports) {
   if (draining_) return;
-  workers_[0]->post([this, where, ports = std::move(ports)] {
-    std::erase_if(tcp_listeners_, [&](const auto& entry) {
-      if (!ports.contains(entry.first) && entry.second) entry.second->close();
-      return !ports.contains(entry.first);
+  workers_[0]->post([this, where, ports = std::move(ports), &control = net::Loop::current()] {
+    std::erase_if(opened_, [&](const auto& entry) {
+      const auto wanted = ports.find(entry.first.first);
+      const bool stays = wanted != ports.end() && wanted->second == entry.first.second;
+      if (!stays) entry.second->close();
+      return !stays;
     });
-    for (const uint16_t port : ports) {
-      const auto [entry, is_new] = tcp_listeners_.try_emplace(port);
-      if (entry->second) continue;
+    std::set<uint16_t> refused;
+    for (const auto& [port, transport] : ports) {
       try {
-        net::BoundSocket bound = net::BoundSocket::listen_on(net::Address{where.ip, port}.text());
-        entry->second = &listen(std::move(bound.fd),
-                                {.address = {}, .dialled_port = port, .transport = Caller::Transport::tcp}, false);
-        net::say("forwarding TCP on " + bound.address.text());
+        if (!opened_.contains({port, transport})) open_port({where.ip, port}, transport);
       } catch (const std::runtime_error& error) {
-        if (is_new) net::say(error.what());
+        if (!refused_.contains(port)) net::say(error.what());
+        refused.insert(port);
       }
     }
+    if (std::exchange(refused_, refused) == refused) return;
+    control.post([this, refused] {
+      if (on_ports_refused) on_ports_refused(refused);
+    });
   });
+}
+
+void Server::open_port(const net::Address& address, Caller::Transport transport) {
+  using enum Caller::Transport;
+  net::BoundSocket bound = net::BoundSocket::listen_on(address.text());
+  const Caller unknown{.address = {},
+                       .dialled_port = address.port,
+                       .opened_port = address.port,
+                       .transport = transport == tls ? stray : transport};
+  opened_[{address.port, transport}] = &listen(std::move(bound.fd), unknown, transport == tls);
+  net::say((transport == tcp   ? "forwarding TCP on "
+            : transport == tls ? "taking TLS on "
+                               : "taking HTTP on ") +
+           bound.address.text());
 }
 
 // To the worker with the fewest connections: the kernel's hashing spreads a few long streams badly.

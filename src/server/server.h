@@ -27,8 +27,10 @@ class Server {
   void serve(std::vector<Port> ports);
   // Runs `task` on each worker's thread.
   void with_services(const std::function<void(Service&)>& task);
-  // Makes these the open ports for Service::take_tcp(), on `where`'s IP address. Closing a port cuts no stream.
-  void open_tcp_ports(const net::Address& where, std::set<uint16_t> ports);
+  // Makes these the open ports beside those of serve(), on `where`'s IP address. Closing a port cuts no stream.
+  void open_ports(const net::Address& where, std::map<uint16_t, Caller::Transport> ports);
+  // Called on the control thread when there is a change in which of them could not be opened.
+  std::function<void(const std::set<uint16_t>&)> on_ports_refused;
 
   // Stops accepting, and lets streams finish until the drain timeout. Called again, it ends them now.
   void drain(std::function<void()> on_drained);
@@ -37,14 +39,16 @@ class Server {
  private:
   void assign(net::Descriptor connection, const Caller& caller, bool tls_port);
   net::Listener& listen(net::Descriptor socket, const Caller& unknown, bool tls);
+  void open_port(const net::Address& address, Caller::Transport transport);
   void end_drain();
 
   const Settings settings_;
   const int max_clients_;
   std::vector<std::unique_ptr<Worker>> workers_;
-  // These two are the accepting thread's. A port that could not be opened has no listener.
+  // These three are the accepting thread's.
   size_t next_worker_ = 0;
-  std::map<uint16_t, net::Listener*> tcp_listeners_;
+  std::map<std::pair<uint16_t, Caller::Transport>, net::Listener*> opened_;
+  std::set<uint16_t> refused_;
   size_t drained_workers_ = 0;
   bool draining_ = false;
   std::function<void()> on_drained_;

@@ -37,6 +37,7 @@ struct Caller {
   net::Address address;  // as the PROXY header gave it, if there was one
   std::string ip{};
   uint16_t dialled_port = 0;
+  uint16_t opened_port = 0;  // if it came to one of Server::open_ports()
   Transport transport = Transport::plain;
   const net::TlsSession* tls = nullptr;
   mutable std::shared_ptr<const Judged> last_verdict{};
@@ -82,7 +83,8 @@ class Service : public net::TlsServer::Offers {
   virtual bool pass_through(std::string_view /*server_name*/, std::unique_ptr<net::Socket>& /*socket*/, const Caller&) {
     return false;
   }
-  // For the ports of Server::open_tcp_ports().
+  // For the ports of Server::open_ports().
+  virtual const Offers& offers_on(uint16_t /*port*/) { return *this; }
   virtual bool expects_proxy_header_on(uint16_t /*port*/) const { return false; }
   virtual void take_tcp(uint16_t /*port*/, std::unique_ptr<net::Socket> socket, const Caller&) {
     net::close_socket(std::move(socket), net::Farewell::abort);

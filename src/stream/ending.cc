@@ -56,7 +56,7 @@ Ending Ending::of_bad_request(const http::Fault& fault) {
                         : fault.status == 405 ? Reason::method_not_allowed
                         : fault.status == 501 ? Reason::not_implemented
                                               : Reason::bad_request;
-  return {reason, fault.what};
+  return {.reason = reason, .detail = fault.what, .status = fault.status == 421 ? fault.status : 0};
 }
 
 int Ending::http_status() const { return status != 0 ? status : facts_of(reason).status; }

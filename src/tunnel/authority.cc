@@ -1,7 +1,9 @@
 #include "tunnel/authority.h"
 
 #include <fmt/format.h>
+
 #include <stdexcept>
+
 #include "http/json_text.h"
 #include "kube/resource.h"
 #include "net/ascii.h"
@@ -37,7 +39,8 @@ Authority::Authority(const Options& options) : options_(options) {
     auto backend = std::make_shared<client::Backend>();
     if (!kube::is_object_name(name) || !net::split_host_port(target).value_or(net::HostPort{}).port ||
         !backend->aim_at(target, nullptr)) {
-      throw std::invalid_argument(fmt::format("--target '{}' must be NAME=HOST:PORT, such as build=10.0.0.7:22", whole));
+      throw std::invalid_argument(
+          fmt::format("--target '{}' must be NAME=HOST:PORT, such as build=10.0.0.7:22", whole));
     }
     if (!fixed_.emplace(name, backend).second) throw std::invalid_argument("--target names " + name + " twice");
   }
@@ -126,7 +129,8 @@ Task<Grant> Authority::locate(Identity user, Wish wish) {
     grant.port = fixed->second->port;
     co_return grant;
   }
-  if (!cluster_) throw Refusal{404, fmt::format("there is no target {}; `fairlead targets` lists what there is", wish.target)};
+  if (!cluster_)
+    throw Refusal{404, fmt::format("there is no target {}; `fairlead targets` lists what there is", wish.target)};
   PodFinder finder(*cluster_, options_.namespaces, user);
   const PodFinder::Found found = co_await finder.find(wish);
   grant.ns = found.pod.ns;

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <map>
+
 #include "tunnel/cluster.h"
 #include "tunnel/login_limiter.h"
 #include "tunnel/options.h"

@@ -1,6 +1,7 @@
 #include "tunnel/cluster.h"
 
 #include <fmt/format.h>
+
 #include "http/json_text.h"
 #include "http/path.h"
 #include "kube/watch.h"
@@ -87,13 +88,15 @@ Task<kube::Node> Cluster::ask(std::string path, std::string body) {
 Task<kube::Node> Cluster::get(std::string path) { return ask(std::move(path), {}); }
 
 Task<std::optional<Identity>> Cluster::review_token(std::string token) {
-  auto asking = ask("/apis/authentication.k8s.io/v1/tokenreviews",
-                    fmt::format(R"({{"apiVersion":"authentication.k8s.io/v1","kind":"TokenReview","spec":{{"token":{}}}}})",
-                                json_string(token)));
+  auto asking =
+      ask("/apis/authentication.k8s.io/v1/tokenreviews",
+          fmt::format(R"({{"apiVersion":"authentication.k8s.io/v1","kind":"TokenReview","spec":{{"token":{}}}}})",
+                      json_string(token)));
   const kube::Node review = co_await asking;
   const kube::Node& user = review["status"]["user"];
   const std::string& name = user["username"].text;
-  if (!review["status"]["authenticated"].is_true() || name.empty() || name == "system:anonymous") co_return std::nullopt;
+  if (!review["status"]["authenticated"].is_true() || name.empty() || name == "system:anonymous")
+    co_return std::nullopt;
   std::string extra;
   for (const kube::Node& entry : user["extra"].children) {
     extra += fmt::format("{}{}:{}", extra.empty() ? "" : ",", json_string(entry.key), json_list(texts_in(entry)));
@@ -103,13 +106,14 @@ Task<std::optional<Identity>> Cluster::review_token(std::string token) {
 }
 
 Task<bool> Cluster::may_reach(const Identity& user, std::string ns, std::string pod) {
-  auto asking = ask(
-      "/apis/authorization.k8s.io/v1/subjectaccessreviews",
-      fmt::format(R"({{"apiVersion":"authorization.k8s.io/v1","kind":"SubjectAccessReview","spec":{{"user":{},"uid":{},)"
-                  R"("groups":{},"extra":{},"resourceAttributes":{{"verb":"create","version":"v1","resource":"pods",)"
-                  R"("subresource":"portforward","namespace":{},"name":{}}}}}}})",
-                  json_string(user.name), json_string(user.uid), json_list(user.groups), user.extra, json_string(ns),
-                  json_string(pod)));
+  auto asking =
+      ask("/apis/authorization.k8s.io/v1/subjectaccessreviews",
+          fmt::format(
+              R"({{"apiVersion":"authorization.k8s.io/v1","kind":"SubjectAccessReview","spec":{{"user":{},"uid":{},)"
+              R"("groups":{},"extra":{},"resourceAttributes":{{"verb":"create","version":"v1","resource":"pods",)"
+              R"("subresource":"portforward","namespace":{},"name":{}}}}}}})",
+              json_string(user.name), json_string(user.uid), json_list(user.groups), user.extra, json_string(ns),
+              json_string(pod)));
   const kube::Node review = co_await asking;
   const kube::Node& status = review["status"];
   // An authorizer that failed has not said no.

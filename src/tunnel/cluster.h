@@ -2,6 +2,7 @@
 
 #include <functional>
 #include <optional>
+
 #include "kube/api_client.h"
 #include "tunnel/petition.h"
 #include "tunnel/pod.h"

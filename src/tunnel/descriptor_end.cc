@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <sys/epoll.h>
 #include <sys/socket.h>
+
 #include <memory>
 
 namespace fairlead::tunnel {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <functional>
+
 #include "net/buffer.h"
 #include "net/descriptor.h"
 #include "stream/endpoint.h"

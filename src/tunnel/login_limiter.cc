@@ -27,7 +27,8 @@ bool LoginLimiter::may_try(const net::Address& client, const std::string& digest
 void LoginLimiter::note_failure(const net::Address& client, const std::string& digest, net::Time now) {
   proven_.erase({subscriber_of(client), digest});
   if (forgiven_at_.size() >= kMostTracked) {
-    std::erase_if(forgiven_at_, [now](const auto& record) { return record.second - now < kFreeFailures / 2 * kPenalty; });
+    std::erase_if(forgiven_at_,
+                  [now](const auto& record) { return record.second - now < kFreeFailures / 2 * kPenalty; });
     if (forgiven_at_.size() >= kMostTracked / 2) forgiven_at_.clear();
   }
   net::Time& forgiven = forgiven_at_[subscriber_of(client)];

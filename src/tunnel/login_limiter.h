@@ -3,6 +3,7 @@
 #include <map>
 #include <set>
 #include <string>
+
 #include "net/address.h"
 #include "net/loop.h"
 

@@ -3,6 +3,7 @@
 #include <chrono>
 #include <string>
 #include <vector>
+
 #include "net/loop.h"
 #include "tunnel/protocol.h"
 

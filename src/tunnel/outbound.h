@@ -2,6 +2,7 @@
 
 #include <functional>
 #include <memory>
+
 #include "client/client.h"
 #include "stream/relay.h"
 

@@ -4,6 +4,7 @@
 #include <optional>
 #include <string>
 #include <vector>
+
 #include "client/backend.h"
 #include "kube/api_client.h"
 

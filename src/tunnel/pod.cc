@@ -1,7 +1,9 @@
 #include "tunnel/pod.h"
 
 #include <fmt/format.h>
+
 #include <algorithm>
+
 #include "net/ascii.h"
 #include "net/digest.h"
 #include "net/number.h"
@@ -77,9 +79,10 @@ std::string selector_text(const kube::Node& match_labels, const kube::Node& matc
     const std::string& test = expression["operator"].text;
     std::vector<std::string_view> values;
     for (const kube::Node& value : expression["values"].children) values.emplace_back(value.text);
-    terms.push_back(test == "Exists"         ? key
-                    : test == "DoesNotExist" ? '!' + key
-                                             : fmt::format("{} {} ({})", key, net::to_lower(test), fmt::join(values, ",")));
+    terms.push_back(test == "Exists" ? key
+                    : test == "DoesNotExist"
+                        ? '!' + key
+                        : fmt::format("{} {} ({})", key, net::to_lower(test), fmt::join(values, ",")));
   }
   return fmt::format("{}", fmt::join(terms, ","));
 }

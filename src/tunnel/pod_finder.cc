@@ -1,7 +1,9 @@
 #include "tunnel/pod_finder.h"
 
 #include <fmt/format.h>
+
 #include <algorithm>
+
 #include "kube/resource.h"
 #include "net/ascii.h"
 #include "net/number.h"
@@ -106,7 +108,8 @@ Task<PodFinder::Found> PodFinder::member_of(std::string ns, bool service, std::s
                                    : fmt::format("/apis/apps/v1/namespaces/{}/deployments/{}", ns, name);
   const bool may_know = co_await may_reach_all_of(ns);
   const auto refusal = [&](int status, std::string_view trouble) {
-    return may_know ? Refusal{status, fmt::format("{} in the namespace {} {}", what, ns, trouble)} : forbidden(what, ns);
+    return may_know ? Refusal{status, fmt::format("{} in the namespace {} {}", what, ns, trouble)}
+                    : forbidden(what, ns);
   };
   const kube::Node object = co_await cluster_.get(path);
   if (object.is_null()) throw refusal(404, "does not exist");
@@ -157,9 +160,10 @@ Task<std::optional<Pod>> PodFinder::skypilot_head(std::string ns, std::string na
   }
   if (best.empty()) co_return std::nullopt;
   if (best.size() == 1) co_return std::move(best[0]);
-  throw Refusal{409, fmt::format("several SkyPilot clusters are named {}, such as {}/{} and {}/{}; name the namespace or "
-                                 "the pod",
-                                 name, best[0].ns, best[0].name, best[1].ns, best[1].name)};
+  throw Refusal{409,
+                fmt::format("several SkyPilot clusters are named {}, such as {}/{} and {}/{}; name the namespace or "
+                            "the pod",
+                            name, best[0].ns, best[0].name, best[1].ns, best[1].name)};
 }
 
 Task<std::vector<Pod>> PodFinder::reachable(std::string ns) {

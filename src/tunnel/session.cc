@@ -1,6 +1,5 @@
 #include "tunnel/session.h"
 
-
 namespace fairlead::tunnel {
 namespace {
 
@@ -105,7 +104,8 @@ void Session::on_piece(std::string_view bytes, bool first, bool last) {
 void Session::on_control(std::string_view body) {
   if (reading_ == Message::close) return on_close(body);
   if (reading_ == Message::ack && body.size() == kOffsetSize) return on_ack(offset_in(body));
-  if (reading_ == Message::hello && body.size() >= kOffsetSize) return on_hello(offset_in(body), body.substr(kOffsetSize));
+  if (reading_ == Message::hello && body.size() >= kOffsetSize)
+    return on_hello(offset_in(body), body.substr(kOffsetSize));
   if (reading_ != Message::end || !body.empty() || std::exchange(end_received_, true)) {
     return abandon("the tunnel protocol was broken: a malformed message");
   }
@@ -128,7 +128,8 @@ void Session::on_hello(uint64_t offset, std::string_view ticket) {
 }
 
 void Session::on_ack(uint64_t offset) {
-  if (offset < replay_start_ || offset > sent_) return abandon("the tunnel protocol was broken: a wrong acknowledgement");
+  if (offset < replay_start_ || offset > sent_)
+    return abandon("the tunnel protocol was broken: a wrong acknowledgement");
   end_acknowledged_ |= offset > bytes_taken();
   const uint64_t count = std::min(offset, bytes_taken()) - replay_start_;
   replay_.consume(count);

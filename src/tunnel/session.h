@@ -2,6 +2,7 @@
 
 #include <optional>
 #include <string>
+
 #include "tunnel/byte_queue.h"
 #include "tunnel/protocol.h"
 #include "tunnel/websocket_end.h"

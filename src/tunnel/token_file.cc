@@ -1,7 +1,9 @@
 #include "tunnel/token_file.h"
 
 #include <fmt/format.h>
+
 #include <stdexcept>
+
 #include "net/ascii.h"
 #include "net/diagnostics.h"
 #include "net/digest.h"
@@ -45,7 +47,8 @@ TokenTable parse_token_file(std::string_view text, std::vector<std::string>& pro
     const auto columns = csv_columns(line);
     if (net::contains(line, {"\0", 1})) {
       complain("it has a NUL byte; save the file as UTF-8");
-    } else if (!columns || columns->size() < 3 || columns->size() > 4 || (*columns)[0].empty() || (*columns)[1].empty()) {
+    } else if (!columns || columns->size() < 3 || columns->size() > 4 || (*columns)[0].empty() ||
+               (*columns)[1].empty()) {
       complain(R"(a line is token,user,uid or token,user,uid,"group1,group2")");
     } else {
       Identity user{.name = (*columns)[1], .uid = (*columns)[2], .file_entry = token_digest((*columns)[0])};

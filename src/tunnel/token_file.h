@@ -2,6 +2,7 @@
 
 #include <map>
 #include <string>
+
 #include "net/loop.h"
 #include "tunnel/petition.h"
 

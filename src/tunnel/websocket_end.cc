@@ -1,6 +1,5 @@
 #include "tunnel/websocket_end.h"
 
-
 namespace fairlead::tunnel {
 
 using http::Opcode;

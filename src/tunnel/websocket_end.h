@@ -1,6 +1,7 @@
 #pragma once
 
 #include <string>
+
 #include "http/websocket_frames.h"
 #include "stream/endpoint.h"
 

@@ -152,6 +152,8 @@ class _Handler(BaseHTTPRequestHandler):
         body = json.loads(self.rfile.read(int(self.headers.get("Content-Length", 0))) or "null")
         certificate = self.connection.getpeercert()
         client_name = certificate["subject"][0][0][1] if certificate else None
+        if url.path.endswith("/apis/gateway.networking.k8s.io/v1"):
+            return self.send_error(404)
         place = _PATH.fullmatch(url.path).groups()
         call = Call(self.command, *place, dict(parse_qsl(url.query)), self.headers, body, client_name)
         with self.server.changed:

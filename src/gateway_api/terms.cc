@@ -1,0 +1,91 @@
+#include "gateway_api/terms.h"
+
+#include <fmt/format.h>
+
+#include "kube/resource.h"
+#include "net/number.h"
+#include "proxy/route_table.h"
+
+namespace fairlead::gateway_api {
+namespace {
+
+constexpr std::string_view kNameLabel = "kubernetes.io/metadata.name";
+
+bool grants(const kube::Packed& grant, const kube::Packed& from, Kind kind, const Text& name) {
+  const Node spec = kube::spec_of(grant);
+  const auto is_source = [&](const Node& each) {
+    return each["group"].text == kube::kGatewayGroup && each["kind"].text == name_of(from.kind) &&
+           from.ns == each["namespace"].text;
+  };
+  const auto is_target = [&](const Node& each) {
+    return each["group"].text.empty() && each["kind"].text == name_of(kind) &&
+           (each["name"].is_null() || name == each["name"].text);
+  };
+  return grant.problem.empty() && std::ranges::any_of(spec["from"].children, is_source) &&
+         std::ranges::any_of(spec["to"].children, is_target);
+}
+
+bool selects(const Node& selector, const Text& ns, const kube::Store& store) {
+  const kube::Packed* object = store.packed(Kind::name_space, {{}, ns});
+  Node labels = object ? kube::spec_of(*object) : Node();
+  labels.children.push_back({.type = Node::Type::scalar, .key = std::string(kNameLabel), .text = ns.str()});
+  const auto has = [&](const Node& label) {
+    return !labels[label.key].is_null() && labels[label.key].text == label.text;
+  };
+  const auto holds = [&](const Node& expression) {
+    const std::string& relation = expression["operator"].text;
+    const Node& value = labels[expression["key"].text];
+    // Labels that could not be read are not known to be absent.
+    if (value.is_null()) return object && (relation == "NotIn" || relation == "DoesNotExist");
+    const bool listed = std::ranges::count(expression["values"].children, value.text, &Node::text) > 0;
+    return relation == "Exists" || relation == (listed ? "In" : "NotIn");
+  };
+  return !selector.is_null() && std::ranges::all_of(selector["matchLabels"].children, has) &&
+         std::ranges::all_of(selector["matchExpressions"].children, holds);
+}
+
+}  // namespace
+
+bool Seniority::operator<(const Seniority& other) const {
+  if (created != other.created) return created < other.created;
+  // As text, `a-b/x` comes before `a/x`.
+  return key.ns == other.key.ns ? key.name < other.key.name : key.text() < other.key.text();
+}
+
+uint32_t Seniority::age() const { return proxy::Route::age_of(created); }
+
+bool covers(std::string_view pattern, std::string_view name) {
+  return pattern.empty() || pattern == name || (pattern.starts_with('*') && name.ends_with(pattern.substr(1)));
+}
+
+std::string wider_than(std::string_view name) {
+  const size_t dot = name.find('.', name.starts_with('*') ? 2 : 0);
+  return dot == std::string_view::npos ? "" : '*' + std::string(name.substr(dot));
+}
+
+Key follow(const Node& reference, Kind wanted, std::string_view if_other_kind, const kube::Packed& from,
+           Lookup& lookup) {
+  const std::string& kind = reference["kind"].text;
+  const std::string& ns = reference["namespace"].text;
+  Key key{ns.empty() ? from.ns : Text(ns), Text(reference["name"].text)};
+  if (!reference["group"].text.empty() || (!kind.empty() && kind != name_of(wanted))) {
+    throw Invalid(if_other_kind, fmt::format("{} {} is not a {} of the core group", kind, key.text(), name_of(wanted)));
+  }
+  if (key.ns == from.ns) return key;
+  lookup.depend_on({Kind::reference_grant, {key.ns, {}}});
+  for (const kube::Packed* grant : lookup.resources().store.all_packed(Kind::reference_grant, key.ns)) {
+    if (grants(*grant, from, wanted, key.name)) return key;
+  }
+  throw Invalid("RefNotPermitted", fmt::format("{} {} needs a ReferenceGrant there, for {}s in {}", name_of(wanted),
+                                               key.text(), name_of(from.kind), from.ns.view()));
+}
+
+bool admits(const Node& namespaces, const Text& own_ns, const Text& ns, const kube::Store& store) {
+  const std::string& from = namespaces["from"].text;
+  if (from == "Selector") return selects(namespaces["selector"], ns, store);
+  return from == "All" || ((from.empty() || from == "Same") && ns == own_ns);
+}
+
+uint32_t number_in(const Node& node) { return net::parse_number<uint32_t>(node.text).value_or(0); }
+
+}  // namespace fairlead::gateway_api
