@@ -44,7 +44,7 @@ add_layer(tunnel proxy kube)
 add_layer(admin server)
 add_layer(echo server)
 add_layer(demo client)
-add_layer(cli tunnel ingress admin echo demo)
+add_layer(cli tunnel gateway_api admin echo demo)
 target_link_libraries(cli PRIVATE CLI11::CLI11)
 
 add_executable(fairlead cli/main.cc)

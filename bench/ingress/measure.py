@@ -1,10 +1,12 @@
 """The figures for one size of cluster, from a freshly started gateway."""
 
+import json
 import os
 import statistics
 import subprocess
 import time
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, closing, contextmanager
 from dataclasses import dataclass
 from http.client import HTTPConnection
@@ -12,13 +14,15 @@ from pathlib import Path
 from tempfile import NamedTemporaryFile
 
 from bench import configs, procfs
-from bench.ingress.fleet import LOADED_NAMESPACE, app
+from bench.ingress.fleet import LOADED_NAMESPACE, Fleet, app, host_of
 from bench.measure import Load, MeasurementError, Settings, measure_busy, running_load
 from bench.rows import HTTP1
 from bench.sandbox import running, two_cores
 from tests.lab.control import NODE_ADDRESS, Api, Lab
 
 WORKERS = 2
+BURST = 1_000
+HTTP_ROUTES = "/apis/gateway.networking.k8s.io/v1/httproutes"
 BASELINE_PORT = 8079
 PATH = "/bench.Load/Main"  # the one that bench_load's backend answers
 START_PATIENCE = 120
@@ -29,6 +33,7 @@ REST_SECONDS = 0.05  # between changes, so that each is measured alone
 
 @dataclass(frozen=True)
 class Plan:
+    kind: str
     fairlead: Path
     load: Path
     changes: int
@@ -59,10 +64,10 @@ def wait_for_quiet() -> None:
 
 
 @contextmanager
-def started_gateway(lab: Lab, plan: Plan, port: int, *flags: str) -> Iterator[int]:
+def started_gateway(lab: Lab, plan: Plan, port: int, lease: str, *flags: str) -> Iterator[int]:
     """Yields its process id once it is ready."""
     command = [str(plan.fairlead), "serve", "--cluster", "--kubeconfig", str(lab.admin_kubeconfig), *flags]
-    command += f"--listen 127.0.0.1:{port} --workers {WORKERS} --access-log off --election-id bench-{port}".split()
+    command += f"--listen 127.0.0.1:{port} --workers {WORKERS} --access-log off --election-id {lease}".split()
     with (
         NamedTemporaryFile() as stderr,
         running(command, env={}, stdin=subprocess.DEVNULL, stderr=stderr) as process,
@@ -95,10 +100,6 @@ def wait_for_status(gateway: HTTPConnection, host: str, wanted: int) -> None:
         time.sleep(POLL_SECONDS)
 
 
-def host_of(number: int) -> str:
-    return str(app(number)[-1]["spec"]["rules"][0]["host"])
-
-
 def check_routes(gateway: HTTPConnection, size: int) -> None:
     """A gateway that had lost routes would seem small. This is a sample, so that few backend connections stay."""
     for number in range(size - 1, 0, -max(size // 50, 1)):
@@ -106,9 +107,9 @@ def check_routes(gateway: HTTPConnection, size: int) -> None:
             raise MeasurementError(f"{host_of(number)} answers {status}")
 
 
-def time_change(api: Api, gateway: HTTPConnection, number: int) -> tuple[float, float]:
-    """Milliseconds until a new Ingress serves: from the API server's answer, and from the request to it."""
-    *backend, ingress = app(number)
+def time_change(api: Api, gateway: HTTPConnection, kind: str, number: int) -> tuple[float, float]:
+    """Milliseconds until a new route serves: from the API server's answer, and from the request to it."""
+    *backend, ingress = app(kind, number)
     for item in backend:
         api.create(item)
     time.sleep(REST_SECONDS)
@@ -141,11 +142,44 @@ def request_costs(plan: Plan, gateways: dict[int, int]) -> list[list[float]]:
         os.sched_setaffinity(0, all_cores)
 
 
+def wait_for_statuses(lab: Lab, count: int, since: str = "") -> float:
+    """When `count` HTTPRoutes have been accepted: of all, or of those changed after the version `since`."""
+    accepted = set()
+    with closing(Api(lab)) as api:
+        api.request("GET", f"{HTTP_ROUTES}?watch=true&timeoutSeconds={START_PATIENCE}&resourceVersion={since or 0}")
+        for line in api.getresponse():
+            if b'"reason":"Accepted"' in line:
+                accepted.add(json.loads(line)["object"]["metadata"]["uid"])
+            if len(accepted) == count:
+                return time.monotonic()
+    raise MeasurementError(f"only {len(accepted)} of {count} HTTPRoutes were accepted")
+
+
+def time_burst(lab: Lab, plan: Plan, fleet: Fleet) -> tuple[float, float]:
+    """Seconds until BURST new HTTPRoutes all have their status: from the first request, and from the last answer."""
+    apps = [app(plan.kind, fleet.size + number) for number in range(BURST)]
+    fleet.create_at_once([each[:-1] for each in apps])
+    with (
+        started_gateway(lab, plan, configs.PROXY_PORT, "bench-burst"),
+        closing(Api(lab)) as api,
+        ThreadPoolExecutor(1) as watcher,
+    ):
+        wait_for_quiet()
+        version = api.call("GET", f"{HTTP_ROUTES}?limit=1")["metadata"]["resourceVersion"]
+        settled = watcher.submit(wait_for_statuses, lab, BURST, version)
+        started = time.monotonic()
+        fleet.create_at_once([each[-1:] for each in apps])
+        created = time.monotonic()
+        return settled.result() - started, settled.result() - created
+
+
 def measure(lab: Lab, plan: Plan, size: int) -> Figures:
     wait_for_quiet()
     started = time.monotonic()
-    with started_gateway(lab, plan, configs.PROXY_PORT) as pid:
+    with started_gateway(lab, plan, configs.PROXY_PORT, f"bench-{size}") as pid:
         start_seconds = time.monotonic() - started
+        if plan.kind != "Ingress":
+            wait_for_statuses(lab, size)
         wait_for_quiet()
         with (
             started_load(plan, configs.PROXY_PORT, two_cores()[1]),
@@ -153,9 +187,11 @@ def measure(lab: Lab, plan: Plan, size: int) -> Figures:
             closing(HTTPConnection("127.0.0.1", configs.PROXY_PORT, timeout=PATIENCE)) as gateway,
         ):
             check_routes(gateway, size)
-            changes = [time_change(api, gateway, size + number) for number in range(plan.changes)]
+            changes = [time_change(api, gateway, plan.kind, size + number) for number in range(plan.changes)]
             resident_kib, peak_kib = procfs.resident_kib([pid]), procfs.peak_kib([pid])
-        with started_gateway(lab, plan, BASELINE_PORT, "--watch-namespace", LOADED_NAMESPACE) as baseline:
+        with started_gateway(
+            lab, plan, BASELINE_PORT, f"bench-{size}", "--watch-namespace", LOADED_NAMESPACE
+        ) as baseline:
             costs = request_costs(plan, {configs.PROXY_PORT: pid, BASELINE_PORT: baseline})
     return Figures(
         ingresses=size,

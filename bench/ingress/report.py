@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 from statistics import median
 
 from bench import procfs
-from bench.ingress.measure import WORKERS, Figures, Plan
+from bench.ingress.measure import BURST, WORKERS, Figures, Plan
 from bench.tables import join, number, table
 
 USUAL, LARGE = 5_000, 50_000
@@ -32,15 +32,20 @@ def targets(sizes: dict[int, Figures]) -> Iterator[tuple[str, float, float]]:
             yield f"Request cost at {size:,} over one route's", figures.cost_ratio, 1.05
 
 
-def markdown(plan: Plan, results: list[Figures]) -> str:
+def markdown(plan: Plan, results: list[Figures], burst: tuple[float, float] | None) -> str:
+    name, flag = ("Ingresses", "") if plan.kind == "Ingress" else ("HTTPRoutes", " --http-routes")
+    judged = list(targets({figures.ingresses: figures for figures in results}))
+    if burst:
+        judged.append((f"Seconds until {BURST:,} new routes have status, from the first request", burst[0], 5))
+        judged.append(("The same, from the answer to the last request", burst[1], 5))
     lines = [[title, *(number(read(figures)) for figures in results)] for title, read in LINES.items()]
     verdicts = [
         [title, number(figure), f"at most {limit}", "met" if figure <= limit else "MISSED"]
-        for title, figure, limit in targets({figures.ingresses: figures for figures in results})
+        for title, figure, limit in judged
     ]
     return join(
-        f"Measured by `./dev bench ingress` on {procfs.machine()}, which also ran the cluster. The gateway has "
-        f"{WORKERS} workers. Each column has {plan.changes} new Ingresses, and {plan.repeats} runs of load.",
-        table([["Ingresses, each with its own Service", *(f"{figures.ingresses:,}" for figures in results)], *lines]),
+        f"Measured by `./dev bench ingress{flag}` on {procfs.machine()}, which also ran the cluster. The gateway has "
+        f"{WORKERS} workers. Each column has {plan.changes} new {name}, and {plan.repeats} runs of load.",
+        table([[f"{name}, each with its own Service", *(f"{figures.ingresses:,}" for figures in results)], *lines]),
         table([["Measure", "Figure", "Target", "Result"], *verdicts]),
     )

@@ -22,12 +22,22 @@ rules:
   - {apiGroups: [""], resources: [secrets, configmaps], verbs: [get, list, watch]}
   - {apiGroups: [networking.k8s.io], resources: [ingresses/status], verbs: [patch]}
   - {apiGroups: [""], resources: [events], verbs: [create]}
+  - apiGroups: [gateway.networking.k8s.io]
+    resources: [gateways, httproutes, grpcroutes, tlsroutes, tcproutes, referencegrants, backendtlspolicies]
+    verbs: [list, watch]
+  - apiGroups: [gateway.networking.k8s.io]
+    resources:
+      [gateways/status, httproutes/status, grpcroutes/status, tlsroutes/status, tcproutes/status, backendtlspolicies/status]
+    verbs: [patch]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata: {name: fairlead-classes}
 rules:
   - {apiGroups: [networking.k8s.io], resources: [ingressclasses], verbs: [list, watch]}
+  - {apiGroups: [gateway.networking.k8s.io], resources: [gatewayclasses], verbs: [list, watch]}
+  - {apiGroups: [gateway.networking.k8s.io], resources: [gatewayclasses/status], verbs: [patch]}
+  - {apiGroups: [""], resources: [namespaces], verbs: [list, watch]}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: Role

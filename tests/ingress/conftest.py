@@ -2,10 +2,12 @@
 
 import itertools
 import json
+import socket
 
 import pytest
 
 from ingress.objects import ingress, service
+from support.fairlead import Endpoint
 from support.waiting import wait_until
 from wire.conftest import (  # noqa: F401
     backend,
@@ -22,6 +24,15 @@ from wire.peers.http1 import Http1
 @pytest.fixture
 def other(start_backend):  # noqa: F811
     return start_backend()
+
+
+@pytest.fixture
+def tcp_port(cleanup):
+    """Bound, so that the kernel gives it to nobody else, in a way that lets the gateway listen on it."""
+    held = cleanup.enter_context(socket.socket())
+    held.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+    held.bind(("127.0.0.1", 0))
+    return Endpoint("tcp", *held.getsockname())
 
 
 @pytest.fixture

@@ -1,13 +1,11 @@
 """Certificates, TLS to backends, passthrough and TCP services."""
 
-import socket
 import ssl
 
 import pytest
 
 from ingress.objects import config_map, ingress, key_pair, secret, service
 from support.certificates import Authority
-from support.fairlead import Endpoint
 from wire.steps import assert_gateway_error, backends, cases, finish_stream, open_tunnel, round_trip
 
 
@@ -69,15 +67,6 @@ def test_passthrough_hands_over_every_byte(site, dial, connect_tls, backend, ca,
     assert wire.read_to_end() == b"answer"
     wire.close()
     assert gateway.access_line(kind="passthrough")["host"] == "app.test"
-
-
-@pytest.fixture
-def tcp_port(cleanup):
-    """Bound, so that the kernel gives it to nobody else, in a way that lets the gateway listen on it."""
-    held = cleanup.enter_context(socket.socket())
-    held.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
-    held.bind(("127.0.0.1", 0))
-    return Endpoint("tcp", *held.getsockname())
 
 
 def tcp_site(site, port, value, *more):

@@ -5,7 +5,12 @@ from typing import Any
 
 Object = dict[str, Any]
 
+GATEWAY_GROUP = "gateway.networking.k8s.io"
+ROUTE_KINDS = ("HTTPRoute", "GRPCRoute", "TLSRoute", "TCPRoute")
+GATEWAY_KINDS = ("GatewayClass", "Gateway", "ReferenceGrant", "BackendTLSPolicy", *ROUTE_KINDS)
 API_VERSIONS = {
+    **dict.fromkeys(GATEWAY_KINDS, f"{GATEWAY_GROUP}/v1"),
+    "CustomResourceDefinition": "apiextensions.k8s.io/v1",
     "Deployment": "apps/v1",
     "EndpointSlice": "discovery.k8s.io/v1",
     "Ingress": "networking.k8s.io/v1",
@@ -22,11 +27,15 @@ def make(kind: str, namespace: str, name: str, metadata: Object | None = None, *
     return {"apiVersion": API_VERSIONS.get(kind, "v1"), "kind": kind, "metadata": identity | (metadata or {}), **fields}
 
 
+def plural(kind: str) -> str:
+    return kind.lower().replace("policy", "policie") + ("es" if kind.endswith("s") else "s")
+
+
 def collection_path(item: Object) -> str:
-    kind, namespace = item["kind"].lower(), item["metadata"].get("namespace")
+    namespace = item["metadata"].get("namespace")
     root = f"/apis/{API_VERSIONS[item['kind']]}" if item["kind"] in API_VERSIONS else "/api/v1"
     scope = f"/namespaces/{namespace}" if namespace else ""
-    return f"{root}{scope}/{kind}{'es' if kind.endswith('s') else 's'}"
+    return f"{root}{scope}/{plural(item['kind'])}"
 
 
 def object_path(item: Object) -> str:

@@ -1,0 +1,3 @@
+"""The fixtures of the Ingress tests: `serve -f`, with the Services `app` and `other`."""
+
+from ingress.conftest import *  # noqa: F403
