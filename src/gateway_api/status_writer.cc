@@ -71,11 +71,10 @@ void StatusWriter::on_version(const kube::Packed& object) {
 std::optional<kube::RequestQueue::Job> StatusWriter::next_write(const kube::Change& id) {
   const kube::Packed* object = store_.packed(id.kind, id.key);
   if (!object || !object->origin.from_cluster() || !publisher_.leading()) return std::nullopt;
-  if (const auto last = superseded_.find(id); last != superseded_.end() && last->second == object->version)
-    return std::nullopt;
   const std::optional<Text> status = status_due(*object, translator_, publisher_.addresses());
   if (!status) return std::nullopt;
-  superseded_[id] = object->version;
+  const std::pair write(object->version, *status);
+  if (std::exchange(superseded_[id], write) == write) return std::nullopt;
   const kube::Resource& resource = kube::resource_of(id.kind);
   // The version makes the write fail if it would undo another controller's.
   kube::Request request{resource.path(id.key) + "/status", "PATCH",

@@ -33,7 +33,8 @@ class StatusWriter {
   kube::Store& store_;
   const Translator& translator_;
   std::map<Kind, kube::RequestQueue> queues_;
-  std::map<kube::Change, Text> superseded_;  // versions that have been written over, until the watch brings the next
+  // The version that was written over, and the status written, until the watch brings the next.
+  std::map<kube::Change, std::pair<Text, Text>> superseded_;
   Batch counts_;
   Batch rewrites_;
 };

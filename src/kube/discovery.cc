@@ -32,8 +32,8 @@ void Discovery::on_response(const Response& response) {
       found.push_back(kind);
   }
   for (const Kind kind : found) missing_.erase(kind);
-  answered_ =
-      answered_ || response.ok() || Cluster::is_refusal(response) || (server_works_() && ++failures_ >= kMostFailures);
+  answered_ = answered_ || response.ok() || Cluster::is_refusal(response) || (once_ && response.status == 0) ||
+              (server_works_() && ++failures_ >= kMostFailures);
   if (!missing_.empty() && !(once_ && answered_)) next_request_.start(backoff_.next(response.retry_after));
   if (answered_) on_answer_(found);
 }

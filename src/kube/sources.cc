@@ -37,6 +37,7 @@ class ClusterSource {
     discovery_.emplace(
         api_, options.once, [this] { return has_needed(); },
         [this, namespaces, on_state](const std::vector<Kind>& kinds) {
+          if (!kinds.empty()) catch_up_by_ = net::Loop::current().now() + std::chrono::seconds(2);
           for (const Kind kind : kinds) {
             for (const std::string& ns : is_namespaced(kind) ? namespaces : std::set<std::string>{""})
               mirrors_.emplace_back(cluster_, kind, ns, Text(), on_state);
@@ -62,6 +63,10 @@ class ClusterSource {
            std::ranges::none_of(mirrors_, [](const Mirror& m) { return m.state() == Mirror::State::waiting; });
   }
 
+  // Kinds that appear together apply together, lest a route serve ahead of its policy; but they hold up the rest only
+  // so long.
+  bool is_catching_up() const { return net::Loop::current().now() < catch_up_by_ && !synced(); }
+
   ApiClient& api() { return api_; }
 
  private:
@@ -73,6 +78,7 @@ class ClusterSource {
   Fetcher config_maps_;
   std::list<Mirror> mirrors_;
   std::optional<Discovery> discovery_;
+  net::Time catch_up_by_;
 };
 
 }  // namespace
@@ -83,6 +89,7 @@ struct Sources::Parts {
         files(options.files, !options.once, store, log),
         announce([this, &store, on_change = std::move(on_change)] {
           if (!announced && cluster && !cluster->synced()) return;
+          if (cluster && cluster->is_catching_up()) return announce.start(std::chrono::milliseconds(100));
           const std::vector<Change> changes = store.take_changes();
           if (!std::exchange(announced, true) || !changes.empty()) on_change(changes);
         }) {

@@ -17,7 +17,7 @@ from wire.steps import (
 )
 
 
-def using(kind, **settings):
+def using(kind, /, **settings):
     field = {"CORS": "cors", "URLRewrite": "urlRewrite"}.get(kind, kind[0].lower() + kind[1:])
     return {"type": kind, field: settings}
 

@@ -82,7 +82,7 @@ def test_backend_tls_policy_verifies_and_fails_closed(site, connect, backend, ca
     def trusting(authority):
         return (
             gateway(),
-            WEB,
+            route(rule(to("app")), hostnames=["app.test"]),
             tls_policy("app", "localhost", "ca"),
             config_map("ca", {"ca.crt": authority.cert.read_text()}),
         )
