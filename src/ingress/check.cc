@@ -26,11 +26,7 @@ int check(const Options& options, MakeCompanion make_companion, const std::vecto
   companion = make_companion(translator->resources());
   loop.run();
 
-  proxy::RouteTable table = translator->table();
-  companion->add_to(table);
-  Report report = urls.empty() ? make_report(*translator, sources.store()) : Report();
-  if (urls.empty()) report.gateway_api = companion->report(table);
-  for (const std::string& url : urls) report.urls.push_back(explain(table, url));
+  Report report = make_report(*translator, sources.store(), urls, companion.get());
   report.problems = sources.problems();
   for (const kube::Problem& problem : report.problems) net::say(problem.text());
   fmt::print("{}", json ? report.json() : report.text());

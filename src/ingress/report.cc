@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include "http/json_text.h"
+#include "ingress/companion.h"
 #include "ingress/keys.h"
 
 namespace fairlead::ingress {
@@ -109,8 +110,14 @@ std::string json_of_url(const Explanation& url) {
 
 }  // namespace
 
-Report make_report(const Translator& translator, const kube::Store& store) {
+Report make_report(const Translator& translator, const kube::Store& store, const std::vector<std::string>& urls,
+                   const Companion* companion) {
   Report report;
+  proxy::RouteTable table = translator.table();
+  if (companion) companion->add_to(table);
+  for (const std::string& url : urls) report.urls.push_back(explain(table, url));
+  if (!urls.empty()) return report;
+  if (companion) report.gateway_api = companion->report(table);
   report.global = translator.global_findings();
   for (const kube::Ingress* ingress : store.all<kube::Ingress>()) {
     Report::Object& item = report.ingresses.emplace_back(

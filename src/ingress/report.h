@@ -31,6 +31,7 @@ struct Report {
   std::vector<Explanation> urls;  // if there are any, they are all that is asked
 };
 
-Report make_report(const Translator& translator, const kube::Store& store);
+Report make_report(const Translator& translator, const kube::Store& store, const std::vector<std::string>& urls,
+                   const Companion* companion = nullptr);
 
 }  // namespace fairlead::ingress
