@@ -20,7 +20,7 @@ constexpr auto kDirectPatience = std::chrono::milliseconds(500);
 // SkyPilot's client sends no token without this prefix.
 std::string_view without_sky_prefix(std::string_view token) { return token.substr(token.starts_with("sky_") ? 4 : 0); }
 
-std::shared_ptr<const client::Backend> backend_at(net::Address address, uint16_t port) {
+std::shared_ptr<const client::Backend> pod_backend(net::Address address, uint16_t port) {
   static const auto persistence = std::make_shared<client::Persistence>(client::Persistence{kDirectPatience});
   auto backend = std::make_shared<client::Backend>();
   address.port = port;
@@ -136,7 +136,7 @@ Task<Grant> Authority::locate(Identity user, Wish wish) {
   grant.ns = found.pod.ns;
   grant.name = found.pod.name;
   grant.port = found.port;
-  if (found.pod.address && !options_.port_forward_only) grant.direct = backend_at(*found.pod.address, found.port);
+  if (found.pod.address && !options_.port_forward_only) grant.direct = pod_backend(*found.pod.address, found.port);
   grant.api = cluster_->access();
   co_return grant;
 }
