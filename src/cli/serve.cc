@@ -3,11 +3,11 @@
 #include <fmt/format.h>
 
 #include <csignal>
-#include <ranges>
 #include <stdexcept>
 
 #include "cli/cluster_flags.h"
 #include "cli/commands.h"
+#include "gateway_api/companion.h"
 #include "ingress/controller.h"
 #include "net/certificate_file.h"
 #include "net/diagnostics.h"
@@ -97,6 +97,8 @@ int serve(ServeOptions& options) {
   net::Counter reloads("route_reloads_total", "Route tables put in use, the first one included.");
 
   std::vector<uint16_t>& own_ports = options.objects.own_ports = gateway.ports(true);
+  options.objects.tls_ports = gateway.ports(true);
+  options.objects.plain_ports = gateway.ports(false);
   if (!own_ports.empty()) options.objects.https_port = own_ports[0];
   std::ranges::copy(gateway.ports(false), std::back_inserter(own_ports));
   if (tunnels && tunnels->peers) own_ports.push_back(tunnels->own_address().port);
@@ -117,7 +119,8 @@ int serve(ServeOptions& options) {
     net::say("ready");
   };
   if (has_source(options.objects)) {
-    controller.emplace(std::move(options.objects), publish);
+    controller.emplace(std::move(options.objects), gateway_api::make_companion, publish);
+    gateway.server().on_ports_refused = [&](const auto& ports) { controller->set_refused_ports(ports); };
   } else {
     publish(std::make_shared<proxy::RouteTable>());
   }
@@ -151,8 +154,7 @@ admin::Subject subject_of(const Running& gateway, const std::shared_ptr<const pr
 
 void install(Running& gateway, const std::shared_ptr<const proxy::RouteTable>& table) {
   gateway.server().with_services([table](server::Service& each) { static_cast<proxy::Gateway&>(each).use(table); });
-  const auto ports = std::views::keys(table->tcp_services);
-  gateway.server().open_tcp_ports(gateway.first_address(), {ports.begin(), ports.end()});
+  gateway.open_ports(table->ports_to_open());
 }
 
 void add_serve(Flags& program) {
