@@ -52,8 +52,10 @@ class Controller::Parts {
     for (const auto& [key, findings] : translator_.problems()) {
       for (const Finding& finding : findings) all.push_back({place_of(key), message_for(finding)});
     }
+    std::ranges::move(companion_->problems(), std::back_inserter(all));
     return all;
   }
+
   void set_refused_ports(const std::set<uint16_t>& ports) { tell(companion_->set_refused_ports(ports)); }
 
  private:
