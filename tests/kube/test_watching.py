@@ -53,6 +53,7 @@ def test_an_expired_version_lists_again_and_drops_what_vanished(api, follow, ans
     for name in "stays", "goes":
         api.put("ingresses", ingress(name))
     gateway = follow()
+    api.wait_for("watch", "ingresses")  # or the fault could go to a request whose connection is cut
     with api.changed:
         api.cut()
         api.delete("ingresses", "goes")
