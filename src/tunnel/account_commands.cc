@@ -112,6 +112,7 @@ int log_in(Login login, const std::string& ca_file, const std::string& basic_aut
   // It names no target, so the gateway's 400 means that the upgrade got through.
   const Remote::Answer trial = remote.await({std::string(kTunnelPath), true});
   if (trial.status != 400) throw std::runtime_error(trial.failure);
+  if (const std::string reached = server_name(remote.url()); reached != login.server) login.tls_server = reached;
 
   change_logins([&login](std::vector<Login>& logins) {
     std::erase_if(logins, [&login](const Login& old) { return old.server == login.server; });

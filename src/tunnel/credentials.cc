@@ -90,10 +90,10 @@ void add_credentials(http::Head& request, const kube::Url& url, const Login& log
     }
   }
   // Many a proxy in front takes Authorization for itself, and nginx refuses two.
-  if (login.headers.empty() && login.basic_auth.empty() && login.cookie_file.empty()) {
-    request.add("Authorization", "Bearer " + token);
-  } else {
+  if (login.has_proxy_credentials()) {
     request.add(kTokenField, token);
+  } else {
+    request.add("Authorization", "Bearer " + token);
   }
 }
 

@@ -19,8 +19,9 @@ namespace {
 
 constexpr std::string_view kFormatVersion = "1";
 
-constexpr std::array<std::pair<std::string_view, std::string Login::*>, 8> kLoginTexts{{
+constexpr std::array<std::pair<std::string_view, std::string Login::*>, 9> kLoginTexts{{
     {"server", &Login::server},
+    {"tls_server", &Login::tls_server},
     {"ca", &Login::ca},
     {"token", &Login::token},
     {"token_file", &Login::token_file},

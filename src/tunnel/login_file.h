@@ -21,6 +21,9 @@ struct Login {
   std::string basic_auth{};            // USER:PASSWORD
   std::vector<std::string> headers{};  // `NAME: VALUE`, or `@FILE` of such lines
   std::string cookie_file{};
+  std::string tls_server{};  // where a plain `server` redirected to at login
+
+  bool has_proxy_credentials() const { return !basic_auth.empty() || !headers.empty() || !cookie_file.empty(); }
 };
 
 // Takes http, https, ws, wss or no scheme, which means https. Throws std::invalid_argument.

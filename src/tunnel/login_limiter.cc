@@ -25,7 +25,7 @@ bool LoginLimiter::may_try(const net::Address& client, const std::string& digest
 }
 
 void LoginLimiter::note_failure(const net::Address& client, const std::string& digest, net::Time now) {
-  proven_.erase({subscriber_of(client), digest});
+  if (proven_.contains({subscriber_of(client), digest})) return;  // no guess, and its successor must be heard
   if (forgiven_at_.size() >= kMostTracked) {
     std::erase_if(forgiven_at_,
                   [now](const auto& record) { return record.second - now < kFreeFailures / 2 * kPenalty; });

@@ -87,8 +87,8 @@ class Remote::Request final : public stream::Endpoint {
   void on_closed(const stream::Ending& ending) override {
     if (!complete_) return conclude({explain_no_answer(url_, ending)});
     const bool from_gateway = answer_.find(kMarkField).has_value();
-    const bool redirected = follow_redirect();
-    if (std::exchange(scouting_, false) || redirected) return next_.start({});
+    const bool was_scouting = std::exchange(scouting_, false);
+    if (follow_redirect() || (was_scouting && may_want_credentials())) return next_.start({});
     if (!from_gateway) return conclude({explain_foreign_answer(url_, answer_, body_)});
     if (answer_.status == 200) return conclude({.status = 200, .body = std::move(body_)});
     if (answer_.status == 401 && question_.token == remote_.commanded_token_) remote_.commanded_token_.clear();
@@ -100,18 +100,30 @@ class Remote::Request final : public stream::Endpoint {
     conclude({line.empty() ? "the gateway answered " + std::to_string(answer_.status) : line, answer_.status});
   }
 
-  // Only to TLS on the same host, and only to our own endpoint: anything else is a login page, or not ours to trust.
-  bool follow_redirect() {
+  std::string_view own_path() const { return std::string_view(question_.target).substr(0, question_.target.find('?')); }
+
+  std::optional<kube::Url> redirect() const {
     std::string location(answer_.find("location").value_or(""));
-    if (answer_.status / 100 != 3 || ++redirects_ > kMostRedirects) return false;
+    if (answer_.status / 100 != 3) return std::nullopt;
     if (location.starts_with("//")) location = url_.scheme + ':' + location;
     if (location.starts_with('/')) location = url_.scheme + "://" + url_.authority + location;
     if (net::starts_with_nocase(location, "wss://")) location.replace(0, 2, "http");
-    const auto next = kube::Url::parse(location, "");
-    const std::string_view own_path = std::string_view(question_.target).substr(0, question_.target.find('?'));
-    if (!next || next->scheme != "https" || next->host != url_.host || !next->path.ends_with(own_path)) return false;
+    return kube::Url::parse(location, "");
+  }
+
+  // A redirect would only be repeated, unless it leads to a login page that our credentials get past.
+  bool may_want_credentials() const {
+    const auto next = redirect();
+    return !next || (remote_.login_.has_proxy_credentials() && !next->path.ends_with(own_path()));
+  }
+
+  // Only to TLS on the same host, and only to our own endpoint: anything else is a login page, or not ours to trust.
+  bool follow_redirect() {
+    const auto next = redirect();
+    if (!next || ++redirects_ > kMostRedirects) return false;
+    if (next->scheme != "https" || next->host != url_.host || !next->path.ends_with(own_path())) return false;
     url_ = *next;
-    url_.path.resize(url_.path.size() - own_path.size());
+    url_.path.resize(url_.path.size() - own_path().size());
     target_ = url_.path + question_.target;
     return true;
   }
@@ -119,6 +131,7 @@ class Remote::Request final : public stream::Endpoint {
   void conclude(const Answer& answer) {
     if (retired()) return;
     retire();
+    if (answer.status != 0 && remote_.url_.scheme == "http") remote_.url_ = url_;
     if (const auto callback = on_answer_.lock()) (*callback)(answer, question_.token);
     finish({stream::Reason::cancelled});
   }

@@ -31,9 +31,12 @@ class Remote {
 
   using OnAnswer = std::function<void(const Answer&, const std::string& token)>;
 
-  explicit Remote(Login login) : login_(std::move(login)), url_(server_url(login_.server)) {}
+  explicit Remote(Login login)
+      : login_(std::move(login)), url_(server_url(login_.tls_server.empty() ? login_.server : login_.tls_server)) {}
 
   const Login& login() const { return login_; }
+  // Once a plain URL has led to the gateway over TLS, it is not asked again: the next network may be a hostile one.
+  const kube::Url& url() const { return url_; }
   // Dropping the result means that the callback will not come.
   [[nodiscard]] std::shared_ptr<OnAnswer> ask(Question question, OnAnswer on_answer);
   // The same, running the loop until then.

@@ -68,6 +68,7 @@ void Session::transmit() {
   if (ended_ && sent_ == bytes_taken()) {
     ++sent_;
     send(Message::end, {});
+    if (!may_send_) return;
   }
   if (sent_ != before && !std::exchange(awaiting_answer_, true)) silence_.start(kAnswerPatience);
   // What a pod wrote before it broke off still arrives, through any number of resumes.

@@ -9,7 +9,7 @@ constexpr char kSkyLatency = 2;
 constexpr size_t kSkyPingSize = 5;
 constexpr size_t kSkyLatencySize = 9;
 constexpr size_t kLargestSkyMessage = 64 * 1024;
-constexpr auto kWaitForFirstByte = std::chrono::seconds(1);
+constexpr auto kWaitForFirstByte = std::chrono::seconds(3);
 
 }  // namespace
 

@@ -46,6 +46,15 @@ net::Descriptor take_standard(int number) {
   return taken;
 }
 
+// One that we were started with ignored stays so: by nohup, or by sftp, whose Ctrl-C ends only a transfer.
+void on_stop_signal(const std::function<void()>& handler) {
+  for (const int signal : {SIGHUP, SIGINT, SIGTERM}) {
+    struct sigaction inherited{};
+    sigaction(signal, nullptr, &inherited);
+    if (inherited.sa_handler != SIG_IGN) net::Loop::current().on_signal(signal, handler);
+  }
+}
+
 class Connection {
  public:
   Connection(Remote& remote, const Wish& wish) {
@@ -57,11 +66,9 @@ class Connection {
       wind_down();
     });
     stream::Stream::link(pipes, *session_);
-    for (const int signal : {SIGHUP, SIGINT, SIGTERM}) {
-      net::Loop::current().on_signal(signal, [this] {
-        if (!std::exchange(signalled_, true)) grace_.start(kGraceAfterSignal);
-      });
-    }
+    on_stop_signal([this] {
+      if (!std::exchange(signalled_, true)) grace_.start(kGraceAfterSignal);
+    });
   }
 
   int exit_code() const { return failed_ ? 1 : 0; }
@@ -145,13 +152,11 @@ int forward(const Choice& choice, std::string target, const std::vector<std::str
   }
 
   net::Timer last_words([&loop] { loop.stop(); });
-  for (const int signal : {SIGHUP, SIGINT, SIGTERM}) {
-    loop.on_signal(signal, [&] {
-      loop.drain();
-      loop.end_drain();
-      last_words.start(50ms);
-    });
-  }
+  on_stop_signal([&] {
+    loop.drain();
+    loop.end_drain();
+    last_words.start(50ms);
+  });
   fmt::print("{}", report);
   std::fflush(stdout);
   loop.run();

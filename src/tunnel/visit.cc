@@ -96,9 +96,10 @@ class Visit final : public Doorman {
     }
     const std::string_view subprotocol = admission_.wish.skypilot_only ? "" : kSubprotocol;
     auto head = http::accept_websocket(request_, last, subprotocol);
-    if (!head) return Refusal{400, "a WebSocket handshake has a key and no body"};
+    if (!head) return Refusal{426, "a WebSocket handshake has a key and no body; let the proxy pass Sec-WebSocket-Key"};
     if (!subprotocol.empty() && !http::has_token(request_.find("sec-websocket-protocol").value_or(""), subprotocol)) {
-      return Refusal{400, fmt::format("the subprotocol {} was not offered, or a proxy dropped it", subprotocol)};
+      return Refusal{426, fmt::format("the subprotocol {} was not offered; let the proxy pass Sec-WebSocket-Protocol",
+                                      subprotocol)};
     }
     switching_ = std::move(*head);
     return std::nullopt;

@@ -39,9 +39,9 @@ class Laptop:
         self._cleanup.callback(lambda: assert_no_sanitizer_report(process.stderr))
         return self._cleanup.enter_context(process)
 
-    def connect(self, *arguments) -> Process:
+    def connect(self, *arguments, **options) -> Process:
         """For `assert_line_returns`."""
-        return self.start("connect", *arguments, stdin=subprocess.PIPE, bufsize=0)
+        return self.start("connect", *arguments, stdin=subprocess.PIPE, bufsize=0, **options)
 
     def forward(self, *arguments):
         """Returns what opens a connection to the first port."""

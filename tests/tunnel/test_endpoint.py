@@ -54,6 +54,14 @@ def test_guessing_is_slowed_and_locks_out_nobody_who_has_logged_in(serve_target)
     assert who(gateway, "Authorization: Bearer bobs-token", "X-Forwarded-For: 192.0.2.1") == "bob"
 
 
+def test_a_token_that_has_expired_is_no_guess_and_its_successor_is_heard(gateway, token_file):
+    assert who(gateway, "Authorization: Bearer alices-token") == "alice"
+    token_file.write_text("new-token,alice,1")
+    gateway.wait_for_output("now has 1 token")
+    assert {who(gateway, "Authorization: Bearer alices-token") for _ in range(40)} == {401}
+    assert who(gateway, "Authorization: Bearer new-token") == "alice"
+
+
 def test_the_folder_is_ours_ahead_of_routes_in_every_spelling(serve_target, echo):
     gateway = serve_target("--to", echo.plain.url, "--to", f"gateway.test/.fairlead={echo.plain.url}")
     for path in ("/.fairlead/x", "/.fairlead", "/a/../.fairlead/whoami", "//.fairlead/x", "/%2Efairlead%2Fx"):

@@ -3,6 +3,8 @@
 import json
 import os
 import pty
+import signal
+import socket
 import stat
 import subprocess
 
@@ -11,7 +13,8 @@ import pytest
 from kube.proxies import Proxy
 from support.fairlead import BINARY
 from support.process import child_environment
-from tunnel.servers import Nginx
+from support.waiting import wait_until
+from tunnel.servers import Nginx, reset
 
 AS_SAVED = ["{}", "{}\n", "{}\r\n", "\ufeff{}\r\n\r\n", "\n  {} \n"]
 
@@ -38,7 +41,8 @@ def test_a_login_is_private_and_needs_its_ca_file_no_more(laptop, gateway, ca, c
 def test_a_file_of_format_1_opens(laptop, gateway, ca, tmp_path):
     login = {"server": gateway.tls.url, "ca": ca.cert.read_text(), "token": "bobs-token", "namespace": "team"}
     login |= {"basic_auth": "a:b", "headers": ["X-A: é"], "cookie_file": "/dev/null"}
-    others = [{"server": "https://a.test", "token_file": "/a"}, {"server": "http://b.test/x", "token_command": "b"}]
+    others = [{"server": "https://a.test", "token_file": "/a"}]
+    others += [{"server": "http://b.test/x", "tls_server": "https://b.test/x", "token_command": "b"}]
     (tmp_path / "xdg/fairlead").mkdir(parents=True)
     laptop.environment["XDG_CONFIG_HOME"] = str(tmp_path / "xdg")
     laptop.login_file = tmp_path / "xdg/fairlead/logins.json"
@@ -113,11 +117,79 @@ def test_a_token_command_runs_again_when_its_token_is_refused(laptop, gateway, t
     assert "it exited with 3" in laptop.complaint("login", gateway.plain.url, "--token-command", "exit 3")
 
 
+def test_many_connections_share_one_renewal_of_an_expired_token(laptop, gateway, token_file, tmp_path):
+    (tmp_path / "token").write_text("alices-token")
+    laptop.run("login", gateway.plain.url, "--token-command", f"cd {tmp_path}; echo >>runs; cat token")
+    dial = laptop.forward("app", "0:22")
+    token_file.write_text("new-token,alice,1")
+    (tmp_path / "token").unlink()
+    os.mkfifo(tmp_path / "token")  # the command waits here
+    gateway.wait_for_output("now has 1 token")
+    connections = [dial() for _ in range(40)]
+    gateway.access_line(audit="refused", status=401)
+    for connection in connections[::2]:
+        reset(connection)
+    (tmp_path / "token").write_text("new-token")
+    for connection in connections[1::2]:
+        connection.sendall(b"x")
+        assert connection.recv(1) == b"x"
+    assert (tmp_path / "runs").read_text() == "\n" * 3
+
+
+@pytest.mark.parametrize(("command", "status"), [(["connect", "app"], 1), (["forward", "app", "0:22"], 0)])
+def test_a_client_can_be_stopped_while_its_token_command_runs(laptop, gateway, token_file, tmp_path, command, status):
+    script, waiting = tmp_path / "script", tmp_path / "waiting"
+    script.write_text("echo alices-token")
+    laptop.run("login", gateway.plain.url, "--token-command", f". {script}")
+    hang = f"echo $$ >{waiting}; exec sleep 60"
+    if command[0] == "connect":
+        script.write_text(hang)
+    client = laptop.start(*command)
+    with socket.socket() as connection:
+        if command[0] == "forward":
+            port = int(client.wait_for_output(r"127.0.0.1:(\d+) ")[1])
+            script.write_text(hang)
+            token_file.write_text("new-token,alice,1")
+            gateway.wait_for_output("now has 1 token")
+            connection.connect(("127.0.0.1", port))
+        pid = wait_until(lambda: waiting.exists() and waiting.read_text().strip(), "the command to run")
+        client.send_signal(signal.SIGTERM)
+        assert (client.wait(), client.stderr) == (status, "")
+    assert not os.path.exists(f"/proc/{pid}")
+
+
+def plain_requests(front) -> list[str]:
+    return [line for line in front.log.read_text().splitlines() if line.startswith("http ")]
+
+
 def test_a_redirect_to_https_is_followed_before_any_secret_is_sent(laptop, gateway, nginx, ca):
     front = nginx(passing_to(gateway, "/team/gw/"))
-    laptop.login(f"{front.plain_url}/team/gw", "alices-token", "--ca", ca.cert)
+    url = f"{front.plain_url}/team/gw"
+    assert_connects(laptop, "--server", url, "--ca", ca.cert, env={"FAIRLEAD_TOKEN": "alices-token"})
+    assert plain_requests(front) == ["http 301 - - -"]
+
+
+def test_a_login_that_was_redirected_never_goes_in_the_clear_again(laptop, gateway, nginx, ca):
+    front = nginx(passing_to(gateway))
+    laptop.login(front.plain_url, "alices-token", "--ca", ca.cert)
     assert_connects(laptop)
-    assert {line for line in front.log.read_text().splitlines() if line.startswith("http ")} == {"http 301 - - -"}
+    assert_connects(laptop, "--server", front.plain_url)
+    assert plain_requests(front) == ["http 301 - - -"]
+
+
+@pytest.mark.parametrize(
+    ("location", "flags"),
+    [("https://localhost:<tls>/", []), ("https://127.0.0.1:<tls>$request_uri", ["--header", "X-A: 1"])],
+)
+def test_no_secret_goes_in_the_clear_to_a_redirect_that_is_not_followed(laptop, nginx, location, flags):
+    front = nginx("", plain_server=f"return 301 {location};")
+    assert "redirects to https://" in laptop.complaint("login", front.plain_url, *flags, input=b"alices-token")
+    assert wait_until(lambda: plain_requests(front), "nginx's log") == ["http 301 - - -"]
+
+
+def test_a_cookie_gets_past_a_plain_proxys_login_page(laptop, gateway, nginx):
+    front = nginx("", plain_server=passing_to(gateway, more='if ($cookie_a != "1") { return 302 /login; }'))
+    laptop.login(front.plain_url, "alices-token", "--header", "Cookie: a=1")
 
 
 def test_what_an_auth_proxy_wants_is_sent(laptop, gateway, nginx, ca, tmp_path):
@@ -160,6 +232,10 @@ def test_https_proxy_is_used_unless_no_proxy_says_otherwise(laptop, serve_target
         ("return 302 http://localhost:<plain>$request_uri;", "would give up TLS"),
         ("return 302 wss://localhost:<tls>$request_uri;", "redirects to wss://localhost"),
         ("location / { proxy_pass <gateway>; }", "dropped the WebSocket upgrade"),
+        *(
+            (f"proxy_set_header {name} ''; {Nginx.WEBSOCKETS} location / {{ proxy_pass <gateway>; }}", f"pass {name}")
+            for name in ("Sec-WebSocket-Key", "Sec-WebSocket-Protocol")
+        ),
     ],
 )
 def test_what_a_proxy_does_wrong_is_one_line(laptop, gateway, nginx, ca, server, words):
@@ -176,7 +252,9 @@ def test_other_failures_to_log_in_are_one_line(laptop, gateway, ca):
     assert "is not trusted (unable to get local issuer certificate); give its authority" in complaint(gateway.tls.url)
     assert "does not speak TLS" in complaint(gateway.plain.authority)
     assert "this port speaks TLS" in complaint(f"http://{gateway.tls.authority}")
-    assert "Connection refused" in complaint("127.0.0.1:1")
+    with socket.socket() as closed:
+        closed.bind(("127.0.0.1", 0))
+        assert "Connection refused" in complaint(f"127.0.0.1:{closed.getsockname()[1]}")
     assert "no PEM certificate" in complaint(gateway.tls.url, "--ca", "/dev/null")
     assert "the token is wrong" in complaint(gateway.plain.url, token=b"other")
     assert "standard input is empty" in complaint(gateway.plain.url, token=b"")

@@ -3,14 +3,19 @@
 import contextlib
 import random
 import signal
+import socket
 import struct
 
 import pytest
 from websockets.exceptions import InvalidStatus
+from websockets.frames import Opcode
+from websockets.protocol import Protocol, Side
 from websockets.sync.client import connect
 
 from cluster.clients import assert_line_returns
 from support.process import run
+from wire.peers.http2 import Http2
+from wire.peers.wire import Wire
 
 DATA, ACK, END, HELLO, CLOSE = (bytes([number]) for number in range(5))
 
@@ -19,6 +24,29 @@ def open_tunnel(endpoint, token, ticket=None):
     headers = {"Authorization": f"Bearer {token}"} | ({"Fairlead-Resume": ticket} if ticket else {})
     url = f"ws://{endpoint.authority}/.fairlead/tunnel?target=app"
     return connect(url, additional_headers=headers, subprotocols=["fairlead.tunnel.v1"], close_timeout=0.1)
+
+
+class Http2Tunnel:
+    """As `open_tunnel`, by RFC 8441."""
+
+    def __init__(self, cleanup, endpoint, token, ticket=None):
+        wire = Wire(cleanup.enter_context(socket.create_connection(endpoint.address)))
+        fields = {"authorization": f"Bearer {token}", "sec-websocket-protocol": "fairlead.tunnel.v1"}
+        fields |= {"sec-websocket-version": "13"} | ({"fairlead-resume": ticket} if ticket else {})
+        self._stream = Http2(wire, True).upgrade(target="/.fairlead/tunnel?target=app", fields=fields.items())
+        assert self._stream.read_head().status == 200
+        self._frames, self._messages = Protocol(Side.CLIENT), []
+
+    def send(self, message: bytes) -> None:
+        self._frames.send_binary(message)
+        self._stream.send(b"".join(self._frames.data_to_send()))
+
+    def recv(self, _timeout) -> bytes:
+        while not self._messages:
+            assert (data := self._stream.read_some())
+            self._frames.receive_data(data)
+            self._messages = [bytes(each.data) for each in self._frames.events_received() if each.opcode == Opcode.BINARY]
+        return self._messages.pop(0)
 
 
 def next_message(websocket, kind: bytes) -> bytes:
@@ -50,6 +78,20 @@ def test_cuts_at_random_offsets_lose_and_repeat_no_byte(laptop, serve_target, lo
     assert laptop.run("connect", "app", input=data, timeout=100).stdout == data
     assert link.cuts >= 4
     assert target.accepted == 1
+
+
+def test_a_stream_outlives_another_fairlead_in_front(laptop, gateway, serve, log_in_through_link, target):
+    first, second = (serve("--to", gateway.tls.url) for _ in range(2))
+    link = log_in_through_link(first)
+    client = laptop.connect("app")
+    assert_line_returns(client)
+    link.address = second.plain.address
+    first.kill()
+    link.cut()
+    assert_line_returns(client)
+    assert target.accepted == 1
+    data = random.Random(1).randbytes(5 << 20)
+    assert laptop.run("connect", "app", input=data).stdout == data
 
 
 def test_a_path_that_goes_silent_is_replaced(laptop, gateway, log_in_through_link, target):
@@ -135,6 +177,27 @@ def test_a_resume_reaches_a_draining_owner_through_another_replica(laptop, serve
     client.popen.stdin.close()
     assert (client.wait(), client.stderr, target.accepted) == (0, "", 1)
     assert owner.wait() == 0
+
+
+def test_a_stream_opens_and_resumes_over_http2_on_any_worker_or_replica(serve_replica, cleanup, target):
+    owner, other = serve_replica(), serve_replica()
+    data, ticket = random.Random(1).randbytes(400_000), None
+    for number, replica in enumerate((owner, owner, owner, other)):
+        websocket = Http2Tunnel(cleanup, replica.plain, "alices-token", ticket)
+        offset, hello = struct.pack("!Q", number * len(data)), next_message(websocket, HELLO)
+        assert hello[:8] == offset
+        ticket = ticket or hello[8:].decode()
+        websocket.send(HELLO + offset)
+        websocket.send(DATA + data)
+        back = b""
+        while len(back) < len(data):
+            back += next_message(websocket, DATA)
+        assert back == data
+    websocket.send(END)
+    assert next_message(websocket, END) == b""
+    websocket.send(CLOSE)
+    assert "error" not in owner.access_line(audit="close", bytes_out=4 * len(data))
+    assert target.accepted == 1
 
 
 def test_a_client_hears_that_the_owner_has_died(laptop, serve_replica, log_in_through_link):

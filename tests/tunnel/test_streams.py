@@ -8,6 +8,7 @@ import signal
 import socket
 import subprocess
 import threading
+from pathlib import Path
 
 import pytest
 
@@ -93,11 +94,22 @@ def test_a_reset_is_not_taken_for_the_end(alice, target):
 
 
 def test_a_client_that_is_stopped_frees_its_stream_at_once(alice, gateway):
-    client = alice.connect("app")
+    client = alice.connect("app", preexec_fn=lambda: signal.signal(signal.SIGHUP, signal.SIG_DFL))
     assert_line_returns(client)
     client.send_signal(signal.SIGHUP)
     gateway.access_line(audit="close", error="the client was stopped")
     assert (client.wait(), client.stderr) == (1, "")
+
+
+@pytest.mark.parametrize("number", [signal.SIGHUP, signal.SIGINT])
+def test_a_signal_that_nohup_or_sftp_ignores_stays_ignored(alice, number):
+    client = alice.connect("app", preexec_fn=lambda: signal.signal(number, signal.SIG_IGN))
+    assert_line_returns(client)
+    forwarder = alice.start("forward", "app", "0:22", preexec_fn=lambda: signal.signal(number, signal.SIG_IGN))
+    forwarder.wait_for_output("^Forwarding")
+    for process in (client, forwarder):
+        ignored = Path(f"/proc/{process.pid}/status").read_text().split("SigIgn:")[1].split()[0]
+        assert int(ignored, 16) >> (number - 1) & 1
 
 
 def test_200_logins_at_once_all_succeed(alice):
