@@ -65,10 +65,10 @@ void SkyPilotStream::on_piece(std::string_view bytes, bool first, bool last) {
   if (last && type_ == kSkyPing && !link_.full()) link_.send(control_);
 }
 
-// A close frame is how this client says that its input has ended.
+// A close frame is how this client says that its input has ended. As a rule ssh kills it first, which is no failure.
 void SkyPilotStream::on_websocket_lost(const std::string& failure) {
   if (failure.empty()) peer().write_end(nullptr);
-  end(failure);
+  end(failure == WebSocketEnd::kHungUp ? "" : failure);
 }
 
 void SkyPilotStream::end(const std::string& failure) {

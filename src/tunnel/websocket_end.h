@@ -10,6 +10,9 @@ namespace fairlead::tunnel {
 // Our end of a WebSocket whose handshake is over. It hands on binary messages in pieces, and answers pings and closes.
 class WebSocketEnd final : public stream::Endpoint {
  public:
+  // The failure of a connection that ended in good order, but with no close frame.
+  static constexpr const char* kHungUp = "the connection was closed";
+
   class Handler {
    public:
     // `bytes` is empty only for a message's last piece.
@@ -35,7 +38,7 @@ class WebSocketEnd final : public stream::Endpoint {
 
  private:
   void write_data(std::string_view data) override;
-  void write_end(http::Head*) override { lose("the connection was closed"); }
+  void write_end(http::Head*) override { lose(kHungUp); }
   bool congested() const override { return handler_ && handler_->wants_pause(); }
   void on_resume() override;
   void on_closed(const stream::Ending& ending) override;

@@ -45,7 +45,9 @@ class Http2Tunnel:
         while not self._messages:
             assert (data := self._stream.read_some())
             self._frames.receive_data(data)
-            self._messages = [bytes(each.data) for each in self._frames.events_received() if each.opcode == Opcode.BINARY]
+            self._messages = [
+                bytes(each.data) for each in self._frames.events_received() if each.opcode == Opcode.BINARY
+            ]
         return self._messages.pop(0)
 
 

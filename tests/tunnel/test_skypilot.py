@@ -1,6 +1,7 @@
 """SkyPilot's framing, with real ssh at both ends."""
 
 import random
+import socket
 import sys
 from pathlib import Path
 
@@ -41,6 +42,12 @@ def test_a_ping_returns_and_a_message_may_be_in_fragments(typed):
     typed.send([b"", b"\1\0", b"\0\0\7"])
     typed.send([b"\0", b"\1"])
     assert [typed.recv(30) for _ in range(3)] == [b"", b"\1\0\0\0\7", b"\0\1"]
+
+
+def test_a_client_that_ssh_has_killed_is_no_failure(typed, gateway):
+    assert typed.recv(30) == b""
+    typed.socket.shutdown(socket.SHUT_WR)
+    assert "error" not in gateway.access_line(audit="close")
 
 
 @pytest.mark.parametrize("message", [b"", b"\3", b"\1\0", b"\2" + bytes(9), "text"])
