@@ -16,8 +16,11 @@ option(FAIRLEAD_UNIFIED "Compile each folder as one file: faster from scratch, s
 # CMake's own unity files will not do, since Clang's analyser looks into included sources only under this name.
 function(unify name sources_variable)
   if(FAIRLEAD_UNIFIED)
-    list(TRANSFORM ${sources_variable} REPLACE ".+" "#include \"\\0\"  // NOLINT\n" OUTPUT_VARIABLE lines)
-    string(JOIN "" content ${lines})
+    set(content "")
+    foreach(source ${${sources_variable}})
+      file(RELATIVE_PATH source ${PROJECT_BINARY_DIR}/unified ${source}) # so that ccache serves other checkouts
+      string(APPEND content "#include \"${source}\"  // NOLINT\n")
+    endforeach()
     file(CONFIGURE OUTPUT ${PROJECT_BINARY_DIR}/unified/UnifiedSource-${name}.cc CONTENT "${content}")
     set(${sources_variable} ${PROJECT_BINARY_DIR}/unified/UnifiedSource-${name}.cc PARENT_SCOPE)
   endif()
