@@ -3,33 +3,20 @@
 #include <fmt/format.h>
 
 #include <csignal>
-#include <ranges>
 #include <stdexcept>
 
 #include "cli/cluster_flags.h"
 #include "cli/commands.h"
+#include "gateway_api/companion.h"
 #include "ingress/controller.h"
+#include "net/certificate_file.h"
 #include "net/diagnostics.h"
-#include "net/file.h"
 #include "proxy/flag_routes.h"
 #include "proxy/gateway.h"
 #include "tunnel/service.h"
 
 namespace fairlead::cli {
 namespace {
-
-std::vector<net::Owned<X509>> load_authorities(const std::vector<std::string>& paths) {
-  std::vector<net::Owned<X509>> authorities;
-  for (const std::string& path : paths) {
-    const std::string pem = net::read_file(path);
-    try {
-      std::ranges::move(net::parse_certificates(pem), std::back_inserter(authorities));
-    } catch (const std::runtime_error& error) {
-      throw std::runtime_error(fmt::format("--backend-ca {}: {}", path, error.what()));
-    }
-  }
-  return authorities;
-}
 
 std::unique_ptr<net::LogWriter> open_access_log(const std::string& destination) {
   if (destination == "off") return nullptr;
@@ -65,6 +52,17 @@ std::unique_ptr<tunnel::Service> open_tunnels(const ServeOptions& options, net::
   return std::make_unique<tunnel::Service>(std::move(tunnels), log);
 }
 
+std::vector<admin::Problem> problems_of(const Running& gateway, const std::optional<ingress::Controller>& controller) {
+  std::vector<admin::Problem> all;
+  if (gateway.certificates()) {
+    for (const std::string& problem : gateway.certificates()->problems()) all.push_back({"--cert", problem});
+  }
+  if (controller) {
+    for (const kube::Problem& problem : controller->problems()) all.push_back({problem.place, problem.what});
+  }
+  return all;
+}
+
 int serve(ServeOptions& options) {
   if (options.routes.empty() && !has_source(options.objects) && !options.tunnels.enabled())
     throw std::invalid_argument("there are no routes; give --to URL, -f PATH, --cluster or --target");
@@ -91,10 +89,16 @@ int serve(ServeOptions& options) {
       worker.built_in = service.endpoint_for(worker.client);
     });
   }
-  bool ready = false;
-  AdminPorts admin(options.admin, {"serve", [&] { return ready && !gateway.draining(); }});
+  std::shared_ptr<const proxy::RouteTable> in_use;
+  std::optional<ingress::Controller> controller;
+  admin::Subject subject = subject_of(gateway, in_use);
+  subject.problems = [&] { return problems_of(gateway, controller); };
+  AdminPorts admin(options.admin, std::move(subject));
+  net::Counter reloads("route_reloads_total", "Route tables put in use, the first one included.");
 
   std::vector<uint16_t>& own_ports = options.objects.own_ports = gateway.ports(true);
+  options.objects.tls_ports = gateway.ports(true);
+  options.objects.plain_ports = gateway.ports(false);
   if (!own_ports.empty()) options.objects.https_port = own_ports[0];
   std::ranges::copy(gateway.ports(false), std::back_inserter(own_ports));
   if (tunnels && tunnels->peers) own_ports.push_back(tunnels->own_address().port);
@@ -112,12 +116,14 @@ int serve(ServeOptions& options) {
   const auto publish = [&](const std::shared_ptr<proxy::RouteTable>& table) {
     table->flag_hosts = from_flags.flag_hosts;
     install(gateway, table);
-    if (std::exchange(ready, true) || gateway.draining()) return;
+    reloads.add();
+    if (std::exchange(in_use, table) || gateway.draining()) return;
     gateway.start();
     net::say("ready");
   };
   if (has_source(options.objects)) {
-    controller.emplace(std::move(options.objects), publish);
+    controller.emplace(std::move(options.objects), gateway_api::make_companion, publish);
+    gateway.server().on_ports_refused = [&](const auto& ports) { controller->set_refused_ports(ports); };
   } else {
     publish(std::make_shared<proxy::RouteTable>());
   }
@@ -128,7 +134,7 @@ int serve(ServeOptions& options) {
 }  // namespace
 
 proxy::RouteTable flag_routes(const ServeOptions& options) {
-  const auto authorities = load_authorities(options.backend_authorities);
+  const auto authorities = net::read_certificates("--backend-ca", options.backend_authorities);
   std::shared_ptr<const net::TlsTrust> trust;
   return proxy::routes_from_flags(options.routes, [&] {
     if (!trust) trust = std::make_shared<net::TlsTrust>(authorities, net::TlsTrust::System::included);
@@ -142,10 +148,16 @@ server::ServiceFactory gateways(const ServeOptions& options, net::LogWriter* log
   };
 }
 
+admin::Subject subject_of(const Running& gateway, const std::shared_ptr<const proxy::RouteTable>& table) {
+  admin::Subject subject{"serve", [&] { return table && !gateway.draining(); }, proxy::stream_kinds()};
+  subject.routes = [&table] { return table.get(); };
+  if (gateway.certificates()) subject.certificates = [&gateway] { return gateway.certificates()->in_use(); };
+  return subject;
+}
+
 void install(Running& gateway, const std::shared_ptr<const proxy::RouteTable>& table) {
   gateway.server().with_services([table](server::Service& each) { static_cast<proxy::Gateway&>(each).use(table); });
-  const auto ports = std::views::keys(table->tcp_services);
-  gateway.server().open_tcp_ports(gateway.first_address(), {ports.begin(), ports.end()});
+  gateway.open_ports(table->ports_to_open());
 }
 
 void add_serve(Flags& program) {

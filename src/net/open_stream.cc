@@ -22,7 +22,13 @@ Failure& failure_entry(std::string_view reason, std::string_view route) {
 
 }  // namespace
 
+Counter& failure_counter() {
+  thread_local Counter total("failures_total", "Requests, streams and connections that failed or were refused.");
+  return total;
+}
+
 void note_failure(const OpenStream& stream, std::string_view reason, std::string_view cause) {
+  failure_counter().add();
   Failure& failure = failure_entry(reason, stream.route);
   ++failure.count;
   failure.time = Loop::current().now();
@@ -33,6 +39,8 @@ void note_failure(const OpenStream& stream, std::string_view reason, std::string
   failure.path = stream.path;
   failure.request_id = stream.request_id;
   failure.client = stream.client;
+  failure.backend = stream.backend;
+  failure.backend_name = stream.backend_name;
 }
 
 const std::vector<Failure>& recent_failures() { return failures; }

@@ -7,6 +7,7 @@
 
 #include "net/address.h"
 #include "net/loop.h"
+#include "net/metrics.h"
 
 namespace fairlead::net {
 
@@ -39,10 +40,13 @@ struct Failure {
   std::string path{};
   std::string request_id{};
   Address client{};
+  Address backend{};
+  std::string backend_name{};
 };
 
-// Keeps it for the admin page, among the current thread's last few.
+// Counts it, and keeps it for the admin page among the current thread's last few.
 void note_failure(const OpenStream& stream, std::string_view reason, std::string_view cause);
 const std::vector<Failure>& recent_failures();
+Counter& failure_counter();
 
 }  // namespace fairlead::net

@@ -34,7 +34,11 @@ class Exchange final : public stream::Relay<Exchange> {
   void on_drain_deadline() override {
     if (!built_in_) fail({stream::Reason::drained}, stream::Party::gateway);
   }
+  bool describe(net::OpenStream& stream) const override;
+  void on_close_request() override { fail({stream::Reason::closed_by_admin}, stream::Party::gateway); }
 
+  void count_in(size_t bytes);
+  void count_out(size_t bytes);
   Origin take_note(http::Head& request);
   bool give_to_built_in(http::Head& head, bool last, bool unrouted);
   stream::Stream& open_backend(const policy::Facts& facts);

@@ -28,8 +28,10 @@ class Server {
   void serve(std::vector<Port> ports);
   // Runs `task` on each worker's thread.
   void with_services(const std::function<void(Service&)>& task);
-  // Makes these the open ports for Service::take_tcp(), on `where`'s IP address. Closing a port cuts no stream.
-  void open_tcp_ports(const net::Address& where, std::set<uint16_t> ports);
+  // Makes these the open ports beside those of serve(), on `where`'s IP address. Closing a port cuts no stream.
+  void open_ports(const net::Address& where, std::map<uint16_t, Caller::Transport> ports);
+  // Called on the control thread when there is a change in which of them could not be opened.
+  std::function<void(const std::set<uint16_t>&)> on_ports_refused;
 
   // Stops accepting once no client has come for `delay`, and lets streams finish until the drain timeout, which counts
   // from now. Called again, it ends them now.
@@ -41,14 +43,16 @@ class Server {
   net::Listener& listen(net::Descriptor socket, const Caller& unknown, bool tls);
   void close_ports_if_quiet();
   void close_ports();
+  void open_port(const net::Address& address, Caller::Transport transport);
   void end_drain();
 
   const Settings settings_;
   const int max_clients_;
   std::vector<std::unique_ptr<Worker>> workers_;
-  // These two are the accepting thread's. A port that could not be opened has no listener.
+  // These three are the accepting thread's.
   size_t next_worker_ = 0;
-  std::map<uint16_t, net::Listener*> tcp_listeners_;
+  std::map<std::pair<uint16_t, Caller::Transport>, net::Listener*> opened_;
+  std::set<uint16_t> refused_;
   size_t drained_workers_ = 0;
   bool draining_ = false;
   std::function<void()> on_drained_;

@@ -127,6 +127,9 @@ class ApiServer(ThreadingHTTPServer):
             return refusal(404)
         elif call.verb == "get":
             return 200, self.objects[key], {}
+        elif call.verb == "delete":
+            self.delete(call.resource, call.name, call.namespace)
+            return 200, {"kind": "Status", "status": "Success"}, {}
         elif call.verb == "patch":
             return 200, self.put(call.resource, self.objects[key] | call.body), {}
         elif call.body["metadata"]["resourceVersion"] != self.objects[key]["metadata"]["resourceVersion"]:
@@ -152,6 +155,8 @@ class _Handler(BaseHTTPRequestHandler):
         body = json.loads(self.rfile.read(int(self.headers.get("Content-Length", 0))) or "null")
         certificate = self.connection.getpeercert()
         client_name = certificate["subject"][0][0][1] if certificate else None
+        if url.path.endswith("/apis/gateway.networking.k8s.io/v1"):
+            return self.send_error(404)
         place = _PATH.fullmatch(url.path).groups()
         call = Call(self.command, *place, dict(parse_qsl(url.query)), self.headers, body, client_name)
         with self.server.changed:
@@ -169,7 +174,7 @@ class _Handler(BaseHTTPRequestHandler):
             self.stream_events(call, epoch)
         self.wfile.write(b"0\r\n\r\n")
 
-    do_GET = do_POST = do_PUT = do_PATCH = handle_call
+    do_GET = do_POST = do_PUT = do_PATCH = do_DELETE = handle_call
 
     def send_json(self, content):
         """In two chunks, since their borders mean nothing."""
