@@ -56,7 +56,7 @@ spec:
     seccompProfile: {type: RuntimeDefault}
   containers:
     - name: jump
-      image: localhost/fairlead:dev # yours, with fairlead as its entrypoint and fairlead-jump beside it
+      image: localhost/fairlead:0.1.0 # yours, from ./dev image
       args:
         - jump
         - --listen=:2222

@@ -15,6 +15,7 @@ void add_object_flags(Flags& flags, ingress::Options& options) {
   flags.value("--ingress-class", "NAME", options.ingress_class, "The class to serve (default fairlead)");
   flags.value("--controller-class", "NAME", options.controller_class, "Also serve IngressClasses with this controller");
   flags.value("--gateway-controller", "NAME", options.gateway_controller, "Serve GatewayClasses with this controller");
+  flags.toggle("--no-gateway-api", options.no_gateway_api, "Read none of the Gateway API's kinds from the cluster");
   flags.toggle("--watch-ingress-without-class", options.watch_ingress_without_class,
                "Also a cluster's classless Ingresses");
   flags.toggle("--enable-ssl-passthrough", options.enable_ssl_passthrough, "Let ssl-passthrough take effect");

@@ -81,8 +81,9 @@ void Running::drain_on_signals(net::Duration delay, std::function<void(std::func
     const bool first = !server_.draining();
     server_.drain(delay, once());
     if (!first) return;
-    net::say(delay == net::Duration::zero() ? "draining; a second signal ends the open streams now"
-                                            : "draining once clients stop coming; a second signal ends the open streams now");
+    net::say(delay == net::Duration::zero()
+                 ? "draining; a second signal ends the open streams now"
+                 : "draining once clients stop coming; a second signal ends the open streams now");
     if (farewell) farewell(once());
   };
   for (const int signal : {SIGTERM, SIGINT}) loop.on_signal(signal, on_signal);

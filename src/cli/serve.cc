@@ -104,7 +104,6 @@ int serve(ServeOptions& options) {
   if (tunnels && tunnels->peers) own_ports.push_back(tunnels->own_address().port);
   for (const net::Address& address : admin.addresses()) own_ports.push_back(address.port);
 
-  std::optional<ingress::Controller> controller;
   gateway.drain_on_signals(options.shutdown_delay, [&controller](const std::function<void()>& done) {
     controller ? controller->resign(done) : done();
   });

@@ -20,6 +20,7 @@ struct Options {
   std::string ingress_class = "fairlead";
   std::string controller_class = "fairlead.dev/ingress-controller";
   std::string gateway_controller = "fairlead.dev/gateway-controller";
+  bool no_gateway_api = false;
   bool watch_ingress_without_class = false;
   bool enable_ssl_passthrough = false;
   // Each is `namespace/name`, or empty.

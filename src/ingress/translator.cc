@@ -26,6 +26,7 @@ kube::SourceOptions source_options(const Options& options) {
   check_options(options);
   kube::SourceOptions sources{options.files,   options.cluster,    options.kubeconfig,
                               options.context, options.namespaces, {}};
+  sources.gateway_api = !options.no_gateway_api;
   for (const std::string& service : {options.default_backend_service, options.publish_service}) {
     if (!service.empty()) sources.extra_services.push_back(key_of(service));
   }

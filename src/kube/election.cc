@@ -78,12 +78,13 @@ void Election::write(const std::string& stored, const Node& lease) {
   const std::string now = timestamp_now();
   const int64_t transitions =
       net::parse_number<int>(spec["leaseTransitions"].text).value_or(0) + int64_t{!ours && !lease.is_null()};
-  const std::string body = with_spec(lease.is_null() ? new_lease(lease_) : stored,
-                                     {{"holderIdentity", identity_},
-                                      {"leaseDurationSeconds", kLeaseSeconds},
-                                      {"acquireTime", ours && !spec["acquireTime"].is_null() ? spec["acquireTime"].text : now},
-                                      {"renewTime", now},
-                                      {"leaseTransitions", transitions}});
+  const std::string body =
+      with_spec(lease.is_null() ? new_lease(lease_) : stored,
+                {{"holderIdentity", identity_},
+                 {"leaseDurationSeconds", kLeaseSeconds},
+                 {"acquireTime", ours && !spec["acquireTime"].is_null() ? spec["acquireTime"].text : now},
+                 {"renewTime", now},
+                 {"leaseTransitions", transitions}});
   may_hold_ = true;
   send(lease.is_null() ? Request{kLeases.path(lease_.ns), "POST", body} : Request{kLeases.path(lease_), "PUT", body},
        [this, sent = net::Loop::current().now()](const Response& response) { on_written(response, sent); });

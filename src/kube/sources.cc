@@ -34,6 +34,10 @@ class ClusterSource {
       for (const Kind kind : {Kind::service, Kind::endpoint_slice})
         mirrors_.emplace_back(cluster_, kind, ns.str(), name, on_state);
     }
+    store.on_demand = [this](Kind kind, const Key& key) {
+      (kind == Kind::secret ? secrets_ : config_maps_).on_demand(key);
+    };
+    if (!options.gateway_api) return;
     discovery_.emplace(
         api_, options.once, [this] { return has_needed(); },
         [this, namespaces, on_state](const std::vector<Kind>& kinds) {
@@ -44,9 +48,6 @@ class ClusterSource {
           }
           on_state();
         });
-    store.on_demand = [this](Kind kind, const Key& key) {
-      (kind == Kind::secret ? secrets_ : config_maps_).on_demand(key);
-    };
   }
 
   // One forbidden namespace does not hold up the others. But a replica that can read no routes at all must not
@@ -59,7 +60,7 @@ class ClusterSource {
     return cluster_.once || std::ranges::all_of(kNeeded, listed);
   }
   bool synced() const {
-    return discovery_->answered() && has_needed() &&
+    return (!discovery_ || discovery_->answered()) && has_needed() &&
            std::ranges::none_of(mirrors_, [](const Mirror& m) { return m.state() == Mirror::State::waiting; });
   }
 

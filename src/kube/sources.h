@@ -20,6 +20,7 @@ struct SourceOptions {
   std::vector<Key> extra_services;      // read, with their endpoints, even outside `namespaces`
   // For a report: nothing is followed or said, and a request that fails becomes a Problem and is not tried again.
   bool once = false;
+  bool gateway_api = true;  // whether to ask a cluster for its kinds
 };
 
 // Fills a Store from files and from a cluster, on the calling thread's loop.

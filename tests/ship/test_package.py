@@ -86,7 +86,9 @@ def test_the_man_page_has_each_command_with_its_flags(usr, commands):
     assert (result.returncode, result.stderr) == (0, "")
     _, *parts = re.split(r"^   fairlead((?: [a-z-]+)+)\b.*$", result.stdout, flags=re.M)
     sections = {tuple(path.split()): text for path, text in zip(parts[::2], parts[1::2], strict=True)}
-    shown = {path: set(re.findall(r"^ +(?:-\w, )?(--[\w-]+).*\(FAIRLEAD_", text, re.M)) for path, text in sections.items()}
+    shown = {
+        path: set(re.findall(r"^ +(?:-\w, )?(--[\w-]+).*\(FAIRLEAD_", text, re.M)) for path, text in sections.items()
+    }
     assert shown == {path: flags - {"--help"} for path, flags in commands.items() if path}
 
 

@@ -81,7 +81,11 @@ def test_streams_outlive_an_upgrade_and_uninstall_leaves_nothing(
     wait_until(lambda: is_ready(api.get(sshd)), "sshd", 90)
     before = every_object(lab)
 
-    values = {"tunnels": {"enabled": True}, "defaultCertificate": "gateway", "service": {"spec": {"clusterIP": ADDRESS}}}
+    values = {
+        "tunnels": {"enabled": True},
+        "defaultCertificate": "gateway",
+        "service": {"spec": {"clusterIP": ADDRESS}},
+    }
     release.apply(values)
     old, peers = release.pods(), release.get("Secret", "fairlead-peers")["data"]
     assert len(old) == 2
@@ -148,7 +152,7 @@ def test_streams_outlive_an_upgrade_and_uninstall_leaves_nothing(
         assert talker.wait() == 0, talker.stderr
     # Their grace is an hour.
     wait_until(lambda: release.pods().keys() == new, "the old replicas to exit")
-    assert count_in_old_logs("forbidden") == 0
+    assert count_in_old_logs("forbidden") == 0  # though the cluster may have the Gateway API, which is off here
 
     release.helm("uninstall", release.name)
     wait_until(lambda: not release.pods(), "the replicas to exit", 90)

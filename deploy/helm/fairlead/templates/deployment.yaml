@@ -50,6 +50,8 @@ spec:
             {{- end }}
             {{- if .Values.gatewayApi.enabled }}
             - --gateway-controller={{ include "fairlead.gatewayController" . }}
+            {{- else }}
+            - --no-gateway-api
             {{- end }}
             {{- range .Values.watchNamespaces }}
             - --watch-namespace={{ . }}
