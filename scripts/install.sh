@@ -27,8 +27,15 @@ install_without_services() (
   done
 )
 
+# Commands that run side by side install in turn. The lock goes with the calling subshell.
+take_turn() {
+  exec 9<"${BASH_SOURCE[0]}"
+  flock 9
+}
+
 # need_debs PACKAGE...
-need_debs() {
+need_debs() (
+  take_turn
   local deb missing=()
   has dpkg-query || die "this needs Debian or Ubuntu; elsewhere, install the equivalents of: $*"
   for deb; do
@@ -39,10 +46,11 @@ need_debs() {
   say "installing with apt: ${missing[*]}"
   as_root apt-get -qq update >&2
   install_without_services "${missing[@]}"
-}
+)
 
 # need_env NAME PACKAGE[=VERSION]...: conda-forge packages in the environment $TOOLS/NAME.
-need_env() {
+need_env() (
+  take_turn
   local prefix=$TOOLS/$1 action=create package missing=()
   shift
   mkdir -p "$TOOLS"
@@ -61,4 +69,4 @@ need_env() {
   [[ ! -d $prefix/conda-meta ]] || action=install
   # Ansible alone has thousands of modules that no test imports.
   micromamba "$action" --quiet --yes --no-pyc --prefix "$prefix" --override-channels --channel conda-forge "$@" >&2
-}
+)
