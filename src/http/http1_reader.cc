@@ -8,12 +8,14 @@
 #include "net/ascii.h"
 
 namespace fairlead::http {
+
+using Part = Validator::Part;
+
 namespace {
 
 namespace beast = boost::beast::http;
 using ErrorCode = boost::beast::error_code;
 using BeastText = boost::beast::string_view;
-using Part = Validator::Part;
 
 Fault explain(const ErrorCode& error) {
   if (error == beast::error::bad_content_length) return {"Content-Length is invalid or comes with Transfer-Encoding"};

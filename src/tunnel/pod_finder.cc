@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <tuple>
 
 #include "kube/resource.h"
 #include "net/ascii.h"
@@ -15,6 +16,10 @@ namespace {
 constexpr size_t kMostSingleReviews = 256;
 
 bool is_staying(const Pod& pod) { return !pod.terminating; }
+
+void put_first(std::vector<Pod>& pods, const std::function<bool(const Pod&)>& preferred) {
+  std::ranges::sort(pods, {}, [&](const Pod& pod) { return std::tuple(!preferred(pod), std::tie(pod.ns, pod.name)); });
+}
 
 // The pod's port that the Service's leads to; zero if there is none.
 uint16_t target_port(const kube::Node& service, uint16_t port, const Pod& pod) {
@@ -120,7 +125,7 @@ Task<PodFinder::Found> PodFinder::member_of(std::string ns, bool service, std::s
   if (labels.empty()) throw refusal(409, "selects no pods; name a pod");
 
   std::vector<Pod> pods = co_await cluster_.running_pods(ns, labels, is_staying);
-  std::ranges::stable_partition(pods, &Pod::ready);
+  put_first(pods, &Pod::ready);
   bool lacks_port = false;
   for (Pod& pod : pods) {
     const uint16_t pod_port = service ? target_port(object, port, pod) : port;
@@ -174,7 +179,7 @@ Task<std::vector<Pod>> PodFinder::reachable(std::string ns) {
   const bool everything = co_await may_reach_all_of(ns);
   std::vector<Pod> pods = co_await gather(ns, "", is_staying);
   // Reviews of single pods are limited, so they are spent first where such a right is likeliest.
-  std::ranges::stable_partition(pods, [own = home()](const Pod& pod) { return pod.ns == own; });
+  put_first(pods, [own = home()](const Pod& pod) { return pod.ns == own; });
   for (Pod& pod : pods) {
     bool listed = everything;
     if (!listed) listed = co_await may_reach(pod);

@@ -43,7 +43,8 @@ class Http2Tunnel:
 
     def recv(self, _timeout) -> bytes:
         while not self._messages:
-            assert (data := self._stream.read_some())
+            data = self._stream.read_some()
+            assert data
             self._frames.receive_data(data)
             self._messages = [
                 bytes(each.data) for each in self._frames.events_received() if each.opcode == Opcode.BINARY
