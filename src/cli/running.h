@@ -28,15 +28,21 @@ class Running {
   const net::Address& first_address() const { return first_address_; }
   bool draining() const { return server_.draining(); }
   server::Server& server() { return server_; }
+  // Null if there is no TLS.
+  const server::CertificateFiles* certificates() const { return certificates_ ? &*certificates_ : nullptr; }
   // Until this, clients wait in the kernel's queue.
   void start() { server_.serve(std::exchange(ports_, {})); }
   std::vector<uint16_t> ports(bool tls) const;
+  // Beside those from flags, on the first of their addresses.
+  void open_ports(const std::map<uint16_t, server::Caller::Transport>& ports);
   // Prints a line for each port.
   void announce() const;
   // From now on, SIGTERM and SIGINT drain the server and then stop the current loop.
   void drain_on_signals();
 
  private:
+  void load_certificates(const std::vector<server::CertificateFiles::Paths>& pairs);
+
   server::Server server_;
   std::optional<server::CertificateFiles> certificates_;
   std::vector<server::Port> ports_;

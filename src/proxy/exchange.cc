@@ -18,6 +18,21 @@ constexpr auto kHalfCloseWindow = std::chrono::seconds(1);
 
 }  // namespace
 
+bool Exchange::describe(net::OpenStream& stream) const {
+  stream = record_.as_stream();
+  return record_.kind != Kind::connection && !built_in_;  // which lists its own streams, and knows their users
+}
+
+void Exchange::count_in(size_t bytes) {
+  record_.bytes_in += bytes;
+  net::count_bytes(net::Direction::in, bytes);
+}
+
+void Exchange::count_out(size_t bytes) {
+  record_.bytes_out += bytes;
+  net::count_bytes(net::Direction::out, bytes);
+}
+
 Origin Exchange::take_note(http::Head& request) {
   const Origin origin = set_forwarding_fields(request, caller_, gateway_.settings());
   record_.describe(request, origin.request_id);
@@ -39,7 +54,7 @@ void Exchange::on_request_head(http::Head& head, bool last) {
 
   if (gateway_.built_in && give_to_built_in(head, last, false)) return;
   policy::Facts facts{&head, head.authority, head.target, {}, origin.request_id, origin.client, origin.secure};
-  RouteTable::Match match = gateway_.routes().route(head, facts);
+  RouteTable::Match match = gateway_.routes().route(head, facts, caller_);
   if (match.fault) return fail(Ending::of_bad_request(match.fault), Party::gateway);
   if (!match.route && gateway_.built_in && give_to_built_in(head, last, true)) return;
   if (!match.route) return fail({Reason::no_route}, Party::gateway);
@@ -72,8 +87,8 @@ bool Exchange::give_to_built_in(http::Head& head, bool last, bool unrouted) {
 stream::Stream& Exchange::open_backend(const policy::Facts& facts) {
   const Route& route = *record_.route;
   if (!route.policy) return gateway_.client.open(*route.backend, record_.destination);
-  const policy::Enforcer::Subject subject{*route.policy, route.backend.get(), caller_, record_.destination,
-                                          record_.seat};
+  const policy::Enforcer::Subject subject{*route.policy,       route.backend.get(), caller_,
+                                          record_.destination, record_.seat,        record_.user};
   return net::spawn<policy::Enforcer>(gateway_.policy_resources, subject, facts).front();
 }
 
@@ -92,7 +107,7 @@ void Exchange::on_bad_request(const Ending& ending, const http::Head* head) {
 }
 
 void Exchange::on_request_data(std::string_view data) {
-  record_.bytes_in += data.size();
+  count_in(data.size());
   backend().write_data(data);
 }
 
@@ -104,7 +119,7 @@ void Exchange::on_request_end(http::Head* trailers) {
 
 size_t Exchange::splice_request(net::Socket& source, uint64_t limit) {
   const size_t moved = backend().splice_from(source, limit);
-  record_.bytes_in += moved;
+  count_in(moved);
   return moved;
 }
 
@@ -122,6 +137,7 @@ void Exchange::on_response_head(http::Head& head, bool last) {
   const bool switching = head.status == 101;
   response_ = last ? Response::ended : Response::begun;
   record_.status = static_cast<uint16_t>(head.status);
+  gateway_.log.meters.count_response(record_);
   grpc_response_ = head.grpc && dialect_ == Dialect::grpc;
   if (last) note_grpc_status(head);
   client().write_head(head, last);
@@ -138,13 +154,13 @@ void Exchange::become_tunnel_if_possible() {
 }
 
 void Exchange::on_response_data(std::string_view data) {
-  record_.bytes_out += data.size();
+  count_out(data.size());
   client().write_data(data);
 }
 
 size_t Exchange::splice_response(net::Socket& source, uint64_t limit) {
   const size_t moved = client().splice_from(source, limit);
-  record_.bytes_out += moved;
+  count_out(moved);
   return moved;
 }
 
