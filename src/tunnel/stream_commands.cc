@@ -41,7 +41,9 @@ net::Descriptor take_standard(int number) {
   net::Descriptor taken(fcntl(number, F_DUPFD_CLOEXEC, STDERR_FILENO + 1));
   if (!taken) net::throw_errno("standard input and output must be open");
   const net::Descriptor nothing(open("/dev/null", O_RDWR | O_CLOEXEC));
-  dup2(nothing.get(), number);
+  const int null = nothing.get();
+  if (null < 0) net::throw_errno("cannot open /dev/null");
+  dup2(null, number);
   fcntl(taken.get(), F_SETPIPE_SZ, kPipeSize);
   return taken;
 }
