@@ -60,6 +60,7 @@ spec:
       args:
         - jump
         - --listen=:2222
+        - --admin=:9901
         - --keys=/etc/secret-volume
         - --host-key=/etc/host-key/key
         - --host-key=/var/lib/fairlead/host-key
@@ -71,6 +72,7 @@ spec:
         - {name: ALERT_THRESHOLD, value: "600"}
       ports:
         - {name: ssh, containerPort: 2222}
+        - {name: admin, containerPort: 9901}
       startupProbe:
         tcpSocket: {port: ssh}
         periodSeconds: 1

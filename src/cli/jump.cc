@@ -55,7 +55,7 @@ void complete_jump_options(jump::Options& options) {
 
 }  // namespace
 
-void declare_jump(Flags& program, std::function<void(const jump::Options&)> run) {
+void declare_jump(Flags& program, std::function<void(const jump::Options&, const AdminOptions&)> run) {
   Flags flags = program.command("jump", "Run an SSH jump host to pods, for ssh -J");
   auto& options = flags.keep<jump::Options>();
   flags.list("--listen", "ADDR", options.listen, "Take SSH on host:port (default 127.0.0.1:2222)");
@@ -70,16 +70,18 @@ void declare_jump(Flags& program, std::function<void(const jump::Options&)> run)
   flags.duration("--login-timeout", options.login_timeout, "From connecting to being logged in");
   flags.duration("--connect-timeout", options.connect_timeout, "For connecting to a pod");
   flags.duration("--drain-timeout", options.drain_timeout, "How long channels may go on after SIGTERM", true);
-  flags.action([&options, run = std::move(run)] {
+  auto& admin = flags.keep<AdminOptions>();
+  add_admin_flags(flags, admin);
+  flags.action([&options, &admin, run = std::move(run)] {
     complete_jump_options(options);
-    run(options);
+    run(options, admin);
     return 0;
   });
 }
 
 // A program of its own, so that no other command pays for loading libssh and Kerberos.
 void add_jump(Flags& program) {
-  declare_jump(program, [](const jump::Options&) { hand_over_to("fairlead-jump"); });
+  declare_jump(program, [](const jump::Options&, const AdminOptions&) { hand_over_to("fairlead-jump"); });
 }
 
 }  // namespace fairlead::cli

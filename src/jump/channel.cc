@@ -18,9 +18,26 @@ Channel& channel_at(void* self) { return *static_cast<Channel*>(self); }
 
 }  // namespace
 
-Channel::Channel(Session& session, Message request, Pods::Destination destination, net::Duration patience,
-                 std::function<void()> wake)
+// Stands for an open channel among the loop's residents, where the admin port looks for streams.
+class Channel::Listing final : public net::Resident {
+ public:
+  explicit Listing(Channel& channel) : channel_(channel) {}
+  using Resident::retire;
+
+ private:
+  bool describe(net::OpenStream& stream) const override {
+    stream = channel_.describe();
+    return true;
+  }
+  void on_close_request() override { channel_.cut("an operator closed this stream"); }
+
+  Channel& channel_;
+};
+
+Channel::Channel(Session& session, const net::OpenStream& caller, Message request, Pods::Destination destination,
+                 net::Duration patience, std::function<void()> wake)
     : session_(session),
+      caller_(caller),
       request_(std::move(request)),
       destination_(std::move(destination)),
       wake_(std::move(wake)),
@@ -46,6 +63,17 @@ Fields Channel::summary() const {
       .text("reason", failure_);
 }
 
+net::OpenStream Channel::describe() const {
+  net::OpenStream stream = caller_;
+  stream.start = start_;
+  stream.route = destination_.pod;
+  stream.host = host();
+  stream.backend = destination_.address;
+  stream.bytes_in = bytes_in_;
+  stream.bytes_out = bytes_out_;
+  return stream;
+}
+
 void Channel::on_writable() {
   if (state_ == State::dialling) {
     if (pod_->broken()) return fail_dial(pod_->error_text());
@@ -62,13 +90,18 @@ void Channel::fail_dial(std::string_view why) {
 void Channel::cut(const std::string& reason) {
   if (!pod_) return;
   failure_ = reason;
-  if (!accepted_) state_ = State::unreachable;
+  if (accepted_) {
+    net::note_failure(describe(), "channel_cut", reason);
+  } else {
+    state_ = State::unreachable;
+  }
   release();
   wake_();
 }
 
 void Channel::release() {
   deadline_.stop();
+  if (listing_) std::exchange(listing_, nullptr)->retire();
   if (!pod_) return;
   const bool clean = client_ended_ && failure_.empty();
   net::close_socket(std::move(pod_), clean ? net::Farewell::lingering : net::Farewell::abort);
@@ -79,6 +112,7 @@ void Channel::accept() {
   if (!channel_) return cut("the channel cannot be opened");
   accepted_ = true;
   state_ = State::open;
+  listing_ = &net::spawn<Listing>(*this);
   callbacks_.size = sizeof callbacks_;
   callbacks_.userdata = this;
   callbacks_.channel_data_function = [](ssh_session, ssh_channel, void* data, uint32_t size, int extended, void* self) {
@@ -101,6 +135,7 @@ size_t Channel::on_data(std::string_view pending) {
   if (pod_) {
     pod_->output().append(pending.substr(withheld_));  // write() would make a system call for each packet
     bytes_in_ += pending.size() - withheld_;
+    net::count_bytes(net::Direction::in, pending.size() - withheld_);
   }
   withheld_ = pod_ && !pod_->congested() ? 0 : pending.size();
   if (withheld_ > kMostWithheld) state_ = State::overrun;
@@ -123,10 +158,12 @@ void Channel::advance() {
     send_to_client();
   }
   if (state_ == State::open && (!pod_ || client_closed_)) close();
-  if (state_ == State::closing && client_closed_) {
-    ssh_channel_free(std::exchange(channel_, nullptr));
-    state_ = State::closed;
-  }
+}
+
+void Channel::free_if_closed() {
+  if (state_ != State::closing || !client_closed_) return;
+  ssh_channel_free(std::exchange(channel_, nullptr));
+  state_ = State::closed;
 }
 
 void Channel::send_to_client() {
@@ -134,6 +171,7 @@ void Channel::send_to_client() {
     const std::string_view bytes = pod_->held().empty() ? pod_->read() : pod_->held();
     const size_t taken = bytes.empty() ? 0 : session_.write(channel_, bytes);
     bytes_out_ += taken;
+    net::count_bytes(net::Direction::out, taken);
     pod_->keep(bytes.substr(taken));
   }
   if (pod_->input() == net::Socket::Input::open || !pod_->held().empty()) return;
@@ -148,6 +186,7 @@ void Channel::close() {
   // ssh_channel_close() would send this too, but would then give up if it could not flush it.
   ssh_channel_send_eof(channel_);
   ssh_channel_close(channel_);
+  wake_();  // for free_if_closed()
 }
 
 }  // namespace fairlead::jump

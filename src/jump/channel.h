@@ -9,6 +9,7 @@
 #include "jump/audit.h"
 #include "jump/pods.h"
 #include "jump/session.h"
+#include "net/open_stream.h"
 #include "net/socket.h"
 
 namespace fairlead::jump {
@@ -22,14 +23,14 @@ class Channel final : net::Socket::Handler {
     unreachable,  // the request awaits its refusal
     reached,      // the request awaits accept()
     open,
-    closing,  // we have closed, and the client has not
+    closing,  // we have closed
     closed,
     overrun,  // the client has sent far beyond its window
   };
 
-  // Dials the pod.
-  Channel(Session& session, Message request, Pods::Destination destination, net::Duration patience,
-          std::function<void()> wake);
+  // Dials the pod. `caller` describes the connection, whose texts outlast the channel.
+  Channel(Session& session, const net::OpenStream& caller, Message request, Pods::Destination destination,
+          net::Duration patience, std::function<void()> wake);
   virtual ~Channel() = default;
 
   State state() const { return state_; }
@@ -41,16 +42,21 @@ class Channel final : net::Socket::Handler {
   bool accepted() const { return accepted_; }
   Fields target() const;
   Fields summary() const;
+  net::OpenStream describe() const;
 
   void accept();
   // Moves what can be moved.
   void advance();
+  // Only while libssh has no message queued, since a request on this channel would be left pointing to nothing.
+  void free_if_closed();
   // Ends both directions now.
   void cut(const std::string& reason);
   // Lets go of the pod, which still gets what was sent to it. Calls no libssh.
   void release();
 
  private:
+  class Listing;
+
   void on_readable() override { wake_(); }
   void on_writable() override;
   void fail_dial(std::string_view why);
@@ -60,6 +66,8 @@ class Channel final : net::Socket::Handler {
   void close();
 
   Session& session_;
+  const net::OpenStream& caller_;
+  Listing* listing_ = nullptr;  // from accept() to release()
   Message request_;
   Pods::Destination destination_;
   std::function<void()> wake_;

@@ -10,6 +10,9 @@ namespace {
 
 constexpr unsigned kMostAttempts = 20;  // an agent offers each of its keys in turn
 constexpr size_t kMostChannels = 256;
+// libssh cuts its output into packets of 10 bytes less than the client's limit, in one call: for ever, if that leaves
+// none.
+constexpr uint32_t kLeastPacket = 1024;
 constexpr int kStdioOriginPort = 65535;  // what OpenSSH claims for -W and -J
 constexpr const char* kOnlyForwarding = "this jump host only forwards to pods: use ssh -J or ssh -W";
 constexpr const char* kStopping = "the jump host is stopping";
@@ -53,15 +56,31 @@ void Connection::record(std::string_view event, const Fields& details) {
   context_.audit.write(event, who, details);
 }
 
-void Connection::end(const std::string& reason) {
+void Connection::record_refusal(const std::string& reason, Fields target) {
+  context_.meters.channels[Opening::refused].add();
+  net::note_failure(caller_, "channel_refused", reason);
+  record("channel_refused", target.text("reason", reason));
+}
+
+void Connection::end(const std::string& reason, Login login) {
   if (retired()) return;
   for (Channel& channel : channels_) {
     if (!session_.closed()) channel.cut(reason);
     channel.release();
-    record(channel.accepted() ? "channel_closed" : "channel_refused", channel.summary());
+    if (channel.accepted()) {
+      record("channel_closed", channel.summary());
+    } else {
+      record_refusal(channel.failure().empty() ? reason : channel.failure(), channel.target());
+    }
   }
-  // Probes and scanners, which leave without a try, are not worth a line.
-  if (user_ || !session_.closed()) record(grant_ ? "logout" : "login_failed", Fields().text("reason", reason));
+  if (grant_) {
+    context_.meters.connections.add(-1);
+    record("logout", Fields().text("reason", reason));
+  } else if (user_ || !session_.closed()) {  // probes and scanners, which leave without a try, are not worth a line
+    context_.meters.logins[login].add();
+    net::note_failure(caller_, "login_failed", reason);
+    record("login_failed", Fields().text("reason", reason));
+  }
   session_.disconnect(reason);
   login_deadline_.stop();
   net::Link<Connection>::unlink();
@@ -69,11 +88,11 @@ void Connection::end(const std::string& reason) {
   context_.on_login_or_end();
 }
 
-void Connection::on_drain() {
-  if (channels_.empty()) end(kStopping);
+void Connection::stop_if_idle() {
+  if (channels_.empty()) stop();
 }
 
-void Connection::on_drain_deadline() { end(kStopping); }
+void Connection::stop() { end(kStopping); }
 
 void Connection::review_access() {
   const Grant* grant = context_.keys.find(offered_, client_);
@@ -103,34 +122,37 @@ void Connection::on_end_of_turn() {
   advance_channels();
   if (alive()) session_.flush();
   if (alive() && session_.traffic() != before) net::Loop::current().call_next_turn(*this);
-  if (net::Loop::current().draining()) on_drain();
+  if (context_.draining) stop_if_idle();
 }
 
+// Leaves no message queued.
 void Connection::receive() {
   // A stranger's packets can each cost a signature, so its share of a turn is small.
-  const uint64_t enough = session_.traffic() + (grant_ ? net::Socket::kReadSize : 4096);
-  ReadAhead ahead(grant_ ? ssh_get_fd(session_.get()) : -1);
+  ReadAhead ahead(ssh_get_fd(session_.get()), grant_ ? net::Socket::kReadSize : 4096);
   while (alive()) {
     const uint64_t before = session_.traffic();
     if (Message message = session_.next_message()) {
       handle(std::move(message));
     } else if (session_.traffic() == before) {
+      if (ahead.spent()) net::Loop::current().call_next_turn(*this);
       return;
-    } else if (session_.traffic() >= enough && !ahead.holding()) {
-      return net::Loop::current().call_next_turn(*this);
     }
   }
 }
 
 void Connection::advance_channels() {
   using State = Channel::State;
+  for (Channel& channel : channels_) channel.free_if_closed();  // before any call that may read
   // Each takes its turn at being first, so that one busy channel cannot keep the session congested for the others.
   if (channels_.size() > 1) channels_.splice(channels_.end(), channels_, channels_.begin());
   for (auto next = channels_.begin(); next != channels_.end() && alive();) {
     const auto channel = next++;
     if (channel->state() == State::reached) {
       channel->accept();
-      if (channel->accepted()) record("channel", channel->target());
+      if (channel->accepted()) {
+        context_.meters.channels[Opening::opened].add();
+        record("channel", channel->target());
+      }
     }
     channel->advance();
     if (channel->state() == State::overrun) return end("the client has ignored the channel's window");
@@ -152,7 +174,7 @@ void Connection::handle(Message message) {
   } else if (type == SSH_REQUEST_CHANNEL_OPEN && grant_) {
     open_channel(std::move(message));
   } else {
-    if (type == SSH_REQUEST_GLOBAL) record("channel_refused", Fields().text("reason", "there is no remote forwarding"));
+    if (type == SSH_REQUEST_GLOBAL) record_refusal("there is no remote forwarding", {});
     ssh_message_reply_default(message.get());  // a refusal, but for the service of logging in
   }
 }
@@ -167,6 +189,10 @@ void Connection::authenticate(ssh_message request) {
   }
   if (grant && signature_state(request) == SSH_PUBLICKEY_STATE_VALID) {
     grant_ = *grant;
+    // The key's file is what has been proven. The user name is whatever the client likes.
+    caller_.user = key_name_ = grant->file.substr(grant->file.rfind('/') + 1);
+    context_.meters.logins[Login::accepted].add();
+    context_.meters.connections.add();
     login_deadline_.stop();
     net::Link<Connection>::unlink();
     logged_in_.push_back(*this);
@@ -187,10 +213,12 @@ void Connection::open_channel(Message request) {
   const std::string_view host = ssh_message_channel_request_open_destination(request.get());
   const auto port = static_cast<uint16_t>(ssh_message_channel_request_open_destination_port(request.get()));
   Pods::Destination destination;
-  if (net::Loop::current().draining()) {
+  if (context_.draining) {
     destination.refusal = kStopping;
   } else if (channels_.size() >= kMostChannels) {
     destination.refusal = fmt::format("a connection may have {} channels", kMostChannels);
+  } else if (largest_packet(request.get()) < kLeastPacket) {
+    destination.refusal = fmt::format("a channel's maximum packet size must be at least {} bytes", kLeastPacket);
   } else if (!grant_ || !grant_->permits(host, port)) {
     destination.refusal = fmt::format("your key's permitopen does not include {:.253}:{}", host, port);
   } else {
@@ -199,14 +227,14 @@ void Connection::open_channel(Message request) {
   if (!destination.refusal.empty()) {
     return refuse(request.get(), destination.refusal, Fields().text("host", host).number("port", port));
   }
-  channels_.emplace_back(session_, std::move(request), std::move(destination), context_.options.connect_timeout,
-                         [this] { wake(); });
+  channels_.emplace_back(session_, caller_, std::move(request), std::move(destination),
+                         context_.options.connect_timeout, [this] { wake(); });
 }
 
 // libssh's refusal has no room for words, and a disconnect has. So that is the answer where ssh would exit anyway:
 // when its one channel is a shell, -W or -J. For the others, the words go in a message that `ssh -v` shows.
 void Connection::refuse(ssh_message request, const std::string& reason, Fields target) {
-  record("channel_refused", target.text("reason", reason));
+  record_refusal(reason, std::move(target));
   const int kind = ssh_message_subtype(request);
   const bool is_stdio =
       kind == SSH_CHANNEL_DIRECT_TCPIP && ssh_message_channel_request_open_originator_port(request) == kStdioOriginPort;

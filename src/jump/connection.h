@@ -7,6 +7,7 @@
 
 #include "jump/channel.h"
 #include "jump/key_folder.h"
+#include "jump/meters.h"
 
 namespace fairlead::jump {
 
@@ -17,6 +18,8 @@ struct Context {
   const KeyFolder& keys;
   const Pods& pods;
   Audit& audit;
+  Meters& meters;
+  const bool& draining;
   std::function<void()> on_login_or_end;
 };
 
@@ -30,15 +33,15 @@ class Connection final : public net::Resident, public net::Link<Connection>, net
   const net::Address& client() const { return client_; }
   // Ends what the keys no longer allow.
   void review_access();
-  // The client is told the reason.
-  void end(const std::string& reason);
+  // The client is told the reason. `login` is how it counts if it has not logged in.
+  void end(const std::string& reason, Login login = Login::refused);
+  void stop_if_idle();
+  void stop();
 
  private:
   void on_events(uint32_t) override { wake(); }
   void on_next_turn() override { wake(); }
   void on_end_of_turn() override;
-  void on_drain() override;
-  void on_drain_deadline() override;
 
   void wake() { net::Loop::current().call_at_end_of_turn(*this); }
   bool alive();
@@ -48,6 +51,7 @@ class Connection final : public net::Resident, public net::Link<Connection>, net
   void authenticate(ssh_message request);
   void open_channel(Message request);
   void refuse(ssh_message request, const std::string& reason, Fields target);
+  void record_refusal(const std::string& reason, Fields target);
   void record(std::string_view event, const Fields& details = {});
 
   const Context& context_;
@@ -59,8 +63,10 @@ class Connection final : public net::Resident, public net::Link<Connection>, net
   std::string offered_;              // the fingerprint of the last key
   unsigned attempts_ = 0;
   std::optional<Grant> grant_;
+  std::string key_name_;
+  net::OpenStream caller_{.kind = kStreamKind, .start = {}, .client = client_};
   std::list<Channel> channels_;
-  net::Timer login_deadline_{[this] { end("the login took too long"); }};
+  net::Timer login_deadline_{[this] { end("the login took too long", Login::timed_out); }};
 };
 
 }  // namespace fairlead::jump

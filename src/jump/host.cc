@@ -26,24 +26,32 @@ class Host {
     for (const int signal : {SIGTERM, SIGINT}) loop_.on_signal(signal, [this] { drain(); });
   }
 
+  bool is_ready() const { return !listeners_.empty() && pods_.known(); }
+
+  std::vector<kube::Problem> problems() const {
+    std::vector<kube::Problem> all = keys_.problems();
+    if (!pods_.trouble().empty()) all.push_back({"cluster", pods_.trouble()});
+    return all;
+  }
+
  private:
+  static void tell(net::List<Connection>& connections, void (Connection::*event)()) {
+    for (auto next = connections.begin(); next != connections.end();) ((*next++).*event)();
+  }
+
   // Until the first answer about pods, clients wait in the kernel's queue.
   void on_pods() {
     if (!ports_.empty()) {
       for (net::BoundSocket& port : std::exchange(ports_, {})) {
-        net::spawn<net::Listener>(std::move(port.fd), std::bind_front(&Host::admit, this));
+        listeners_.push_back(&net::spawn<net::Listener>(std::move(port.fd), std::bind_front(&Host::admit, this)));
       }
       net::say("ready");
     }
     reconsider();
   }
 
-  void on_keys() {
-    for (auto next = logged_in_.begin(); next != logged_in_.end();) (next++)->review_access();
-  }
-
   void admit(net::Descriptor socket, const net::Address& client) {
-    if (loop_.draining()) return;
+    if (draining_) return;
     if (logging_in_.size() >= options_.max_logins) make_room();
     net::spawn<Connection>(context_, std::move(socket), client, logging_in_, logged_in_);
   }
@@ -54,20 +62,24 @@ class Host {
     for (const Connection& each : logging_in_) ++counts[each.client().ip];
     const auto count = [&](const Connection& each) { return counts[each.client().ip]; };
     const auto fewer = [&](const Connection& a, const Connection& b) { return count(a) < count(b); };
-    std::max_element(logging_in_.begin(), logging_in_.end(), fewer)->end("too many logins are under way");
+    std::max_element(logging_in_.begin(), logging_in_.end(), fewer)
+        ->end("too many logins are under way", Login::crowded_out);
   }
 
   void reconsider() {
     if (removal_) removal_->reconsider(!logged_in_.empty());
-    if (loop_.draining() && logged_in_.empty()) loop_.stop();
+    if (draining_ && logged_in_.empty()) loop_.stop();
   }
 
+  // Not the loop's own drain, which would close the admin port too.
   void drain() {
-    if (loop_.draining()) return loop_.end_drain();
+    if (std::exchange(draining_, true)) return tell(logged_in_, &Connection::stop);
     net::say("draining; a second signal ends the open connections now");
     ports_.clear();
     drain_deadline_.start(options_.drain_timeout);
-    loop_.drain();
+    for (net::Listener* listener : std::exchange(listeners_, {})) listener->close();
+    tell(logging_in_, &Connection::stop);
+    tell(logged_in_, &Connection::stop_if_idle);
     reconsider();
   }
 
@@ -75,20 +87,23 @@ class Host {
   const Options& options_;
   net::List<Connection> logging_in_;
   net::List<Connection> logged_in_;
+  bool draining_ = false;
   Audit audit_;
+  Meters meters_;
   kube::ApiClient api_;
-  KeyFolder keys_{options_.keys, options_.keys_stale_after, [this] { on_keys(); }};
+  KeyFolder keys_{options_.keys, options_.keys_stale_after, [this] { tell(logged_in_, &Connection::review_access); }};
   Owned<ssh_bind_struct> identity_ = load_identity(options_.host_keys);
   Pods pods_{api_, options_, [this] { on_pods(); }};
   std::optional<SelfRemoval> removal_;
-  Context context_{options_, identity_.get(), keys_, pods_, audit_, [this] { reconsider(); }};
+  Context context_{options_, identity_.get(), keys_, pods_, audit_, meters_, draining_, [this] { reconsider(); }};
   std::vector<net::BoundSocket> ports_;
-  net::Timer drain_deadline_{[this] { loop_.end_drain(); }};
+  std::vector<net::Listener*> listeners_;
+  net::Timer drain_deadline_{[this] { drain(); }};
 };
 
 }  // namespace
 
-void run(Options options) {
+void run(Options options, const std::function<void(const Status&)>& run_loop) {
   rlimit descriptors{};
   getrlimit(RLIMIT_NOFILE, &descriptors);
   descriptors.rlim_cur = descriptors.rlim_max;
@@ -101,7 +116,7 @@ void run(Options options) {
   }
   net::Loop loop;
   Host host(options, cluster);
-  loop.run();
+  run_loop({[&] { return host.is_ready(); }, [&] { return host.problems(); }});
 }
 
 }  // namespace fairlead::jump

@@ -1,10 +1,20 @@
 #pragma once
 
+#include <functional>
+#include <vector>
+
 #include "jump/options.h"
+#include "kube/objects.h"
 
 namespace fairlead::jump {
 
-// Runs the jump host until a signal has drained it, or it has removed itself. Throws if it cannot start.
-void run(Options options);
+struct Status {
+  std::function<bool()> is_ready;
+  std::function<std::vector<kube::Problem>()> problems;
+};
+
+// Sets up the jump host, and calls `run_loop`, which adds what it likes to the current loop and runs it. The loop stops
+// once a signal has drained the host, or it has removed itself. Throws if it cannot start.
+void run(Options options, const std::function<void(const Status&)>& run_loop);
 
 }  // namespace fairlead::jump

@@ -145,6 +145,7 @@ void KeyFolder::publish() {
     }
   }
   in_force_ = std::move(next);
+  count_.set(std::ssize(in_force_));
   if (on_change_) on_change_();
 }
 

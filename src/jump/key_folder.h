@@ -8,6 +8,7 @@
 #include "jump/grant.h"
 #include "kube/folder_watch.h"
 #include "kube/problem_log.h"
+#include "net/metrics.h"
 
 namespace fairlead::jump {
 
@@ -19,6 +20,7 @@ class KeyFolder {
 
   // The first that lets this key in from there, or null. Valid for this turn of the loop.
   const Grant* find(const std::string& fingerprint, const net::Address& client) const;
+  std::vector<kube::Problem> problems() const { return problems_.all(); }
 
  private:
   struct File {
@@ -44,6 +46,7 @@ class KeyFolder {
   std::map<std::string, std::vector<Grant>> in_force_;  // by fingerprint
   std::map<std::string, net::Time> missing_since_;      // of those in force
   kube::ProblemLog problems_;
+  net::Gauge count_{"jump_keys", "Public keys that may log in."};
   kube::FolderWatch watch_{[this](const std::string&) { scan_soon(); }};
   net::Timer soon_{[this] { scan(); }};
   net::Timer poll_{[this] { scan(); }};

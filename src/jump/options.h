@@ -7,6 +7,9 @@
 
 namespace fairlead::jump {
 
+// Of a channel, on the admin port.
+inline constexpr std::string_view kStreamKind = "ssh";
+
 struct Options {
   std::vector<std::string> listen;
   std::string keys = "/etc/secret-volume";

@@ -59,10 +59,12 @@ Pods::Destination Pods::Pod::reach(const std::string& name, net::Address address
   return {name, address};
 }
 
+bool Pods::known() const {
+  return !lost_contact_ || (listed_ && net::Loop::current().now() - *lost_contact_ <= options_.pods_stale_after);
+}
+
 Pods::Destination Pods::find(std::string_view host, uint16_t port) const {
-  if (lost_contact_ && (!listed_ || net::Loop::current().now() - *lost_contact_ > options_.pods_stale_after)) {
-    return refused("the jump host cannot list pods at present; its log says why");
-  }
+  if (!known()) return refused("the jump host cannot list pods at present; its log says why");
   Destination found = refused(fmt::format("{:.253} is not the name or address of a pod in namespace {} that matches {}",
                                           host, options_.ns, options_.selector));
   if (const auto address = net::Address::parse_ip(host)) {
@@ -123,15 +125,15 @@ void Pods::on_object(const kube::Node& object, bool deleted) {
 void Pods::on_watching() {
   retry_.stop();
   lost_contact_.reset();
-  if (std::exchange(complained_, false)) net::say("following the pods again");
+  if (!std::exchange(trouble_, {}).empty()) net::say("following the pods again");
   on_change_();
 }
 
 void Pods::on_failure(const kube::Response& response) {
-  if (!std::exchange(complained_, true)) {
-    net::say(fmt::format("cannot list and watch the pods in namespace {} that match {}: {}; trying again", options_.ns,
-                         options_.selector, response.describe()));
-  }
+  const bool first = trouble_.empty();
+  trouble_ = fmt::format("cannot list and watch the pods in namespace {} that match {}: {}; trying again", options_.ns,
+                         options_.selector, response.describe());
+  if (first) net::say(trouble_);
   if (!lost_contact_) lost_contact_ = net::Loop::current().now();
   // The watch tries again by itself, but its waits may grow longer than we are allowed.
   if (!retry_.running()) retry_.start(std::max(options_.pods_stale_after, response.retry_after));

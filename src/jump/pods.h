@@ -29,6 +29,10 @@ class Pods final : kube::Watch::Handler {
   // In any phase, as of the last contact.
   bool empty() const { return pods_.empty(); }
   bool in_contact() const { return !lost_contact_; }
+  // Recent enough to open channels by.
+  bool known() const;
+  // Why they cannot be followed at present, or nothing.
+  const std::string& trouble() const { return trouble_; }
   // Asks the API server afresh. If it does not say that there are none, `on_answer` is given the reason.
   [[nodiscard]] kube::ApiClient::Ticket confirm_empty(std::function<void(const std::string& doubt)> on_answer);
 
@@ -57,7 +61,7 @@ class Pods final : kube::Watch::Handler {
   ByName pods_;
   std::optional<ByName> listing_;
   bool listed_ = false;
-  bool complained_ = false;
+  std::string trouble_;
   std::optional<net::Time> lost_contact_ = net::Loop::current().now();
   std::optional<kube::Watch> watch_;
   net::Timer retry_{[this] { follow(); }};

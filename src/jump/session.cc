@@ -1,10 +1,12 @@
 #include "jump/session.h"
 
+#include <malloc.h>
 #include <netinet/in.h>
 #include <netinet/tcp.h>
 #include <sys/socket.h>
 
 #include <algorithm>
+#include <cstring>
 
 namespace fairlead::jump {
 
@@ -63,6 +65,19 @@ void Session::disconnect(const std::string& reason) {
   }
   started_ = false;
   session_.reset();
+}
+
+// libssh has no call for it. In its private struct, the number comes just before a pointer that it does give out.
+uint32_t largest_packet(ssh_message request) {
+  const char* originator = ssh_message_channel_request_open_originator(request);
+  const std::string_view whole(reinterpret_cast<const char*>(request), malloc_usable_size(request));
+  uint32_t size = 0;
+  for (size_t at = sizeof originator; at + sizeof originator <= whole.size(); at += sizeof originator) {
+    if (std::memcmp(&whole[at], static_cast<const void*>(&originator), sizeof originator) != 0) continue;
+    std::memcpy(&size, &whole[at - sizeof size], sizeof size);
+    break;
+  }
+  return size;
 }
 
 }  // namespace fairlead::jump

@@ -49,4 +49,7 @@ class Session {
   bool started_ = false;
 };
 
+// The most that the client takes in one packet of the `direct-tcpip` channel that it asks for. Zero if that is unknown.
+uint32_t largest_packet(ssh_message request);
+
 }  // namespace fairlead::jump

@@ -85,6 +85,8 @@ def test_the_manifest_serves_two_users_and_then_removes_itself(lab, cluster, ali
     his = start(ssh(bob, "worker", "hostname; cat"))
     data = random.Random(1).randbytes(1 << 22)
     hers.popen.stdin.write(data)
+    streams = lab.admin("exec", "--namespace", namespace, NAME, "--", "/fairlead", "streams")
+    assert re.findall(r"ssh-publickey-(\w+)", streams) == ["alice", "bob"]
     for host in ("stranger", cluster.get(stranger)["status"]["podIP"]):
         assert f"{host} is not the name or address of a pod" in run(ssh(bob, host, "true"), text=True).stderr
     assert "Permission denied" in run(ssh(carol, "worker", "true"), text=True).stderr

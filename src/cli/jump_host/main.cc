@@ -2,7 +2,27 @@
 #include "cli/program.h"
 #include "jump/host.h"
 
+namespace fairlead::cli {
+namespace {
+
+void run_jump(const jump::Options& options, const AdminOptions& admin_options) {
+  jump::run(options, [&](const jump::Status& status) {
+    admin::Subject subject{"jump", status.is_ready, {jump::kStreamKind}};
+    subject.problems = [&] {
+      std::vector<admin::Problem> all;
+      for (const kube::Problem& problem : status.problems()) all.push_back({problem.place, problem.what});
+      return all;
+    };
+    AdminPorts admin(admin_options, std::move(subject));
+    admin.start();
+    net::Loop::current().run();
+  });
+}
+
+}  // namespace
+}  // namespace fairlead::cli
+
 int main(int argc, char** argv) {
-  using namespace fairlead;
-  return cli::run_program(argc, argv, [](cli::Flags& program) { cli::declare_jump(program, jump::run); });
+  using namespace fairlead::cli;
+  return run_program(argc, argv, [](Flags& program) { declare_jump(program, run_jump); });
 }
