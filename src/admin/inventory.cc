@@ -13,7 +13,8 @@ struct RouteRow {
   std::string_view host;
   const proxy::Route* route;
   std::string_view match;
-  uint16_t port = 0;  // of a TCP service
+  uint16_t port = 0;    // of a TCP service or a Gateway's listener
+  uint32_t weight = 0;  // if it is one of several backends of a rule
 };
 
 struct CertificateRow {
@@ -28,7 +29,29 @@ std::string_view match_name(proxy::Route::Match match) {
   return match == exact ? "exact" : match == regex ? "regex" : "prefix";
 }
 
-void for_each_route(const Subject& subject, const std::function<void(const RouteRow&)>& visit) {
+using RouteVisitor = std::function<void(const RouteRow&)>;
+
+std::string host_of(const RouteRow& row) {
+  if (row.port == 0) return std::string(row.host);
+  return fmt::format("{}:{}", row.host.empty() && row.match != "tcp" ? "*" : row.host, row.port);
+}
+
+void for_each_route_on(uint16_t number, const proxy::Port& port, const RouteVisitor& visit) {
+  const std::string_view relay = port.transport == server::Caller::Transport::tcp ? "tcp" : "passthrough";
+  port.sites.for_each([&](std::string_view name, const auto& site) {
+    for (const auto& route : site->routes()) {
+      const std::string_view match = site->relays ? relay : match_name(route->match);
+      const proxy::Rule* rule = proxy::Rule::of(*route);
+      if (!rule || rule->shares.empty()) {
+        visit({name, route.get(), match, number});
+        continue;
+      }
+      for (const auto& [weight, share] : rule->shares) visit({name, share.get(), match, number, weight});
+    }
+  });
+}
+
+void for_each_route(const Subject& subject, const RouteVisitor& visit) {
   const proxy::RouteTable* table = subject.routes ? subject.routes() : nullptr;
   if (!table) return;
   for (const auto* hosts : {&table->flag_hosts, &table->hosts}) {
@@ -40,6 +63,7 @@ void for_each_route(const Subject& subject, const std::function<void(const Route
     if (host->passthrough) visit({name, host->passthrough.get(), "passthrough"});
   });
   for (const auto& [port, service] : table->tcp_services) visit({"", service.route.get(), "tcp", port});
+  for (const auto& [number, port] : table->ports) for_each_route_on(number, *port, visit);
 }
 
 bool only_redirects(const proxy::Route& route) {
@@ -63,7 +87,7 @@ std::vector<std::string> endpoints_of(const proxy::Route& route, size_t most) {
 
 bool is_selected(const RouteRow& row, const Selection& selection) {
   const proxy::Route& route = *row.route;
-  return selection.matches({route.name, row.host, route.path, row.match, problem_of(route)}) ||
+  return selection.matches({route.name, host_of(row), route.path, row.match, problem_of(route)}) ||
          std::ranges::any_of(endpoints_of(route, std::numeric_limits<int>::max()),
                              [&](const std::string& endpoint) { return selection.matches({endpoint}); });
 }
@@ -73,9 +97,10 @@ std::string route_json(const RouteRow& row) {
   const std::vector<std::string> endpoints = endpoints_of(route, kEndpointsShown);
   return Json()
       .text("name", route.name)
-      .text("host", row.port != 0 ? fmt::format(":{}", row.port) : std::string(row.host))
+      .text("host", host_of(row))
       .text("path", route.path)
       .text("match", row.match)
+      .number("weight", row.weight)
       .raw("endpoints", json_array(endpoints, http::json_string))
       .number("endpoint_count", std::max(endpoints.size(), route.backend ? route.backend->addresses.size() : 0))
       .raw("redirects", only_redirects(route) ? "true" : "false")
@@ -99,6 +124,14 @@ std::vector<CertificateRow> certificates_of(const Subject& subject) {
     table->secure_hosts.for_each([&](std::string_view name, const auto& host) {
       if (host->offer.certificate) row_for(*host->offer.certificate, false).hosts.push_back(name);
     });
+    for (const auto& [number, port] : table->ports) {
+      port->sites.for_each([&](std::string_view name, const auto& site) {
+        if (!site->offer) return;
+        std::vector<std::string_view>& hosts = row_for(*site->offer->certificate, false).hosts;
+        if (name.empty()) name = "*";
+        if (std::ranges::find(hosts, name) == hosts.end()) hosts.push_back(name);
+      });
+    }
   }
   return rows;
 }
@@ -141,7 +174,8 @@ std::string list_routes(const Subject& subject, const Selection& selection) {
   });
   const size_t matched = rows.size();
   selection.keep_first(rows, [](const RouteRow& row) {
-    return std::tuple(problem_of(*row.route).empty(), row.host, std::string_view(row.route->name), row.port);
+    return std::tuple(problem_of(*row.route).empty(), row.host, std::string_view(row.route->name), row.port,
+                      ~row.weight);
   });
   return listing(matched, json_array(rows, route_json));
 }

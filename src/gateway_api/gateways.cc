@@ -141,9 +141,10 @@ class GatewayReader {
     bool withdrawn = true;  // deleting a Secret or its grant withdraws a certificate; a bad or slow update does not
     for (const Node& reference : references) {
       try {
-        const Key key = follow(reference, Kind::secret, "InvalidCertificateRef", gateway_, lookup_);
-        auto certificate = lookup_.resources().certificate_in(lookup_.secret(key.text()));
-        if (!listener.offer) listener.offer = std::make_shared<net::TlsOffer>(net::TlsOffer{std::move(certificate)});
+        auto certificate = lookup_.resources().certificate_in(secret_at(reference));
+        if (listener.offer) continue;
+        listener.offer = std::make_shared<net::TlsOffer>(net::TlsOffer{std::move(certificate)});
+        listener.offered_by = reference;
       } catch (const Invalid& error) {
         listener.unresolved.note(error.flaw());
       } catch (const std::exception& error) {
@@ -153,7 +154,23 @@ class GatewayReader {
     }
     if (listener.offer || withdrawn || !previous_) return;
     for (const auto& old : previous_->listeners) {
-      if (old->name == listener.name) listener.offer = old->offer;
+      if (old->name != listener.name || !old->offer || is_withdrawn(old->offered_by)) continue;
+      listener.offer = old->offer;
+      listener.offered_by = old->offered_by;
+    }
+  }
+
+  const kube::Secret& secret_at(const Node& reference) {
+    return lookup_.secret(follow(reference, Kind::secret, "InvalidCertificateRef", gateway_, lookup_).text());
+  }
+
+  // The listener may no longer have this reference, and pointing at a bad Secret must not outlast a grant.
+  bool is_withdrawn(const Node& reference) {
+    try {
+      secret_at(reference);
+      return false;
+    } catch (const std::exception& error) {
+      return dynamic_cast<const Invalid*>(&error) || dynamic_cast<const ingress::NotFound*>(&error);
     }
   }
 

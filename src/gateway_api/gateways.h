@@ -31,7 +31,8 @@ struct Listener {
   // These change while the Gateway stays as it is.
   Flaw unresolved{};
   std::shared_ptr<const net::TlsOffer> offer{};
-  Flaw displaced{};  // by an older Gateway, or by a TCP service
+  Node offered_by{};  // the reference that `offer` came from
+  Flaw displaced{};   // by an older Gateway, or by a TCP service
   int attached_routes = 0;
 };
 

@@ -31,7 +31,7 @@ Flaw attach(const Node& reference, const Node& hostnames, const GatewayEntry& ga
   bool named = false;
   bool allowed = false;
   for (const auto& listener : gateway.listeners) {
-    if (!reference["sectionName"].is_null() && reference["sectionName"].text != listener->name) continue;
+    if (!reference["sectionName"].text.empty() && reference["sectionName"].text != listener->name) continue;
     if (!reference["port"].is_null() && number_in(reference["port"]) != listener->port) continue;
     named = true;
     if (listener->namespaces["from"].text == "Selector") lookup.depend_on({Kind::name_space, {{}, ns}});

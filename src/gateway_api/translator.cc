@@ -108,6 +108,7 @@ bool Translator::refresh_gateway(const Key& key) {
   if (!old || !next.has_listeners_of(*old)) return true;
   for (size_t i = 0; i < next.listeners.size(); ++i) {
     old->listeners[i]->offer = next.listeners[i]->offer;
+    old->listeners[i]->offered_by = next.listeners[i]->offered_by;
     old->listeners[i]->unresolved = next.listeners[i]->unresolved;
   }
   next.listeners = old->listeners;

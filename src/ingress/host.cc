@@ -303,6 +303,7 @@ class Merger {
     report_host_rules(entry, tenant, client_rule);
     for_each_path(entry, [&](Path& path) {
       Placement placement{*entry, path, tenant.regex, tenant.tls || tls_for_all_};
+      placement.since = tenant.since;
       if (client_rule) placement.client_rule = client_rule->profile.get();
       if (tenant.closed_by) placement.closed_by = tenant.closed_by->profile.get();
       attach_canary(placement);

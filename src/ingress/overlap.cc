@@ -33,16 +33,22 @@ std::string pattern_of(const proxy::Route& route) {
 proxy::RoutePointer close_route(const proxy::Route& route, const std::string& why) {
   auto policy = std::make_shared<policy::Policy>();
   policy->closed = why;
-  return std::make_shared<proxy::Route>(proxy::Route{
-      .name = route.name, .path = route.path, .match = route.match, .regex = route.regex, .policy = std::move(policy)});
+  return std::make_shared<proxy::Route>(proxy::Route{.name = route.name,
+                                                     .path = route.path,
+                                                     .match = route.match,
+                                                     .created = route.created,
+                                                     .regex = route.regex,
+                                                     .policy = std::move(policy)});
 }
 
 proxy::RoutePointer close_overlap(const proxy::Route& route, const proxy::Route& other, const std::string& why) {
   if (!route.regex && !other.regex) return nullptr;
   if ((route.regex && !is_self_contained(route.path)) || (other.regex && !is_self_contained(other.path)))
     return nullptr;
-  proxy::Route both{
-      .name = route.name, .path = "(?=" + pattern_of(route) + ")(?:" + pattern_of(other) + ")", .match = Match::regex};
+  proxy::Route both{.name = route.name,
+                    .path = "(?=" + pattern_of(route) + ")(?:" + pattern_of(other) + ")",
+                    .match = Match::regex,
+                    .created = route.created};
   try {
     both.regex = std::make_shared<policy::Regex>(both.path, policy::Regex::Use::path);
   } catch (const std::invalid_argument&) {

@@ -203,12 +203,14 @@ void make_route(const Placement& placement, const Defaults& defaults, Resources&
   const Entry& entry = placement.entry;
   Path& path = placement.path;
   const bool had_canary = path.route && path.route->policy && path.route->policy->canary;
-  if (path.route && path.made_for == placement.circumstances() && !placement.canary && !had_canary) return;
+  const uint32_t age = proxy::Route::age_of(placement.since);
+  const bool is_current = path.route && path.route->created == age && path.made_for == placement.circumstances();
+  if (is_current && !placement.canary && !had_canary) return;
 
   auto route = std::make_shared<proxy::Route>();
   route->name = route_name(entry, path.kind == Path::Kind::unmatched ? "(default)" : path.text.view());
   route->ingress_fields = true;
-  route->created = proxy::Route::age_of(entry.created);
+  route->created = age;
   try {
     set_match(placement, resources.pool, *route);
     route->backend = backend_of(entry, path, entry.profile->approach, resources);
@@ -249,6 +251,7 @@ proxy::RoutePointer make_www_redirect(const Entry& entry, const kube::Text& targ
                       defaults.settings.https_redirect_status};
   auto route = std::make_shared<proxy::Route>();
   route->name = route_name(entry, "(www)");
+  route->created = proxy::Route::age_of(entry.created);
   route->policy = std::move(policy);
   return route;
 }

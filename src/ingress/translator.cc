@@ -131,7 +131,6 @@ void Translator::read_common_default() {
   kube::Ingress ingress;
   ingress.ns = key.ns;
   ingress.name = key.name;
-  ingress.created = INT64_MAX;  // so that it yields to a Gateway's routes
   ingress.origin.file = kube::Text("--default-backend-service");
   ingress.default_backend = {key.name, {}};
   Lookup lookup(resources_, key.ns);

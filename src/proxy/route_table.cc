@@ -35,6 +35,31 @@ const RoutePointer& contested_route() {
   return route;
 }
 
+// As between namespaces: protecting `/`, or a pattern with no more plain text, would take a host over.
+bool protects_below_root(const Route& route) {
+  const std::string_view start = route.match == Route::Match::regex ? policy::literal_start_of(route.path) : route.path;
+  return route.policy && route.policy->restricts_access() && start.size() > 1;
+}
+
+bool is_certified(std::string_view server_name, const net::Certificate& certificate) {
+  const std::string name = net::to_lower(server_name);
+  const std::string wildcard = '*' + name.substr(std::min(name.find('.'), name.size()));
+  return std::ranges::any_of(certificate.dns_names(),
+                             [&](const std::string& each) { return each == name || each == wildcard; });
+}
+
+// Whether a Gateway's site, and not the Ingresses, answers a handshake on a port that they share.
+bool takes_handshake(const RouteTable& table, std::string_view server_name, const Site& site, size_t closeness,
+                     const net::TlsOffer* offer) {
+  if (!site.relays && !offer) return false;
+  const auto* rival = table.hosts.find(server_name);
+  if (!rival) return true;
+  const size_t to_beat = closeness_in(table, rival, server_name);
+  if (closeness > to_beat || (closeness == to_beat && site.created < (*rival)->oldest())) return true;
+  const bool displaces = site.relays || table.default_certificate || table.secure_hosts.find(server_name);
+  return !displaces && is_certified(server_name, *offer->certificate);
+}
+
 // The routes that can apply to one request. The operator's flags come before any tenant's objects, except for a
 // bare `--to URL`, which takes what is left.
 struct Candidates {
@@ -49,7 +74,8 @@ struct Candidates {
 
   // If both match, the closer name wins, and then the older object.
   Found with_port(std::string_view path, const Found& rival) {
-    const bool has_rival = rival.route || rival.too_costly;
+    // `--default-backend-service` is the youngest of all, and takes only what is left.
+    const bool has_rival = rival.too_costly || (rival.route && (*rival.route)->created != UINT32_MAX);
     const size_t to_beat = has_rival ? closeness_in(table, from_hosts, host) : 0;
     policy::Regex::Allowance own;
     Found found;
@@ -63,8 +89,7 @@ struct Candidates {
     if (!found.route && (tied || !found.too_costly)) return rival;
     if (tied) {
       if (!rival.route || (*rival.route)->created <= (*found.route)->created) return rival;
-      const Route& later = **rival.route;
-      if (later.policy && later.policy->restricts_access() && later.path.size() > 1) return {&contested_route()};
+      if (protects_below_root(**rival.route)) return {&contested_route()};
     }
     from_port = true;
     return found;
@@ -167,18 +192,16 @@ RouteTable::Greeting RouteTable::greet(std::string_view server_name, uint16_t op
       return true;
     });
   }
+  const net::TlsOffer* offer = site ? port->listener_for(server_name)->offer.get() : nullptr;
   if (opened_port == 0) {
     // A host that the operator's flags name is not a tenant's to answer for.
     if (flag_hosts.find(server_name) != flag_hosts.find({})) return {};
-    if (const auto* rival = site ? hosts.find(server_name) : nullptr) {
-      const size_t to_beat = closeness_in(*this, rival, server_name);
-      if (closeness < to_beat || (closeness == to_beat && (*rival)->oldest() <= site->created)) site = nullptr;
-    }
+    if (site && !takes_handshake(*this, server_name, *site, closeness, offer)) site = nullptr;
     if (const auto* host = site ? nullptr : secure_hosts.find(server_name))
       return {&(*host)->offer, (*host)->passthrough};
   }
   if (!site) return {.refused = opened_port != 0 && !server_name.empty()};
-  return {port->listener_for(server_name)->offer.get(), site->relays ? site->routes().front() : nullptr};
+  return {offer, site->relays ? site->routes().front() : nullptr};
 }
 
 std::map<uint16_t, server::Caller::Transport> RouteTable::ports_to_open() const {

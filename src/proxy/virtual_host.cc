@@ -23,7 +23,13 @@ Outcome test(const Route& route, std::string_view path, policy::Regex::Allowance
 }
 
 std::optional<std::string> joined_field(const http::Head& request, std::string_view name) {
-  if (net::equals_nocase(name, "host")) return std::string(request.authority);
+  // Codecs take these out of the fields.
+  const http::Known known = http::recognise(name);
+  if (known == http::Known::host) return std::string(request.authority);
+  if (known == http::Known::upgrade && !request.upgrade.empty()) return std::string(request.upgrade);
+  if (known == http::Known::connection && !request.upgrade.empty()) return "Upgrade";
+  if (known == http::Known::te && request.accepts_trailers) return "trailers";
+  if (known == http::Known::transfer_encoding && request.chunked) return "chunked";
   std::optional<std::string> values;
   for (const http::Field& field : request.fields) {
     if (!net::equals_nocase(field.name, name)) continue;

@@ -6,6 +6,7 @@ from admin.browser import running_browser
 from admin.conftest import TOKEN
 from ingress.objects import basic, ingress, key_pair, secret, service
 from support.waiting import wait_until
+from tests.lab import gateway_api
 from wire.steps import assert_aborted, assert_flows, assert_gateway_error, assert_switched, open_tunnel, round_trip
 
 pytestmark = pytest.mark.xdist_group("browser")
@@ -73,6 +74,14 @@ def test_routes_problems_certificates_and_failures_stay_text(page, site, connect
     page.click('[href="#certificates"]')
     assert MARKUP.lower() in page.wait_for("tbody tr", "expired 1d")
     assert page.evaluate("[document.title, document.querySelectorAll('main img').length]") == ["Fairlead", 0]
+
+
+def test_each_weighted_backend_of_a_route_has_a_row(page, site, other):
+    split = gateway_api.rule(gateway_api.to("app", weight=3), gateway_api.to("other"), path="/split")
+    page.go(site(gateway_api.gateway(), gateway_api.route(split)).admin.url)
+    page.click('[href="#routes"]')
+    assert "*:80/split" in page.wait_for("tbody tr", "weight 3")
+    assert other.endpoint.authority in page.wait_for("tbody tr", "weight 1")
 
 
 def test_a_long_list_is_cut_and_the_filter_finds_the_rest(page, serve, connect, echo):

@@ -66,6 +66,14 @@ def test_each_backend_has_its_own_filters(site, connect, echo):
     }
 
 
+@both_versions
+def test_a_match_sees_the_headers_of_an_upgrade(site, connect, backend, other):
+    upgrades = rule(to("other"), matches=[{"headers": pairs(Upgrade="websocket", Connection="Upgrade")}])
+    served = site(gateway(), route(rule(to("app")), upgrades))
+    round_trip(connect(served), backend)
+    finish_stream(*open_tunnel(connect(served), other))
+
+
 def test_rewrite(filtered, backend):
     path = {"type": "ReplacePrefixMatch", "replacePrefixMatch": "/v2"}
     client = filtered(using("URLRewrite", hostname="inner.test", path=path), path="/api")

@@ -91,10 +91,10 @@ const LISTS = {
   },
   routes: {
     none: "There are no routes.",
-    key: (route) => `${route.host} ${route.match} ${route.name}`,
+    key: (route) => `${route.host} ${route.match} ${route.name} ${route.weight}`,
     columns: [
       ["Host and path", "", (r) => lines((r.host || "*") + (["tcp", "passthrough"].includes(r.match) ? "" : r.path || "/"), r.name)],
-      ["Match", "110px", (r) => r.match, "quiet"],
+      ["Match", "110px", (r) => (r.weight ? lines(r.match, `weight ${r.weight}`) : r.match), "quiet"],
       ["Endpoints", "22%", endpoints],
       ["State", "", (r) => line(r.problem || (r.redirects ? "redirects" : "serving"), r.problem ? "bad whole" : "quiet")],
     ],
