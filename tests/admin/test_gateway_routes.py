@@ -1,12 +1,11 @@
 """The Gateway API's routes, certificates and problems on the admin page."""
 
-from ingress.conftest import tcp_port  # noqa: F401
 from ingress.objects import key_pair
 from support.admin import api, metrics
 from tests.lab.gateway_api import gateway, listener, route, rule, to
 
 
-def test_routes_shares_and_certificates_are_listed(site, backend, other, ca, tcp_port):  # noqa: F811
+def test_routes_shares_and_certificates_are_listed(site, backend, other, ca, tcp_port):
     edge = gateway(
         listener("HTTP", 80),
         listener("HTTPS", 443, "tls", hostname="app.test"),
