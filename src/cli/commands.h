@@ -13,5 +13,6 @@ void add_streams(Flags& program);
 void add_doctor(Flags& program);
 void add_api_proxy(Flags& program);
 void add_echo_and_demo(Flags& program);
+void add_manual_and_completion(Flags& program);
 
 }  // namespace fairlead::cli

@@ -13,6 +13,7 @@ void add_commands(Flags& program) {
   add_doctor(program);
   add_api_proxy(program);
   add_echo_and_demo(program);
+  add_manual_and_completion(program);
 }
 
 }  // namespace

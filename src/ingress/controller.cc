@@ -44,6 +44,8 @@ class Controller::Parts {
     }
   }
 
+  void resign(std::function<void()> done) { publisher_ ? publisher_->resign(std::move(done)) : done(); }
+
   std::vector<kube::Problem> problems() {
     std::vector<kube::Problem> all = sources_.problems();
     for (const Finding& finding : translator_.global_findings()) {
@@ -157,6 +159,7 @@ Controller::Controller(Options options, MakeCompanion make_companion, Publish pu
 
 Controller::~Controller() = default;
 
+void Controller::resign(std::function<void()> done) { parts_->resign(std::move(done)); }
 std::vector<kube::Problem> Controller::problems() const { return parts_->problems(); }
 void Controller::set_refused_ports(const std::set<uint16_t>& ports) { parts_->set_refused_ports(ports); }
 

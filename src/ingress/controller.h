@@ -20,6 +20,8 @@ class Controller {
   Controller(Options options, MakeCompanion make_companion, Publish publish);
   ~Controller();
 
+  // Leaves status and Events to the other replicas, for good. Routes are still followed.
+  void resign(std::function<void()> done);
   // All that is wrong now, with the sources or with what is in them.
   std::vector<kube::Problem> problems() const;
   // Those of the table's ports that could not be opened.
