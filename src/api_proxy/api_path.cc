@@ -35,16 +35,16 @@ std::optional<ApiPath> ApiPath::parse(std::string_view path) {
 
 std::string ApiPath::root_of(std::string_view api_version) {
   const bool grouped = net::contains(api_version, "/");
-  const std::string first = kube::escape_component(net::take_until(api_version, '/'));
-  return grouped ? "/apis/" + first + '/' + kube::escape_component(api_version) : "/api/" + first;
+  const std::string first = http::escape_component(net::take_until(api_version, '/'));
+  return grouped ? "/apis/" + first + '/' + http::escape_component(api_version) : "/api/" + first;
 }
 
 std::string ApiPath::collection_in(std::string_view scope) const {
-  return root_of(api_version) + (scope.empty() ? "" : "/namespaces/" + kube::escape_component(scope)) + '/' +
-         kube::escape_component(resource);
+  return root_of(api_version) + (scope.empty() ? "" : "/namespaces/" + http::escape_component(scope)) + '/' +
+         http::escape_component(resource);
 }
 
-std::string ApiPath::object() const { return collection_in(ns) + '/' + kube::escape_component(name); }
+std::string ApiPath::object() const { return collection_in(ns) + '/' + http::escape_component(name); }
 
 std::string ApiPath::family() const {
   const size_t slash = api_version.find('/');

@@ -1,6 +1,7 @@
 #include "api_proxy/ledger.h"
 
 #include "api_proxy/metadata.h"
+#include "http/path.h"
 #include "kube/json_spans.h"
 #include "net/number.h"
 
@@ -80,7 +81,7 @@ void Ledger::review() {
 void Ledger::probe(Id id, Write& write) {
   kube::Request request{collection_.collection_in(write.ns)};
   request.target +=
-      write.name.empty() ? "?limit=1" : "?fieldSelector=metadata.name%3D" + kube::escape_component(write.name);
+      write.name.empty() ? "?limit=1" : "?fieldSelector=metadata.name%3D" + http::escape_component(write.name);
   request.accept = "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1,application/json";
   write.probe = api_.send(std::move(request), [this, id, &write](const kube::Response& response) {
     if (!response.ok() || !write.evidence) return;

@@ -10,6 +10,7 @@
 #include "jump/identity.h"
 #include "jump/self_removal.h"
 #include "kube/resource.h"
+#include "net/closing.h"
 #include "net/listener.h"
 
 namespace fairlead::jump {
@@ -68,12 +69,18 @@ class Host {
 
   void reconsider() {
     if (removal_) removal_->reconsider(!logged_in_.empty());
-    if (draining_ && logged_in_.empty()) loop_.stop();
+    if (!draining_ || !logged_in_.empty()) return;
+    // A slow pod may not yet have taken all that a closed channel carried.
+    drain_deadline_.running() && net::closing_sockets_owe_bytes() ? recheck_.start(std::chrono::milliseconds(20))
+                                                                  : loop_.stop();
   }
 
   // Not the loop's own drain, which would close the admin port too.
   void drain() {
-    if (std::exchange(draining_, true)) return tell(logged_in_, &Connection::stop);
+    if (std::exchange(draining_, true)) {
+      drain_deadline_.stop();
+      return tell(logged_in_, &Connection::stop);
+    }
     net::say("draining; a second signal ends the open connections now");
     ports_.clear();
     drain_deadline_.start(options_.drain_timeout);
@@ -98,6 +105,7 @@ class Host {
   Context context_{options_, identity_.get(), keys_, pods_, audit_, meters_, draining_, [this] { reconsider(); }};
   std::vector<net::BoundSocket> ports_;
   std::vector<net::Listener*> listeners_;
+  net::Timer recheck_{[this] { reconsider(); }};
   net::Timer drain_deadline_{[this] { drain(); }};
 };
 

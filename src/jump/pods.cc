@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include "http/path.h"
 #include "kube/resource.h"
 #include "net/ascii.h"
 #include "net/diagnostics.h"
@@ -17,7 +18,7 @@ Pods::Destination refused(std::string reason) { return {.refusal = std::move(rea
 Pods::Pods(kube::ApiClient& api, const Options& options, std::function<void()> on_change)
     : api_(api),
       options_(options),
-      query_{kube::Resource{"", "pods"}.path(options.ns), "labelSelector=" + kube::escape_component(options.selector)},
+      query_{kube::Resource{"", "pods"}.path(options.ns), "labelSelector=" + http::escape_component(options.selector)},
       on_change_(std::move(on_change)) {
   // A watch that has fallen silent is given up within twice its period.
   query_.period = std::clamp<net::Duration>(options.pods_stale_after / 2, std::chrono::seconds(1), query_.period);

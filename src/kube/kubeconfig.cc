@@ -6,6 +6,7 @@
 #include <map>
 
 #include "http/json_text.h"
+#include "http/path.h"
 #include "http/validator.h"
 #include "kube/node.h"
 #include "net/digest.h"
@@ -194,7 +195,7 @@ void read_impersonation(const Entry& user, Config& config) {
   add("Impersonate-Uid", user.node["as-uid"]);
   for (const Node& group : user.node["as-groups"].children) add("Impersonate-Group", group);
   for (const Node& extra : user.node["as-user-extra"].children) {
-    for (const Node& value : extra.children) add("Impersonate-Extra-" + escape_component(extra.key), value);
+    for (const Node& value : extra.children) add("Impersonate-Extra-" + http::escape_component(extra.key), value);
   }
   if (!config.impersonation.empty() && user.node["as"].text.empty())
     user.refuse(user.node, "as-uid, as-groups and as-user-extra need `as`");

@@ -1,5 +1,6 @@
 #include "kube/mirror.h"
 
+#include "http/path.h"
 #include "kube/decode.h"
 #include "kube/resource.h"
 
@@ -10,8 +11,9 @@ constexpr std::string_view kVerbs = "list and watch";
 
 std::string selector_for(Kind kind, const Text& service) {
   if (service.empty()) return "";
-  return kind == Kind::service ? "fieldSelector=" + escape_component("metadata.name=" + service.str())
-                               : "labelSelector=" + escape_component("kubernetes.io/service-name=" + service.str());
+  return kind == Kind::service
+             ? "fieldSelector=" + http::escape_component("metadata.name=" + service.str())
+             : "labelSelector=" + http::escape_component("kubernetes.io/service-name=" + service.str());
 }
 
 }  // namespace

@@ -1,6 +1,6 @@
 #include "kube/sources.h"
 
-#include <list>
+#include <deque>
 
 #include "kube/discovery.h"
 #include "kube/fetcher.h"
@@ -42,10 +42,7 @@ class ClusterSource {
         api_, options.once, [this] { return has_needed(); },
         [this, namespaces, on_state](const std::vector<Kind>& kinds) {
           if (!kinds.empty()) catch_up_by_ = net::Loop::current().now() + std::chrono::seconds(2);
-          for (const Kind kind : kinds) {
-            for (const std::string& ns : is_namespaced(kind) ? namespaces : std::set<std::string>{""})
-              mirrors_.emplace_back(cluster_, kind, ns, Text(), on_state);
-          }
+          mirror_discovered(kinds, namespaces, on_state);
           on_state();
         });
   }
@@ -73,11 +70,32 @@ class ClusterSource {
  private:
   static constexpr std::array kNeeded{Kind::ingress, Kind::service, Kind::endpoint_slice};
 
+  // HTTP and gRPC routes are read only after the policies that may demand TLS for their backends.
+  void mirror_discovered(std::vector<Kind> kinds, const std::set<std::string>& namespaces,
+                         const std::function<void()>& on_state) {
+    std::vector<Kind> held_back;
+    for (const Kind kind : {Kind::http_route, Kind::grpc_route}) {
+      if (std::ranges::count(kinds, Kind::backend_tls_policy) > 0 && std::erase(kinds, kind) > 0)
+        held_back.push_back(kind);
+    }
+    for (const Kind kind : kinds) {
+      for (const std::string& ns : is_namespaced(kind) ? namespaces : std::set<std::string>{""}) {
+        const auto on_policies = [this, held_back, ns, on_state, position = mirrors_.size()] {
+          if (mirrors_[position].state() == Mirror::State::listed) {
+            for (const Kind route : held_back) mirrors_.emplace_back(cluster_, route, ns, Text(), on_state);
+          }
+          on_state();
+        };
+        mirrors_.emplace_back(cluster_, kind, ns, Text(), kind == Kind::backend_tls_policy ? on_policies : on_state);
+      }
+    }
+  }
+
   ApiClient api_;
   Cluster cluster_;
   Fetcher secrets_;
   Fetcher config_maps_;
-  std::list<Mirror> mirrors_;
+  std::deque<Mirror> mirrors_;
   std::optional<Discovery> discovery_;
   net::Time catch_up_by_;
 };

@@ -34,15 +34,6 @@ bool exempts(std::string_view entry, const Url& server, const std::optional<net:
 
 }  // namespace
 
-std::string escape_component(std::string_view text) {
-  std::string escaped;
-  for (const char c : text) {
-    const bool plain = net::is_alphanumeric(c) || net::contains("-._~", {&c, 1});
-    escaped += plain ? std::string(1, c) : fmt::format("%{:02X}", static_cast<uint8_t>(c));
-  }
-  return escaped;
-}
-
 std::string environment(const char* name) {
   const char* value = std::getenv(name);
   return value ? value : "";

@@ -28,9 +28,6 @@ struct Url {
 // Throws std::runtime_error if the variable is not a URL.
 std::optional<Url> proxy_from_environment(const Url& server);
 
-// For a query's value: escapes all but letters, digits and `-._~`.
-std::string escape_component(std::string_view text);
-
 // Empty if it is not set.
 std::string environment(const char* name);
 

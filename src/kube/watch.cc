@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include "http/path.h"
 #include "kube/json_spans.h"
 #include "net/ascii.h"
 #include "net/number.h"
@@ -40,7 +41,7 @@ void Watch::request() {
   if (watching) {
     const auto duration = std::chrono::ceil<std::chrono::seconds>(jittered(options_.period));
     request.target += fmt::format("watch=true&allowWatchBookmarks=true&timeoutSeconds={}&resourceVersion={}",
-                                  duration.count(), escape_component(version_));
+                                  duration.count(), http::escape_component(version_));
     request.patience = duration + options_.period / 4;
   } else {
     request.target += options_.names_only ? "limit=1" : "limit=500";
@@ -48,7 +49,7 @@ void Watch::request() {
     if (next_page_.empty()) {
       handler_.on_listing();
     } else {
-      request.target += "&continue=" + escape_component(next_page_);
+      request.target += "&continue=" + http::escape_component(next_page_);
     }
   }
   if (options_.names_only) request.accept = watching ? kNames : kNameList;

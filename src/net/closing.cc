@@ -1,5 +1,7 @@
 #include "net/closing.h"
 
+#include <algorithm>
+
 #include "net/tls_session.h"
 
 namespace fairlead::net {
@@ -19,6 +21,8 @@ class Closing final : public Resident, Socket::Handler {
     if (farewell_ == Farewell::lingering) socket_->wake();
     if (farewell_ != Farewell::prompt) wait();
   }
+
+  bool has_undelivered_bytes() const { return !socket_->flushed() || socket_->unacknowledged() > 0; }
 
  private:
   void wait() { timer_.start(Loop::current().draining() ? Duration(kPatienceInDrain) : kPatience); }
@@ -44,7 +48,7 @@ class Closing final : public Resident, Socket::Handler {
 
   void on_timeout() {
     // A slow reader of a complete message is healthy, and keep-alives find a dead one.
-    if (farewell_ == Farewell::lingering && (!socket_->flushed() || socket_->unacknowledged() > 0)) return wait();
+    if (farewell_ == Farewell::lingering && has_undelivered_bytes()) return wait();
     finish();
   }
 
@@ -68,5 +72,12 @@ class Closing final : public Resident, Socket::Handler {
 }  // namespace
 
 void close_socket(std::unique_ptr<Socket> socket, Farewell farewell) { spawn<Closing>(std::move(socket), farewell); }
+
+bool closing_sockets_owe_bytes() {
+  return std::ranges::any_of(Loop::current().residents(), [](const Resident& each) {
+    const auto* closing = dynamic_cast<const Closing*>(&each);
+    return closing && closing->has_undelivered_bytes();
+  });
+}
 
 }  // namespace fairlead::net

@@ -18,5 +18,7 @@ enum class Farewell {
 
 // Takes over a socket whose owner is done with it.
 void close_socket(std::unique_ptr<Socket> socket, Farewell farewell);
+// Whether any that this thread has given up still has bytes for its peer.
+bool closing_sockets_owe_bytes();
 
 }  // namespace fairlead::net

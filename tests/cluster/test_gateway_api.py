@@ -224,3 +224,21 @@ def test_status_is_shared_and_written_only_when_it_changes(
     told(web, "parents", FINE)
     api.patch(web, {"spec": {"parentRefs": [{"name": "foreign"}]}})
     wait_until(lambda: api.get(web)["status"]["parents"] == theirs, "our entry to go")
+
+
+def test_routes_wait_for_the_right_to_read_tls_policies(crds, namespace, create, echo_service, serve_cluster):
+    def allow(name, *rules):
+        role = {"apiGroup": "rbac.authorization.k8s.io", "kind": "Role", "name": name}
+        subjects = [{"kind": "ServiceAccount", "name": "confined", "namespace": "fairlead"}]
+        rules = [{"apiGroups": ["*"], "resources": [kind], "verbs": ["list", "watch"]} for kind in rules]
+        create(objects.make("Role", namespace, name, rules=rules))
+        create(objects.make("RoleBinding", namespace, name, roleRef=role, subjects=subjects))
+
+    echo_service(namespace)
+    create(gateway(namespace=namespace), route(rule(to("echo")), namespace=namespace, hostnames=[HOST]))
+    allow("most", "ingresses", "services", "endpointslices", "gateways", "httproutes")
+    served = serve_cluster("--watch-namespace", namespace, account="confined")
+    served.wait_for_output("backendtlspolicies")
+    assert get(served.plain, HOST).status == 404
+    allow("policies", "backendtlspolicies")
+    wait_for_status(served, 200, HOST)

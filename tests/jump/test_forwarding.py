@@ -5,6 +5,7 @@ import random
 import signal
 import socket
 import struct
+import subprocess
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -166,6 +167,21 @@ def test_there_is_nothing_but_forwarding(jump, alice):
         assert "only forwards to pods" in jump.refusal(alice, *flags)
     assert "forwarding failed" in jump.refusal(alice, "-N", "-R", "2022:worker:22", ExitOnForwardFailure="yes")
     assert "Permission denied (publickey)." in jump.refusal(alice, PubkeyAuthentication="no")
+
+
+def test_a_drain_waits_for_a_slow_pod_to_take_what_a_closed_channel_carried(jump, alice, target):
+    data = random.Random(1).randbytes(MIB)
+    tunnel = Tunnel(jump, alice, target)
+    tunnel.pod.shutdown(socket.SHUT_WR)
+    tunnel.client.popen.stdin.write(data)
+    tunnel.client.popen.stdin.close()
+    jump.line("logout")
+    jump.send_signal(signal.SIGTERM)
+    jump.wait_for_output("draining")
+    with pytest.raises(subprocess.TimeoutExpired):
+        jump.wait(0.3)
+    assert read_all(tunnel.pod) == data
+    assert jump.wait() == 0
 
 
 def test_sigterm_lets_channels_go_on_until_a_second_one(jump, alice, target):
