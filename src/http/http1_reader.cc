@@ -79,6 +79,11 @@ class Events : public beast::basic_parser<IsRequest> {
     head_.reason = reason;
     head_.version = version == 10 ? Version::http1_0 : Version::http1_1;
   }
+  // Newer versions of Beast give trailers a call of their own. This overrides it where it exists.
+  // NOLINTNEXTLINE(modernize-use-override)
+  virtual void on_trailer_field_impl(beast::field known, BeastText name, BeastText value, ErrorCode& error) final {
+    on_field_impl(known, name, value, error);
+  }
   void on_header_impl(ErrorCode&) override {}
   void on_body_init_impl(const boost::optional<uint64_t>&, ErrorCode&) override {}
   size_t on_body_impl(BeastText, ErrorCode&) override { return 0; }
@@ -189,7 +194,9 @@ ChunkReader::Result ChunkReader::read(std::string_view& input) {
   ErrorCode error;
   const size_t used = events.parse(input, error);
   const std::string_view data = std::exchange(events.data, {});
+  if (error == beast::error::header_limit) return {.data = {}, .fault = kTooLarge};
   if (error == beast::error::need_more) {
+    input.remove_prefix(used);  // newer versions take trailers one by one
     return {.data = {}, .needs_more = true, .fault = input.size() >= kMaxHeadBytes ? kTooLarge : Fault{}};
   }
   if (error) return {.data = {}, .fault = events.fault(error)};

@@ -8,7 +8,9 @@
 
 namespace fairlead::http {
 
+namespace {
 using Part = Validator::Part;
+}  // namespace
 
 void BlockReader::add(std::string_view name, std::string_view value) {
   if (fault_) return;
