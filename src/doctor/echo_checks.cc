@@ -1,5 +1,6 @@
 // With `fairlead echo` as the backend, which tells what reached it.
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include "doctor/causes.h"
 #include "doctor/checks.h"

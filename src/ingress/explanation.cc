@@ -1,6 +1,7 @@
 #include "ingress/explanation.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <stdexcept>
 

@@ -1,6 +1,7 @@
 #include "ingress/report.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include "http/json_text.h"
 #include "ingress/companion.h"

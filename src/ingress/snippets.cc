@@ -1,6 +1,7 @@
 #include "ingress/snippets.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include "http/validator.h"
 #include "ingress/values.h"

@@ -1,6 +1,7 @@
 #include "ingress/values.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <stdexcept>
 

@@ -57,8 +57,11 @@ Owned<ssh_key_struct> find_host_key(const std::vector<std::string>& paths) {
     return key;
   }
   ssh_key generated = nullptr;
+#pragma GCC diagnostic push
+#pragma GCC diagnostic ignored "-Wdeprecated-declarations"  // Debian 12's libssh lacks its successor
   if (ssh_pki_generate(SSH_KEYTYPE_ED25519, 0, &generated) != SSH_OK)
     throw std::runtime_error("cannot make a host key");
+#pragma GCC diagnostic pop
   Owned<ssh_key_struct> key(generated);
   if (!paths.empty()) save_host_key(generated, paths.back());
   net::say(fmt::format("host key {} is new, and {}", fingerprint_of(generated),

@@ -26,8 +26,9 @@ void edit_fields(http::Head& head, const std::vector<FieldEdit>& edits) {
     // A backend may read any spelling as the field that the route vouches for.
     if (action != FieldEdit::Action::add) head.status == 0 ? head.erase_every_spelling(name) : head.erase(name);
     if (action == FieldEdit::Action::remove) continue;
-    const auto last = std::find_if(head.fields.rbegin(), head.fields.rend(),
-                                   [&name = name](const auto& field) { return net::equals_nocase(field.name, name); });
+    const auto last = std::find_if(head.fields.rbegin(), head.fields.rend(), [&wanted = name](const auto& field) {
+      return net::equals_nocase(field.name, wanted);
+    });
     if (last == head.fields.rend() || net::equals_nocase(name, "set-cookie")) {
       head.add(head.arena.keep(name), value, http::recognise(name));
     } else {

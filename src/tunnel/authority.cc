@@ -1,6 +1,7 @@
 #include "tunnel/authority.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <stdexcept>
 

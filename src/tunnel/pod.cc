@@ -1,6 +1,7 @@
 #include "tunnel/pod.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 
