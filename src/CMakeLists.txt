@@ -53,7 +53,7 @@ target_include_directories(admin PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/page)
 add_layer(echo server)
 add_layer(demo client)
 add_layer(doctor kube)
-add_layer(api_proxy policy kube)
+add_layer(api_proxy proxy kube)
 add_layer(cli api_proxy tunnel gateway_api admin echo demo doctor)
 target_link_libraries(cli PRIVATE CLI11::CLI11)
 

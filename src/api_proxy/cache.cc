@@ -15,6 +15,8 @@ Evidence evidence_in(const Cache::Write& write, const Metadata& answer) {
   const ApiPath& path = write.path;
   if (write.status == 409 && path.name.empty()) return {.nothing_written = true};
   if (write.status / 100 != 2 || (!path.subresource.empty() && path.subresource != "status")) return {};
+  // A Table has a version, but does not say whether its object is being deleted.
+  if (answer.name.empty() && !answer.is_status) return {};
   // Such an answer's version may be from before the deletion, as when an update removes the last finalizer.
   if (write.method == "DELETE" || answer.deleting) return {.deleted_uid = path.name.empty() ? "" : answer.uid};
   return {.name = answer.name, .version = version_number(answer.version)};
@@ -22,18 +24,20 @@ Evidence evidence_in(const Cache::Write& write, const Metadata& answer) {
 
 }  // namespace
 
+// IPAddresses change as part of a write to a Service, and quotas as part of a write to anything.
+bool Cache::covers(const ApiPath& path) const {
+  if (options_.no_cache || stopped_ || !options_.watch_scope(path.ns)) return false;
+  const std::string family = path.family();
+  return (family != "secrets" || options_.cache_secrets) && family != "ipaddresses.networking.k8s.io" &&
+         family != "resourcequotas";
+}
+
 std::optional<Answer> Cache::answer(const ApiPath& path, const Read& read) {
   const std::string* scope = options_.watch_scope(path.ns);
-  if (options_.no_cache || stopped_ || !scope) return std::nullopt;
   Collections::key_type key{path.family(), path.api_version, *scope};
   auto found = collections_.find(key);
   if (found == collections_.end()) {
-    // IPAddresses change as part of a write to a Service, under names that the write does not show.
-    const std::string& family = std::get<0>(key);
-    if ((family == "secrets" && !options_.cache_secrets) || family == "ipaddresses.networking.k8s.io" ||
-        collections_.size() >= kMostCollections) {
-      return std::nullopt;
-    }
+    if (collections_.size() >= kMostCollections) return std::nullopt;
     const ApiPath place{path.api_version, *scope, path.resource};
     found = collections_.try_emplace(std::move(key), api_, discovery_, place, [this] { keep_within_budget(); }).first;
     if (!sweep_.running()) sweep_.start(options_.cache_idle / 4);
@@ -65,12 +69,13 @@ std::optional<Cache::Write> Cache::enter(const ApiPath& path, std::string_view m
 
 // What the API server changes in other resources before it answers.
 void Cache::enter_side_effects(const ApiPath& path, std::string_view method) {
-  const auto doubt = [&](const char* resource) {
-    if (const auto write = enter({"v1", path.ns, resource, path.name}, method, 0)) explain(*write, {}, {});
+  const auto doubt = [&](const ApiPath& other) {
+    if (const auto write = enter(other, method, 0)) explain(*write, {}, {});
   };
   const std::string family = path.family();
-  if (family == "bindings") doubt("pods");
-  if (family == "services" && method == "DELETE") doubt("endpoints");
+  if (family == "bindings") doubt({"v1", path.ns, "pods"});
+  if (family == "services" && method == "DELETE") doubt({"v1", path.ns, "endpoints", path.name});
+  if (family == "pods" && path.subresource == "eviction") doubt({"policy/v1", path.ns, "poddisruptionbudgets"});
   if (family == "customresourcedefinitions.apiextensions.k8s.io") {
     for (auto& [key, collection] : collections_) {
       if (path.name.empty() ? method == "DELETE" : std::get<0>(key) == path.name) collection.rest({}, {});

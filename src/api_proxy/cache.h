@@ -21,6 +21,8 @@ class Cache {
   Cache(kube::ApiClient& api, Discovery& discovery, const Options& options)
       : api_(api), discovery_(discovery), options_(options) {}
 
+  bool covers(const ApiPath& path) const;
+  // Only for a path that it covers.
   std::optional<Answer> answer(const ApiPath& path, const Read& read);
 
   // To be called before the writer hears anything. If it returns a write, call explain() with what came of its body.
@@ -41,6 +43,7 @@ class Cache {
   kube::ApiClient& api_;
   Discovery& discovery_;
   const Options& options_;
+  CacheGauges gauges_;  // so that they show while there is no collection
   Collections collections_;
   Ledger::Id next_id_ = 0;
   bool stopped_ = false;

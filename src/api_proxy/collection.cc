@@ -96,6 +96,7 @@ void Collection::enter(Ledger::Id id, const ApiPath& written) {
 void Collection::on_listing() {
   objects_.clear();
   bytes_ = 0;
+  note_size();
   ledger_.on_listing();
 }
 
@@ -122,8 +123,14 @@ void Collection::on_json(std::string_view json, bool deleted) {
     objects_.insert(at, object);
     bytes_ += object->footprint();
   }
+  note_size();
   if (!watch_->version().empty()) note_progress();
   on_growth_();
+}
+
+void Collection::note_size() {
+  gauges_.bytes.set(static_cast<int64_t>(bytes_));
+  gauges_.objects.set(std::ssize(objects_));
 }
 
 void Collection::note_progress() {

@@ -10,6 +10,11 @@
 
 namespace fairlead::api_proxy {
 
+struct CacheGauges {
+  net::Gauge bytes{"api_proxy_cache_bytes", "The size of the cache, as --cache-size counts it."};
+  net::Gauge objects{"api_proxy_cache_objects", "Objects in the cache."};
+};
+
 // The cached objects of one resource, in one namespace or in all.
 class Collection final : kube::Watch::Handler {
  public:
@@ -48,6 +53,7 @@ class Collection final : kube::Watch::Handler {
   void on_bookmark() override { note_progress(); }
   void on_watching() override;
   void on_failure(const kube::Response& response) override;
+  void note_size();
   void note_progress();
   void complain(std::string_view why);
 
@@ -68,6 +74,7 @@ class Collection final : kube::Watch::Handler {
   std::vector<std::string> warnings_;
   std::set<StoredObject::Ref, ByKey> objects_;
   size_t bytes_ = 0;
+  CacheGauges gauges_;
 
   Ledger ledger_;
   kube::ApiClient::Ticket discovering_;

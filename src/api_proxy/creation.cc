@@ -79,6 +79,7 @@ class Creation final : public stream::Endpoint {
   struct Found {
     enum class What { absent, ours, not_ours, unknown } what;
     std::string uid{};
+    std::optional<Owner> reference{};  // to our owner, as the object has it
     bool operator==(const Found&) const = default;
   };
   using What = Found::What;
@@ -132,47 +133,55 @@ class Creation final : public stream::Endpoint {
     given_ = format_ == Format::protobuf ? protobuf_metadata(request_.body) : json_metadata(request_.body);
     // Such a PUT is of an object that the caller has read, and says all that it wants of its owners.
     if (request_.head.method == "PUT" && !given_.uid.empty()) return send(request_.body, &Creation::deliver);
-    look();
+    look(&Creation::write_as_found);
   }
 
-  void look() {
+  void look(void (Creation::*then)(const Found&)) {
     const kube::Request request{
         .target = path_.object(),
         .accept = "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1,application/json"};
-    ticket_ = proxy_.api.send(request, [this](const kube::Response& response) { write_as_found(judge(response)); });
+    ticket_ =
+        proxy_.api.send(request, [this, then](const kube::Response& response) { (this->*then)(judge(response)); });
   }
 
   Found judge(const kube::Response& response) const {
     if (!response.ok()) return {response.status == 404 ? What::absent : What::unknown};
-    const Metadata metadata = json_metadata(response.body);
-    const std::string_view annotations = kube::json_member(kube::json_member(response.body, "metadata"), "annotations");
-    const auto annotation = [&](std::string_view name) {
+    const std::string_view metadata = kube::json_member(response.body, "metadata");
+    const std::string uid = kube::json_text(kube::json_member(metadata, "uid"));
+    if (owner_.can_be_referred_to_from(path_.ns)) {
+      for (kube::JsonParts references(kube::json_member(metadata, "ownerReferences")); references.next();) {
+        if (Owner each = Owner::from_json(references.value()); each.uid == owner_.uid) return {What::ours, uid, each};
+      }
+      return {What::not_ours, uid};
+    }
+    const auto annotation = [annotations = kube::json_member(metadata, "annotations")](std::string_view name) {
       return kube::json_text(kube::json_member(annotations, name));
     };
-    const bool ours = owner_.can_be_referred_to_from(path_.ns) ? std::ranges::count(metadata.owner_uids, owner_.uid) > 0
-                                                               : annotation(kOwnerAnnotation) == owner_.key() &&
-                                                                     annotation(kOwnerTypeAnnotation) == owner_.type();
-    return {ours ? What::ours : What::not_ours, metadata.uid};
+    const bool ours = annotation(kOwnerAnnotation) == owner_.key() && annotation(kOwnerTypeAnnotation) == owner_.type();
+    return {ours ? What::ours : What::not_ours, uid};
   }
 
   void write_as_found(const Found& found) {
     if (++looks_ > kMostLooks)
       return end(refusal(409, "the object is being created and deleted all the time; try again"));
-    // If nothing has changed, the failure was the request's own, and the caller should hear it without our additions.
+    // If nothing has changed, the failure was most likely the request's own, and the caller should hear it.
     const bool last = std::exchange(found_, found) == found;
     const bool marked = found.what == What::unknown ? !last : found.what != What::not_ours;
-    Edit edit = marked ? mark() : Edit();
-    // A dry run would show the precondition in its answer.
-    if (last || (is_dry_run() && found.what != What::unknown)) return send(edited(edit), &Creation::on_written);
+    // A reference is one atom to an apply, so another wording of it would be a conflict, or would drop `controller`.
+    Edit edit = found.reference ? Edit{&*found.reference} : marked ? mark() : Edit();
+    // A dry run would show the precondition in its answer. Any other mark has one, even the last time.
+    if ((last && !marked) || (is_dry_run() && found.what != What::unknown)) {
+      return send(edited(edit), &Creation::on_written);
+    }
     if (given_.uid.empty()) edit.uid = found.uid;
     if (found.uid.empty()) edit.version = kImpossibleVersion;
-    send(edited(edit), &Creation::on_conditionally_written);
+    send(edited(edit), last ? &Creation::on_written : &Creation::on_conditionally_written);
   }
 
   void on_conditionally_written(Message& answer) {
     const int status = answer.head.status;
     const bool had_uid = found_ && !found_->uid.empty();
-    status == 409 || (status == 422 && had_uid) ? look() : on_written(answer);
+    status == 409 || (status == 422 && had_uid) ? look(&Creation::write_as_found) : on_written(answer);
   }
 
   // An apply prunes what only its own manager had set. So the mark gets a manager of its own as well, and outlasts
@@ -183,15 +192,22 @@ class Creation final : public stream::Endpoint {
       return deliver(answer);
     }
     const Format format = format_of(answer.head.find("Content-Type").value_or(""));
-    Edit edit = mark();
-    edit.uid = (format == Format::protobuf ? protobuf_metadata(answer.body) : json_metadata(answer.body)).uid;
+    const std::string uid =
+        (format == Format::protobuf ? protobuf_metadata(answer.body) : json_metadata(answer.body)).uid;
+    created_ = std::move(answer);
+    // An answer that is compressed, YAML or a Table does not tell us.
+    uid.empty() ? look(&Creation::claim_mark) : claim_mark({What::ours, uid});
+  }
+
+  void claim_mark(const Found& found) {
     const auto* known = resource();
-    if (edit.uid.empty() || !known) return deliver(answer);
+    if (found.what != What::ours || !known) return deliver(*created_);
+    Edit edit = mark();
+    edit.uid = found.uid;
     const std::string bare =
         fmt::format(R"({{"apiVersion":{},"kind":{},"metadata":{{"name":{}}}}})", http::json_string(path_.api_version),
                     http::json_string(known->kind), http::json_string(path_.name));
-    created_ = std::move(answer);
-    request_.head.target = request_.head.arena.keep(std::string(request.path()) + "?fieldManager=fairlead");
+    request_.head.target = request_.head.arena.keep(std::string(request_.head.path()) + "?fieldManager=fairlead");
     send(edit_json(bare, edit), &Creation::deliver);
   }
 

@@ -36,7 +36,7 @@ class Dependents::Subscriber final : public stream::Responder, public Subscripti
   }
 
   void on_drain() override {
-    peer().write_end(nullptr);
+    if (Subscription::is_linked()) peer().write_end(nullptr);  // or else there is no head yet
     finish({stream::Reason::drained});
   }
 

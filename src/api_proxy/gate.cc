@@ -148,16 +148,18 @@ std::optional<stream::Ending> Gate::admit_request(http::Head& request, std::opti
   const bool narrows = options_.api_prefix.starts_with("/api");
   if (!narrows && !take_prefix(target, options_.api_prefix)) return refusal(404, "this path is outside --api-prefix");
 
-  std::optional<std::string> encoded;
-  if (target.starts_with(kOwnerPrefix)) {
+  bool meant_as_owner = target.starts_with(kOwnerPrefix);
+  if (meant_as_owner) {
     const size_t end = std::min(target.find_first_of("/?", kOwnerPrefix.size()), target.size());
-    encoded = http::percent_decode(target.substr(kOwnerPrefix.size(), end - kOwnerPrefix.size()));
+    owner = Owner::decode(http::percent_decode(target.substr(kOwnerPrefix.size(), end - kOwnerPrefix.size())));
     target = request.arena.keep(http::make_target(target.substr(end)));
-  } else if (const auto basic = policy::Facts{&request}.basic_credentials(); basic && basic->starts_with("ey")) {
-    encoded = basic->substr(0, basic->find(':'));  // base64 of a JSON object, and so not just any user's name
+  } else if (const auto basic = policy::Facts{&request}.basic_credentials()) {
+    owner = Owner::decode(basic->substr(0, basic->find(':')));
+    meant_as_owner = basic->starts_with("eyJ");  // base64 of `{"`, and so not just any user's name
   }
-  if (encoded) owner = Owner::decode(*encoded);
-  if (encoded && !owner) return refusal(400, "the owner is not base64 of JSON with apiVersion, kind, name and uid");
+  if (meant_as_owner && !owner) {
+    return refusal(400, "the owner is not base64 of JSON with apiVersion, kind, name and uid");
+  }
 
   if (std::string_view rest = target; narrows && !take_prefix(rest, options_.api_prefix)) {
     return refusal(404, "this path is outside --api-prefix");

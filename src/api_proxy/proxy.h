@@ -4,6 +4,7 @@
 #include "api_proxy/dependents.h"
 #include "api_proxy/gate.h"
 #include "client/client.h"
+#include "proxy/access_log.h"
 #include "server/service.h"
 
 namespace fairlead::api_proxy {
@@ -22,6 +23,10 @@ struct Proxy final : server::Service {
   Discovery discovery{api};
   Cache cache{api, discovery, options};
   Dependents dependents{api, discovery, options};
+  proxy::AccessLog log{nullptr};  // it writes no lines, but counts
+  net::Counter answers{"api_proxy_requests_total",
+                       "Requests for the API, by whether the cache answered, might have, or could not have.",
+                       {{"cache", {"hit", "miss", "forwarded"}}}};
   net::Time quiet_until;  // failures are logged only so often
 };
 

@@ -5,6 +5,7 @@
 
 #include "api_proxy/proxy.h"
 #include "api_proxy/unix_socket.h"
+#include "cli/admin_ports.h"
 #include "cli/cluster_flags.h"
 #include "cli/commands.h"
 #include "cli/running.h"
@@ -18,6 +19,7 @@ namespace {
 struct ApiProxyOptions {
   api_proxy::Options proxy;
   ListenOptions listen;
+  AdminOptions admin;
   unsigned port = 8888;
   std::string unix_socket;
   std::string kubeconfig;
@@ -68,8 +70,12 @@ int run_api_proxy(ApiProxyOptions& options) {
     throw std::invalid_argument(fmt::format(
         "--address {} is not loopback, and whoever reaches it would act with our credentials; add --token-file", host));
   }
+  admin::Subject subject{"api-proxy", [&] { return !running.draining(); }, {"http", "websocket", "spdy"}};
+  if (const auto* files = running.certificates()) subject.certificates = [files] { return files->in_use(); };
+  AdminPorts admin(options.admin, std::move(subject));
   running.drain_on_signals();
   running.announce();
+  admin.start();
   running.start();
   std::optional<api_proxy::UnixSocket> socket_file;
   if (on_socket_file) {
@@ -140,6 +146,7 @@ void add_api_proxy(Flags& program) {
   flags.duration("--keepalive", options.keepalive, "As in kubectl; TCP keep-alives are always on", true);
   flags.duration("--drain-timeout", options.listen.settings.drain_timeout, "How long streams may go on after SIGTERM",
                  true);
+  add_admin_flags(flags, options.admin);
   flags.action([&options] { return run_api_proxy(options); });
   add_owner_kubeconfig(flags);
 }

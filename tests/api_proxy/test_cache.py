@@ -115,7 +115,8 @@ def test_what_is_never_watched(start_proxy, between, namespace, maps):
     uncached = start_proxy("--no-cache", kubeconfig=between.kubeconfig).caller
     assert uncached.get(maps).status == 200
     scoped = start_proxy(kubeconfig=between.kubeconfig, env={"WATCH_NAMESPACE": f"other, {namespace}"}).caller
-    for path in (secrets, "/api/v1/configmaps", "/api/v1/namespaces/default/configmaps", "/api/v1/nodes"):
+    quotas = f"/api/v1/namespaces/{namespace}/resourcequotas"  # any write may change one
+    for path in (secrets, quotas, "/api/v1/configmaps", "/api/v1/namespaces/default/configmaps", "/api/v1/nodes"):
         assert scoped.get(path).status == 200
     scoped.cached(maps)
     assert [path.partition("?")[0] for path, _ in between.requests if "limit=500" in path] == [maps]

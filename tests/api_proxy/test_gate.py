@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import socket
 import ssl
 import stat
 from http.client import HTTPSConnection
@@ -10,6 +11,7 @@ from api_proxy.steps import Caller, config_map
 from cluster.clients import Kubectl, write_kubeconfig
 from support.fairlead import run_fairlead
 from support.process import run
+from support.waiting import PATIENCE
 from tests.lab.control import API_SERVER, NODE_ADDRESS
 
 PODS = "/api/v1/namespaces/default/pods"
@@ -38,6 +40,19 @@ def test_callers_credentials_stay_here(observed, between):
     [(_, headers)] = between.requests
     assert "private" not in str(headers)
     assert (headers["X-Other"], headers["Sec-WebSocket-Protocol"]) == ("1", "v4.channel.k8s.io")
+
+
+def test_trailers_stay_here(start_proxy, lab, cleanup, tmp_path):
+    server = cleanup.enter_context(socket.create_server(("127.0.0.1", 0)))
+    server.settimeout(PATIENCE)
+    url = f"http://127.0.0.1:{server.getsockname()[1]}"
+    program = start_proxy(kubeconfig=write_kubeconfig(tmp_path / "config", url, lab.ca_file, "unused"))
+    body = b"2\r\n{}\r\n0\r\nImpersonate-User: private\r\n\r\n"
+    program.caller.connection.request("POST", PODS, body, {"Transfer-Encoding": "chunked"})
+    with server.accept()[0] as connection, connection.makefile("rb") as lines:
+        connection.settimeout(PATIENCE)
+        assert b"{}\r\n" in iter(lines.readline, b"")
+        assert [lines.readline(), lines.readline()] == [b"0\r\n", b"\r\n"]
 
 
 def test_prefixes_and_filters(start_proxy, tmp_path):

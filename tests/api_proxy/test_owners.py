@@ -1,5 +1,6 @@
 """What is created gets its owner, once, and what existed does not."""
 
+import base64
 import contextlib
 import json
 from http.client import HTTPConnection
@@ -92,6 +93,43 @@ def test_apply_marks_what_it_creates_and_no_later_apply_prunes_it(proxy, direct,
         assert owners_of(caller.must("PATCH", path, config_map("applied", {"a": f"{number}"}), APPLY)) == owners_of(dry)
     conflict = f"{maps}/applied?fieldManager=rival", config_map("applied", {"a": "x"}), APPLY
     assert mine.send("PATCH", *conflict)[::2] == direct.send("PATCH", *conflict)[::2]
+
+
+@pytest.mark.parametrize("form", [{"Accept": "application/yaml"}, {"Accept-Encoding": "gzip"}])
+def test_the_mark_outlasts_applies_whatever_form_the_answer_has(proxy, direct, owner, maps, form):
+    path, item = f"{maps}/applied?fieldManager=test", config_map("applied", {"bulk": "x" * 200_000})
+    made = proxy.owned_by(owner).send("PATCH", path, item, APPLY | form)
+    assert (made.status, made.body.startswith((b"apiVersion:", b"\x1f\x8b"))) == (201, True)
+    assert owners_of(direct.must("PATCH", path, config_map("applied"), APPLY)) == [reference_to(owner)]
+
+
+def test_an_apply_leaves_a_controllers_reference_as_it_is(proxy, direct, owner, maps):
+    references = [reference_to(owner) | {"controller": True, "blockOwnerDeletion": True}]
+    direct.must("POST", maps, config_map("a", ownerReferences=references))
+    for query in ("fieldManager=test", "fieldManager=test&force=true"):
+        assert owners_of(proxy.owned_by(owner).must("PATCH", f"{maps}/a?{query}", config_map("a"), APPLY)) == references
+
+
+def test_a_user_name_is_an_owner_only_if_it_holds_one(proxy, owner, namespace, maps):
+    def create_as(user: bytes):
+        headers = {"Authorization": b"Basic " + base64.b64encode(user + b":unused")}
+        return proxy.send("POST", maps, config_map("", generateName="a-"), headers)
+
+    indented = json.dumps(reference_to(owner) | {"namespace": namespace}, indent=2)
+    assert owners_of(create_as(base64.b64encode(indented.encode())).json()) == [reference_to(owner)]
+    assert (create_as(b"eyal").status, create_as(base64.b64encode(b'{"kind":"A"}')).status) == (201, 400)
+
+
+def test_nothing_is_adopted_that_comes_and_goes(observed, between, direct, owner, maps):
+    def exists_only_for_writes(request):
+        if request.command == "PATCH":
+            direct.must("POST", maps, config_map("raced"))
+        elif request.path == f"{maps}/raced":
+            direct.send("DELETE", request.path)
+
+    between.before = exists_only_for_writes
+    reply = observed.owned_by(owner).send("PATCH", f"{maps}/raced?fieldManager=test", config_map("raced"), APPLY)
+    assert (reply.status, owners_of(direct.must("GET", f"{maps}/raced"))) == (409, [])
 
 
 def test_nothing_is_adopted_even_if_it_appears_at_the_last_moment(observed, between, direct, owner, maps):

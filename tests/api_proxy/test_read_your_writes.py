@@ -9,6 +9,7 @@ from support.waiting import wait_until
 
 FINALIZER = {"finalizers": ["fairlead.test/hold"]}
 YAML = {"Accept": "application/yaml"}
+TABLE = {"Accept": "application/json;as=Table;g=meta.k8s.io;v=v1"}
 CHANGE = {"data": {"new": "yes"}}
 
 
@@ -31,6 +32,9 @@ def test_each_kind_of_write_is_seen_before_its_event(observed, between, direct, 
             ("PATCH", "/a?fieldManager=test", new("a", **FINALIZER), APPLY),
             ("DELETE", "/a", None, {}),
             ("PATCH", "/a", {"metadata": {"finalizers": None}}, MERGE),
+            ("POST", "", new("a", **FINALIZER), {}),
+            ("DELETE", "/a", None, {}),
+            ("PATCH", "/a", {"metadata": {"finalizers": None}}, MERGE | TABLE),
         ]
         direct.must("POST", collection, new("bystander"))
         for method, rest, body, headers in writes:
@@ -70,6 +74,21 @@ def test_writes_whose_answers_say_little(observed, between, direct, namespace, m
         assert_agree(observed, direct, maps, f"{maps}/doomed", second_version)
     assert b"doomed" not in observed.cached(maps).body
     direct.must("DELETE", f"{controllers}/a")
+
+
+def test_an_eviction_may_change_a_budget(observed, between, direct, namespace):
+    pods, budgets = (
+        f"/api/v1/namespaces/{namespace}/pods",
+        f"/apis/policy/v1/namespaces/{namespace}/poddisruptionbudgets",
+    )
+    spec = {"schedulerName": "none", "containers": [{"name": "c", "image": "none"}]}
+    direct.must("POST", pods, {"metadata": {"name": "a"}, "spec": spec})
+    observed.cached(budgets)
+    with between.events_held():
+        direct.must("POST", budgets, {"metadata": {"name": "changed"}, "spec": {"minAvailable": 0}})
+        eviction = {"apiVersion": "policy/v1", "kind": "Eviction", "metadata": {"name": "a"}}
+        observed.must("POST", f"{pods}/a/eviction", eviction)
+        assert b"changed" in observed.get(budgets).body
 
 
 def test_a_conflict_or_a_lost_answer_is_followed_by_a_fresh_read(observed, between, direct, maps):
