@@ -23,7 +23,8 @@ from support.waiting import PATIENCE, wait_until
 
 def start_watch(program, path, cleanup):
     connection = cleanup.enter_context(contextlib.closing(HTTPConnection(*program.plain.address, timeout=PATIENCE)))
-    connection.request("GET", f"{path}?watch=true")
+    # With no version, the API server may give up waiting for its own cache, and end the watch.
+    connection.request("GET", f"{path}?watch=true&resourceVersion=0")
     return connection.getresponse()
 
 
