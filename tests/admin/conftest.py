@@ -2,7 +2,7 @@
 
 import pytest
 
-from ingress.conftest import connect_tls, other, site  # noqa: F401
+from ingress.conftest import connect_tls, other, site, tcp_port  # noqa: F401
 from support.admin import ADMIN
 from wire.conftest import (  # noqa: F401
     backend,

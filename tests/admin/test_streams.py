@@ -3,7 +3,7 @@
 import re
 
 from ingress.objects import basic, ingress, key_pair, secret, service
-from ingress.test_transport import tcp_port, tcp_site  # noqa: F401
+from ingress.test_transport import tcp_site
 from support.admin import api, close_stream, fetch, metrics, open_streams, streams_command
 from support.certificates import Authority
 from support.fairlead import Fairlead, run_fairlead
@@ -61,7 +61,7 @@ def test_a_closed_request_is_answered_if_it_still_can_be(gateway, connect, backe
     assert "an operator closed" in assert_gateway_error(waiting, 503)
 
 
-def test_a_tcp_stream_is_listed_counted_and_closed(site, dial, backend, tcp_port):  # noqa: F811
+def test_a_tcp_stream_is_listed_counted_and_closed(site, dial, backend, tcp_port):
     gateway = tcp_site(site, tcp_port, "default/app:80")
     wire = dial(tcp_port)
     assert_flows(wire, backend.accept())
