@@ -17,6 +17,9 @@ void add_doctor(Flags& program) {
   flags.list("--ca", "FILE", options.authorities, "Extra trust for the proxy's certificate");
   flags.duration("--timeout", options.timeout, "The deadline for all checks together, --idle aside");
   flags.toggle("--json", options.json, "Print JSON");
+  // In a gateway's pod, these hold its targets and its users' tokens; and the URL may be anyone's.
+  flags.ignore_variable("--target");
+  flags.ignore_variable("--token-file");
   flags.action([&options] { return doctor::run(options); });
 }
 

@@ -106,6 +106,8 @@ void Flags::duration(const std::string& flag, net::Duration& into, const std::st
   with_variable(app_.add_option_function<std::string>(flag, assign, described), flag)->type_name("DURATION");
 }
 
+void Flags::ignore_variable(const std::string& flag) { app_.get_option(flag)->envname(""); }
+
 void Flags::argument(const std::string& name, std::string& into, const std::string& help, Need need) {
   app_.add_option(name, into, help)->type_name("")->required(need == Need::required);
 }

@@ -31,6 +31,8 @@ class Flags {
                 const std::string& help);
   void toggle(const std::string& flag, bool& into, const std::string& help);
   void duration(const std::string& flag, net::Duration& into, const std::string& help, bool zero_allowed = false);
+  // For a flag whose variable may have been set for another command, with another meaning.
+  void ignore_variable(const std::string& flag);
 
   enum class Need { required, optional };
   void argument(const std::string& name, std::string& into, const std::string& help, Need need = Need::required);

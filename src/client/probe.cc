@@ -93,7 +93,7 @@ class Probe::Runner final : public stream::Endpoint {
   // False if the step has to wait.
   bool take(const Step& step) {
     if (const auto* data = std::get_if<std::string>(&step)) {
-      is_websocket() ? codec_.send(*data, true) : peer().write_data(*data);
+      is_websocket() ? codec_.send(*data, /*text=*/false) : peer().write_data(*data);
     } else if (const auto* time = std::get_if<net::Duration>(&step)) {
       pause_.start(*time);
       return false;

@@ -75,6 +75,13 @@ inline constexpr Cause kCredentials{
     .fix = "pass a token that has access with --token-file",
 };
 
+inline constexpr Cause kRateLimited{
+    .id = "rate-limited",
+    .summary = "too many requests came at once, so this one shows nothing else",
+    .breaks = "these checks, and clients that send bursts, as kubectl does",
+    .fix = "allow a burst of 30 requests from this address, and try again",
+};
+
 inline constexpr Cause kBackendCertificate{
     .id = "backend-certificate",
     .summary = "the proxy's TLS to the backend seems to fail, most often for an untrusted backend certificate",
@@ -190,6 +197,20 @@ inline constexpr Cause kTunnelBroken{
     .summary = "the upgrade is accepted, but the stream does not work",
     .breaks = "WebSockets and kubectl's streams, which hang or end at once",
     .fix = "after a 101, relay bytes both ways unchanged; look for a firewall or a proxy that inspects them",
+};
+
+inline constexpr Cause kTunnelRefused{
+    .id = "tunnel-refused",
+    .summary = "the request reaches Fairlead's tunnel, which refuses it",
+    .breaks = "SSH and other tunnels that are asked for in this way",
+    .fix = "see what its answer says; the proxy must pass Sec-WebSocket-* and the token, and add no Origin",
+};
+
+inline constexpr Cause kTunnelPathLost{
+    .id = "tunnel-path-lost",
+    .summary = "the gateway is reached, but not its answers under /.fairlead/",
+    .breaks = "Fairlead's own client: login, ssh and connect",
+    .fix = "send /.fairlead/ to the gateway too; look for a rule that denies paths with a leading dot",
 };
 
 inline constexpr Cause kH2cRefused{

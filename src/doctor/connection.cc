@@ -142,17 +142,13 @@ Verdict check_alpn(const Patient& patient, const Greeting& greeting) {
   return tries_grpc ? fail(cause::kNoHttp2, chosen) : pass(chosen + "; only gRPC needs h2");
 }
 
-bool is_loopback(const net::Address& address) {
-  return net::any_contains({net::Cidr::parse("127.0.0.0/8"), net::Cidr::parse("::1")}, address);
-}
-
 }  // namespace
 
 std::string check_connection(Patient& patient, Examination& examination) {
   std::vector<net::Address> addresses;
   Greeting greeting;
   examination.settle("dns", [&] { return check_dns(patient, addresses); });
-  if (!patient.token.empty() && !patient.is_tls() && !std::ranges::all_of(addresses, is_loopback)) {
+  if (!patient.token.empty() && !patient.is_tls() && !std::ranges::all_of(addresses, &net::Address::is_loopback)) {
     throw std::invalid_argument("--token-file: the token would cross the network in the clear; use an https:// URL");
   }
   if (addresses.empty()) examination.obstruct("there is no address");

@@ -88,6 +88,7 @@ Verdict check_half_close(const Patient& patient) {
                                            .until([](const Transcript& so_far) { return !so_far.body.empty(); }));
   if (seen.passed) return pass("the backend's last message arrived after our FIN");
   if (seen.status != 101) return skip("needs a WebSocket");
+  if (was_hurried(seen, seen.elapsed - seen.in_last_step)) return too_slow();
   return fail(cause::kHalfClose, seen.timed_out ? "our FIN got no reply" : "closed before the reply to our FIN");
 }
 
@@ -107,6 +108,7 @@ Verdict check_grpc(const Patient& patient) {
     return pass("HTTP/2 to the backend, 3 messages each way in turn, status 0 in the trailers");
   }
   if (!stream.timed_out) return judge_failed_call(patient, stream);
+  if (was_hurried(stream, unary.elapsed)) return too_slow();
   return fail(cause::kGrpcStalls, fmt::format("a unary call works; a stream stalled after {} of 3 replies",
                                               stream.body.size() / message.size()));
 }
@@ -134,6 +136,7 @@ Verdict check_body_cap(const Patient& patient) {
   const Transcript seen =
       patient.send(Probe::post(echo_path(patient), kSent).send(std::string(kSent, 'x')).end().until_end());
   if (seen.status == 413) return fail(cause::kBodyCap, "a body of 4 MiB is " + describe(seen));
+  if (is_throttled(seen)) return judge_failure(patient, seen);
   if (seen.timed_out) return too_slow();
   if (!seen.passed || number_received(seen, "body_bytes") != kSent) {
     return fail(cause::kNoAnswer, "a body of 4 MiB did not arrive whole: " + describe(seen));
@@ -141,15 +144,17 @@ Verdict check_body_cap(const Patient& patient) {
   // Most limits act on the announced length, so a larger one is tried without sending it.
   const net::Duration wait = std::min(seen.elapsed + std::chrono::milliseconds(100), patient.time_left() / 2);
   const Transcript large = patient.send(Probe::post(echo_path(patient), 100 * kMiB).send("x").pause(wait));
-  if (large.status == 413) return fail(cause::kBodyCap, "4 MiB arrived, but a length of 100 MiB is " + describe(large));
-  return pass("4 MiB arrived, and a length of 100 MiB was not refused");
+  if (large.passed) return pass("4 MiB arrived, and a length of 100 MiB was not refused");
+  if (large.timed_out && large.status == 0) return too_slow();
+  const std::string evidence = "4 MiB arrived; for a length of 100 MiB, " + describe(large);
+  return large.status / 100 == 4 && !is_throttled(large) ? fail(cause::kBodyCap, evidence) : skip(evidence);
 }
 
 Verdict check_header_cap(const Patient& patient) {
   const std::vector<std::string> sent = {std::string(12 * 1024, 'x')};
   const Transcript seen = patient.send(Probe::get(echo_path(patient)).with("X-Large", sent[0]).until_end());
   if (values_received(seen, "x-large") == sent) return pass("a header of 12 KiB arrived");
-  if (seen.timed_out) return judge_failure(patient, seen);
+  if (seen.timed_out || is_throttled(seen)) return judge_failure(patient, seen);
   return fail(cause::kHeaderCap, "a header of 12 KiB did not arrive: " + describe(seen));
 }
 

@@ -16,13 +16,14 @@ std::string gist_of(const Transcript& seen) {
   if (body.starts_with('<') || net::contains(seen.field("content-type"), "html")) return "";
   const std::string gist = body.starts_with('{') ? kube::parse_json(body)["message"].text
                                                  : std::string(body.substr(0, body.find_first_of("\r\n")));
-  return gist.size() > kLongest ? gist.substr(0, kLongest) + "..." : gist;
+  // Between words, since a part of the token would not be recognised and hidden.
+  return gist.size() > kLongest ? gist.substr(0, std::min(gist.rfind(' ', kLongest), kLongest)) + "..." : gist;
 }
 
-// Its query may hold a secret.
+// Its query or fragment may hold a secret.
 std::string_view location_of(const Transcript& seen) {
-  std::string_view location = seen.field("location");
-  return net::take_until(location, '?');
+  const std::string_view location = seen.field("location");
+  return location.substr(0, location.find_first_of("?#"));
 }
 
 bool says(const Transcript& seen, std::initializer_list<std::string_view> phrases) {
@@ -59,6 +60,7 @@ std::string describe(const Transcript& seen) {
 
 bool is_redirect(const Transcript& seen) { return seen.status / 100 == 3 && !seen.field("location").empty(); }
 bool is_denial(const Transcript& seen) { return seen.status == 401 || seen.status == 403; }
+bool is_throttled(const Transcript& seen) { return seen.status == 429; }
 bool is_from_echo(const Transcript& seen) { return !seen.field("fairlead-echo").empty(); }
 
 bool is_gateway_error(const Transcript& seen) {
@@ -75,6 +77,7 @@ Verdict judge_failure(const Patient& patient, const Transcript& seen) {
     return fail(cause::kBackendCertificate, evidence + ", not the 502 of a backend that is down");
   if (is_gateway_error(seen)) return fail(cause_of_gateway_error(seen, cause::kBackendUnreachable), evidence);
   if (is_redirect(seen)) return fail(cause::kRedirected, evidence);
+  if (is_throttled(seen)) return fail(cause::kRateLimited, evidence);
   // A real backend is right to refuse a stranger.
   if (is_denial(seen) && patient.token.empty() && !patient.client.empty()) {
     return skip("needs --token-file: " + evidence);
@@ -98,6 +101,7 @@ Verdict judge_redirect(const Patient& patient, const Transcript& handshake) {
 Verdict judge_failed_upgrade(const Patient& patient, const Transcript& seen, bool http2_behind) {
   const std::string evidence = describe(seen);
   if (is_redirect(seen)) return skip(evidence);
+  if (seen.status == 101 && was_hurried(seen, seen.elapsed - seen.in_last_step)) return too_slow();
   if (seen.status == 101) return fail(cause::kTunnelBroken, evidence + (seen.ended ? ", then the stream ended" : ""));
   if (seen.status / 100 == 2 && is_from_echo(seen)) {
     const std::string_view version = seen.field("fairlead-echo");
@@ -110,7 +114,7 @@ Verdict judge_failed_upgrade(const Patient& patient, const Transcript& seen, boo
   if (is_gateway_error(seen) && http2_behind) {
     return fail(cause::kUpgradeToHttp2, evidence + ", while other requests reach a backend that speaks HTTP/2");
   }
-  const bool refused = seen.status / 100 == 4 && (!is_denial(seen) || patient.client.empty());
+  const bool refused = seen.status / 100 == 4 && !is_throttled(seen) && (!is_denial(seen) || patient.client.empty());
   return refused ? fail(cause::kUpgradeRefused, evidence) : judge_failure(patient, seen);
 }
 
@@ -157,6 +161,10 @@ Verdict check_watch(const Patient& patient, Probe watch, net::Duration length) {
 }
 
 Verdict too_slow() { return skip("there was no time to tell; raise --timeout"); }
+
+bool was_hurried(const Transcript& seen, net::Duration usual) {
+  return seen.timed_out && seen.in_last_step < 2 * usual;
+}
 
 void start_idle_check(const Patient& patient, Examination& examination, std::string_view check, const Probe& probe,
                       size_t opening_steps) {

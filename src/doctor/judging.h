@@ -11,6 +11,7 @@ std::string describe(const Transcript& seen);
 
 bool is_redirect(const Transcript& seen);
 bool is_denial(const Transcript& seen);
+bool is_throttled(const Transcript& seen);
 // The proxy's own answer that it could not get the backend's.
 bool is_gateway_error(const Transcript& seen);
 bool is_from_echo(const Transcript& seen);
@@ -31,6 +32,8 @@ Verdict confirm_slowly(const std::function<Verdict(net::Duration pause)>& attemp
 // `watch` gets a line at once, and ends after `length`.
 Verdict check_watch(const Patient& patient, Probe watch, net::Duration length);
 Verdict too_slow();
+// Whether the deadline came too soon to call it a stall, where an answer takes up to `usual`.
+bool was_hurried(const Transcript& seen, net::Duration usual);
 
 // With --idle, starts a check that `probe` passes. It takes `opening_steps` to get to its silence.
 void start_idle_check(const Patient& patient, Examination& examination, std::string_view check, const Probe& probe,

@@ -33,10 +33,13 @@ Verdict judge_api_server(const Patient& patient, const Transcript& seen) {
 Verdict check_api_path(const Patient& patient, const Transcript& version) {
   const std::string& prefix = patient.url.path;
   if (version_in(version).empty()) {
-    if (version.status == 401) return judge_failure(patient, version);
+    if (!version.passed && version.status != 403 && version.status != 404) return judge_failure(patient, version);
     const std::string evidence = fmt::format("{}/version is {}", prefix, describe(version));
     if (net::contains(version.body, R"(path \"/version\")")) return pass(evidence);
-    return fail(prefix.empty() ? cause::kPathChanged : cause::kPrefixKept, evidence);
+    // With the prefix, the path is one that the server does not have, and a 403 names it.
+    const bool names_another =
+        net::contains(version.body, R"(path \")") && !net::contains(version.body, prefix + "/version");
+    return fail(prefix.empty() || version.passed || names_another ? cause::kPathChanged : cause::kPrefixKept, evidence);
   }
   if (!prefix.empty() && !version_in(patient.send(Probe::get(prefix + prefix + "/version").until_end())).empty()) {
     return fail(cause::kPrefixTwice, fmt::format("{0}{0}/version arrived as /version", prefix));

@@ -28,9 +28,10 @@ Transcript resume_unknown_session(const Patient& patient) {
   return patient.send(ray_call("/ray.rpc.RayletDataStreamer/Datapath").with("reconnecting", "True").until_end());
 }
 
-Verdict judge_datapath(const Patient& patient, const Transcript& seen) {
+Verdict judge_datapath(const Patient& patient, const Transcript& seen, net::Duration usual) {
   const std::string_view status = seen.field("grpc-status");
   if (status == "5" || status == "9") return pass("Datapath answered while its request was still open");
+  if (was_hurried(seen, usual)) return too_slow();
   if (seen.timed_out) return fail(cause::kGrpcStalls, "a unary call works, but Datapath got " + describe(seen));
   return judge_failed_call(patient, seen);
 }
@@ -53,7 +54,8 @@ Transcript check_ray(const Patient& patient, Examination& examination) {
   });
   if (!ping.passed) examination.obstruct("Ray was not reached");
   Transcript datapath;
-  examination.settle("stream", [&] { return judge_datapath(patient, datapath = resume_unknown_session(patient)); });
+  examination.settle("stream",
+                     [&] { return judge_datapath(patient, datapath = resume_unknown_session(patient), ping.elapsed); });
   examination.settle("underscores", [&] { return judge_client_id(datapath); });
   start_idle_check(patient, examination, "idle-grpc", ray_ping(patient.options.idle), 0);
   return ping;

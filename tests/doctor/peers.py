@@ -2,19 +2,14 @@
 
 import contextlib
 import json
-import os
-import shutil
 import socket
 import tempfile
 from pathlib import Path
 from typing import NamedTuple
 
-import pytest
-
+from support.peers import find_peer, listens, nginx_config, reserved_port
 from support.process import Process
 from support.waiting import wait_until
-
-TOOLS = Path(os.environ.get("FAIRLEAD_TOOLS", "/var/tmp/fairlead-tools"))
 
 
 class Setup(NamedTuple):
@@ -26,11 +21,9 @@ class Setup(NamedTuple):
 
 def nginx(server: str, listen: str = "", request_buffering: str = "off") -> Setup:
     """Buffered uploads, which are its default, would cost each report a second."""
-    folders = "".join(f"{kind}_temp_path <folder>;" for kind in ("client_body", "proxy", "fastcgi", "scgi", "uwsgi"))
-    config = f"""daemon off; master_process off; user root; pid <folder>/pid; events {{}}
-        http {{ access_log off; proxy_request_buffering {request_buffering}; {folders}
-        server {{ listen 127.0.0.1:<port> {listen}; {server} }} }}"""
-    return Setup("nginx", "-e stderr -c <folder>/proxy.conf", config)
+    http = f"""access_log off; proxy_request_buffering {request_buffering};
+        server {{ listen 127.0.0.1:<port> {listen}; {server} }}"""
+    return Setup("nginx", "-e stderr -c <folder>/proxy.conf", nginx_config("<folder>", http))
 
 
 def haproxy(rules: str = "", server: str = "<echo>", bind: str = "", tuning: str = "") -> Setup:
@@ -62,29 +55,19 @@ def traefik(url: str = "http://<echo>", middlewares: list[dict] | None = None, *
 
 
 def _has_routes(setup: Setup, port: int) -> bool:
-    with contextlib.suppress(ConnectionRefusedError), socket.create_connection(("127.0.0.1", port)) as connection:
-        if setup.name != "Traefik":  # which listens first, and answers 404 meanwhile
-            return True
+    if not listens(port):
+        return False
+    if setup.name != "Traefik":  # which listens first, and answers 404 meanwhile
+        return True
+    with socket.create_connection(("127.0.0.1", port)) as connection:
         connection.sendall(b"GET / HTTP/1.0\r\nHost: localhost\r\n\r\n")
         return b" 404 " not in connection.recv(16)
-    return False
-
-
-@contextlib.contextmanager
-def reserved_port():
-    """Refuses connections, and is given to nobody else, but a server can still listen on it."""
-    with socket.socket() as holder:
-        holder.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
-        holder.bind(("127.0.0.1", 0))
-        yield holder.getsockname()[1]
 
 
 @contextlib.contextmanager
 def running(setup: Setup, directory: Path, **values: object):
     """Gives the proxy's host and port. Each `<name>` in the setup is replaced by its value."""
-    program = shutil.which(setup.name.lower(), path=f"{TOOLS}/bench/bin:/usr/sbin")
-    if not program:
-        pytest.skip(f"{setup.name} is not installed; ./dev test does that, with micromamba on PATH")
+    program = find_peer(setup.name)
     folder = Path(tempfile.mkdtemp(dir=directory))
     with reserved_port() as port:
 

@@ -5,13 +5,17 @@ import os
 import pty
 import socket
 import subprocess
+import threading
+import time
 
 import pytest
 
-from doctor.peers import nginx, reserved_port
+from doctor.peers import nginx
 from doctor.reports import doctor
 from support.fairlead import BINARY, run_fairlead
+from support.peers import reserved_port
 from support.process import Process
+from tunnel.servers import TcpServer
 
 IDLE = {"idle-websocket", "idle-watch", "idle-grpc"}
 
@@ -61,10 +65,43 @@ def test_the_token_goes_only_to_a_verified_peer_and_is_never_shown(start_peer, c
     assert "got []" in doctor(url, "--token-file", tmp_path / "token").checks["backend"]["evidence"]
 
 
-def test_a_redirect_is_not_followed(start_peer):
+def test_a_long_answer_is_not_cut_in_the_middle_of_the_token(start_peer, tmp_path):
+    (tmp_path / "token").write_text("open-sesame-and-then-some")
+    url = "http://" + start_peer(nginx(f"return 403 '{'x' * 140} $http_authorization';"))
+    assert doctor(url, "--token-file", tmp_path / "token").checks["backend"]["evidence"].endswith('x Bearer..."')
+
+
+def test_a_gateways_variables_send_no_token(start_peer, tmp_path):
+    (tmp_path / "users.csv").write_text("alices-token,alice,1\n")
+    url = "http://" + start_peer(nginx("return 403 'got [$http_authorization]';"))
+    variables = {"FAIRLEAD_TOKEN_FILE": str(tmp_path / "users.csv"), "FAIRLEAD_TARGET": "app=127.0.0.1:22"}
+    assert "got []" in run_fairlead("doctor", url, "--timeout", "20", env=variables).stdout
+
+
+def test_a_slow_link_is_not_taken_for_a_stall(echo):
+    def carry(source, sink, delay):
+        with contextlib.suppress(OSError):
+            while data := source.recv(1 << 16):
+                time.sleep(delay)
+                sink.sendall(data)
+            sink.shutdown(socket.SHUT_WR)
+
+    def relay(client):
+        with socket.create_connection(echo.plain.address) as backend:
+            threading.Thread(target=carry, args=(client, backend, 0), daemon=True).start()
+            carry(backend, client, 0.5)
+
+    with TcpServer(relay) as link:
+        report = doctor(f"http://{link.authority}", timeout="1900ms")
+    assert "websocket" in report.having("skip"), report
+    assert not {"tunnel-broken", "grpc-stalls", "half-close"} & set(report.causes.values()), report
+
+
+@pytest.mark.parametrize("mark", ["?", "#"])
+def test_a_redirect_is_not_followed(start_peer, mark):
     with socket.create_server(("127.0.0.1", 0)) as elsewhere:
-        location = f"http://127.0.0.1:{elsewhere.getsockname()[1]}/?state=secret"
-        report = doctor(f"http://{start_peer(nginx(f'return 302 {location};'))}")
+        location = f"http://127.0.0.1:{elsewhere.getsockname()[1]}/{mark}state=secret"
+        report = doctor(f"http://{start_peer(nginx(f'return 302 {location!r};'))}")
         elsewhere.setblocking(False)
         with pytest.raises(BlockingIOError):
             elsewhere.accept()

@@ -9,9 +9,9 @@ import pytest
 from doctor.peers import Setup, caddy, haproxy, nginx, traefik
 from doctor.reports import doctor
 from support.certificates import Authority
+from support.peers import NGINX_UPGRADES as UPGRADES
 
 TO_ECHO = "location / { proxy_pass http://<echo>; }"
-UPGRADES = "proxy_set_header Upgrade $http_upgrade; proxy_set_header Connection upgrade;"
 TLS = "ssl_certificate <cert>; ssl_certificate_key <key>;"
 STRIP = {"stripPrefix": {"prefixes": ["/api"]}}
 HAPROXY_STRIP = r"http-request replace-path ^/api/(.*) /\1"
@@ -117,6 +117,12 @@ CASES = [
         nginx(f"client_max_body_size 8m; {TO_ECHO}"),
         nginx(f"client_max_body_size 0; {TO_ECHO}"),
     ),
+    Case(
+        "body-cap",
+        "body-size",
+        haproxy("http-request deny if { req.hdr_val(content-length) gt 8000000 }"),
+        haproxy(),
+    ),
     Case("header-cap", "header-size", nginx(f"<fix> {TO_ECHO}")),
     Case(
         "idle-cut",
@@ -148,6 +154,13 @@ def test_nginx_with_every_fix_lacks_only_half_close(start_peer, ca):
         location /fairlead.Echo/ {{ grpc_pass <echo>; }} {TO_ECHO}"""
     report = doctor(f"https://{start_peer(nginx(server, 'ssl'))}", "--ca", ca.cert)
     assert report.causes == {"half-close": "half-close"}, report
+
+
+def test_a_rate_limit_is_not_taken_for_another_fault(start_peer):
+    report = doctor(
+        f"http://{start_peer(haproxy('http-request deny deny_status 429 unless { query -m beg command }'))}"
+    )
+    assert set(report.causes.values()) == {"rate-limited"}, report
 
 
 def test_nginxs_read_timeout_is_measured(start_peer):

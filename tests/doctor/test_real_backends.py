@@ -10,11 +10,11 @@ from websockets.sync.server import serve as serve_websockets
 from doctor.peers import caddy, haproxy, nginx, traefik
 from doctor.reports import doctor
 from support.fairlead import run_fairlead
+from support.peers import NGINX_UPGRADES as UPGRADES
 from support.ray_head import CLIENT_PORT, OWN_PROCESSES, running_head
 from support.waiting import wait_until
 from tests.lab.control import API_SERVER, NODE_ADDRESS
 
-UPGRADES = "proxy_set_header Upgrade $http_upgrade; proxy_set_header Connection upgrade;"
 PATHS = {"websocket": "/logs/tail?job=1", "ssh": "/kubernetes-pod-ssh-proxy?cluster_name=dev"}
 
 
@@ -56,14 +56,6 @@ def test_websocket_clients(websocket_case, serve, start_peer, ca):
     assert "websocket" in through(UPGRADES).having("pass")
 
 
-def test_ssh_takes_a_401_from_fairleads_tunnel_as_proof_of_the_upgrade(start_peer):
-    endpoint = "add_header Fairlead-Tunnel 1 always; if ($http_upgrade) { return 401; } return 426;"
-    tunnel = start_peer(nginx(f"location = /.fairlead/tunnel {{ {endpoint} }}"))
-    assert "websocket" in doctor(f"http://{tunnel}", "--as", "ssh").having("pass")
-    dropping = start_peer(nginx(f"location / {{ proxy_pass http://{tunnel}; }}"))
-    assert doctor(f"http://{dropping}", "--as", "ssh").causes == {"websocket": "upgrade-dropped"}
-
-
 @pytest.fixture
 def kubectl(lab, ca, tmp_path):
     """Runs the doctor in the lab's network, as a user who may look at pods and forward to them."""
@@ -97,6 +89,10 @@ def test_kubectl(kubectl, lab, serve, start_peer, ca):
         "watch": "response-buffered",
     }
     assert through(nginx(f"proxy_http_version 1.1; proxy_buffering off; {UPGRADES} {to_api}")).having("pass") >= streams
+
+    to_root = start_peer(nginx(f"location / {{ rewrite ^ / break; proxy_pass {API_SERVER}; }}"))
+    assert kubectl(f"http://{to_root}/k8s").causes == {"path": "path-changed"}
+    assert doctor(f"http://{to_root}/k8s", "--as", "kubectl").causes == {"path": "path-changed"}
 
     def caddy_with(line):
         transport = f"transport http {{\n tls_trust_pool file {lab.ca_file}\n {line}\n }}"

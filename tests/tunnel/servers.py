@@ -1,22 +1,17 @@
 """What stands at the far end of a tunnel, and what stands in its way."""
 
 import contextlib
-import os
 import random
 import select
-import shutil
 import socket
 import socketserver
 import struct
 import threading
 from pathlib import Path
 
-import pytest
-
+from support.peers import NGINX_UPGRADES, find_peer, listens, nginx_config, reserved_port
 from support.process import Process
 from support.waiting import wait_until
-
-TOOLS = Path(os.environ.get("FAIRLEAD_TOOLS", "/var/tmp/fairlead-tools"))
 
 
 def read_to_end(connection: socket.socket) -> bytes:
@@ -113,33 +108,22 @@ class Link(TcpServer):
 class Nginx:
     """A real nginx with one plain and one TLS port. Each `server` is the inside of a block."""
 
-    WEBSOCKETS = "proxy_http_version 1.1; proxy_set_header Upgrade $http_upgrade; proxy_set_header Connection upgrade;"
+    WEBSOCKETS = f"proxy_http_version 1.1; {NGINX_UPGRADES}"
     TO_HTTPS = "return 301 https://$host:<tls>$request_uri;"
 
     def __init__(self, directory: Path, certificate, *, tls_server: str, plain_server: str = TO_HTTPS):
-        self._program = shutil.which("nginx", path=f"{TOOLS}/bench/bin:/usr/sbin")
-        if not self._program:
-            pytest.skip("nginx is not installed; ./dev test does that, with micromamba on PATH")
+        self._program = find_peer("nginx")
         self._directory = directory
-        # Bound and not listening, so that the ports stay ours while nginx is down.
-        self._holders = [socket.socket(), socket.socket()]
-        for holder in self._holders:
-            holder.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
-            holder.bind(("127.0.0.1", 0))
-        self._plain, tls = (holder.getsockname()[1] for holder in self._holders)
+        self._ports = contextlib.ExitStack()  # which stay ours while nginx is down
+        self._plain, tls = (self._ports.enter_context(reserved_port()) for _ in range(2))
         self.plain_url, self.tls_url = f"http://localhost:{self._plain}", f"https://localhost:{tls}"
         self._config, self.log = directory / f"nginx-{tls}.conf", directory / f"nginx-{tls}.log"
-        kinds = ("client_body", "proxy", "fastcgi", "scgi", "uwsgi")
-        self._config.write_text(
-            f"""daemon off; master_process off; user root; pid {directory}/nginx.pid; events {{}}
-            http {{
-                log_format secrets '$scheme $status $http_authorization $http_fairlead_token $http_fairlead_resume';
-                access_log {self.log} secrets; {"".join(f"{kind}_temp_path {directory};" for kind in kinds)}
-                ssl_certificate {certificate.cert}; ssl_certificate_key {certificate.key};
-                server {{ listen 127.0.0.1:{self._plain}; {plain_server} }}
-                server {{ listen 127.0.0.1:{tls} ssl; {tls_server} }}
-            }}""".replace("<tls>", str(tls)).replace("<plain>", str(self._plain))
-        )
+        http = f"""log_format secrets '$scheme $status $http_authorization $http_fairlead_token $http_fairlead_resume';
+            access_log {self.log} secrets; ssl_certificate {certificate.cert}; ssl_certificate_key {certificate.key};
+            server {{ listen 127.0.0.1:<plain>; {plain_server} }}
+            server {{ listen 127.0.0.1:<tls> ssl; {tls_server} }}"""
+        http = http.replace("<tls>", str(tls)).replace("<plain>", str(self._plain))
+        self._config.write_text(nginx_config(directory, http))
 
     def __enter__(self):
         self._process = Process([self._program, "-e", "stderr", "-c", self._config], self._directory)
@@ -148,8 +132,7 @@ class Nginx:
 
     def __exit__(self, *_):
         self._process.kill()
-        for holder in self._holders:
-            holder.close()
+        self._ports.close()
 
     def kill_and_start(self) -> None:
         self._process.kill()
@@ -157,5 +140,4 @@ class Nginx:
 
     def _listens(self) -> bool:
         assert self._process.running, self._process.stderr
-        with socket.socket() as probe:
-            return probe.connect_ex(("127.0.0.1", self._plain)) == 0
+        return listens(self._plain)
