@@ -61,6 +61,9 @@ add_executable(fairlead cli/main.cc)
 foreach(target kube ingress gateway_api admin demo doctor cli fairlead)
   target_compile_options(${target} PRIVATE $<$<CONFIG:Release>:-Os>) # no request runs through these
 endforeach()
+foreach(target gateway_api tunnel) # the stable algorithms of libstdc++ 12 call what it has itself deprecated
+  target_compile_options(${target} PRIVATE $<$<CXX_COMPILER_ID:Clang>:-Wno-deprecated-declarations>)
+endforeach()
 target_compile_definitions(cli PRIVATE FAIRLEAD_VERSION="${PROJECT_VERSION}")
 if(NOT FAIRLEAD_SANITIZERS)
   # It replaces malloc for nghttp2 and OpenSSL too, which allocate for every frame and record.
