@@ -103,7 +103,7 @@ std::vector<std::string> split(std::string_view text, std::string_view separator
 
 size_t one_of(std::string_view text, std::initializer_list<std::string_view> words) {
   const auto found = std::ranges::find_if(words, [text](auto word) { return net::equals_nocase(text, word); });
-  if (found == words.end()) expected(text, fmt::format("{}", fmt::join(words, " or ")));
+  if (found == words.end()) expected(text, fmt::format("{}", fmt::join(words.begin(), words.end(), " or ")));
   return static_cast<size_t>(found - words.begin());
 }
 
