@@ -201,6 +201,7 @@ class Creation final : public stream::Endpoint {
 
   void claim_mark(const Found& found) {
     const auto* known = resource();
+    // NOLINTNEXTLINE(bugprone-unchecked-optional-access)
     if (found.what != What::ours || !known) return deliver(*created_);
     Edit edit = mark();
     edit.uid = found.uid;

@@ -12,7 +12,7 @@ bool is_at(const Placement& placement, const Listener* listener, const Text& hos
 // `entries` are in order of seniority.
 std::vector<proxy::RoutePointer> in_order(const std::vector<RouteEntry*>& entries, const Listener& listener,
                                           const Text& host) {
-  std::vector<std::pair<uint64_t, const proxy::RoutePointer*>> ranked;
+  std::multimap<uint64_t, const proxy::RoutePointer*, std::greater<>> ranked;  // equals stay in order
   for (const RouteEntry* entry : entries) {
     std::optional<uint64_t> closeness;
     for (const Placement& placement : entry->placements) {
@@ -22,11 +22,10 @@ std::vector<proxy::RoutePointer> in_order(const std::vector<RouteEntry*>& entrie
     if (!closeness) continue;
     for (const RankedRoute& each : entry->routes) {
       if (each.listener_port == 0 || each.listener_port == listener.port)
-        ranked.emplace_back(*closeness << 32 | each.rank, &each.route);
+        ranked.emplace(*closeness << 32 | each.rank, &each.route);
     }
   }
-  std::stable_sort(ranked.begin(), ranked.end(), [](const auto& a, const auto& b) { return a.first > b.first; });
-  if (listener.relays() && ranked.size() > 1) ranked.resize(1);
+  if (listener.relays() && !ranked.empty()) return {*ranked.begin()->second};
   std::vector<proxy::RoutePointer> routes;
   routes.reserve(ranked.size());
   for (const auto& [rank, route] : ranked) routes.push_back(*route);

@@ -35,6 +35,7 @@ struct Unservable : std::invalid_argument {
 };
 
 // One row of the table that both parses the keys and documents them.
+// NOLINTNEXTLINE(clang-analyzer-optin.performance.Padding)
 struct Key {
   using Apply = void (*)(Settings&, std::string_view value);  // throws std::invalid_argument
 

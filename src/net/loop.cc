@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <array>
+#include <csignal>
 #include <list>
 #include <span>
 
@@ -17,6 +18,7 @@ std::vector<Loop*> all_loops;
 struct Loop::Libuv final : Watcher {
   struct Signal {
     uv_signal_t handle;
+    int number;
     std::function<void()> handler;
   };
   void on_events(uint32_t) override { uv_run(&loop, UV_RUN_NOWAIT); }
@@ -55,6 +57,8 @@ Loop::~Loop() {
   destroy_residents();
   posted_.clear();
   uv_walk(uv(), [](uv_handle_t* handle, void*) { uv_close(handle, nullptr); }, nullptr);
+  // libuv has put the defaults back, and a repeated SIGTERM must not turn a clean exit into a kill.
+  for (const Libuv::Signal& signal : libuv_->signals) std::signal(signal.number, SIG_IGN);
   uv_run(uv(), UV_RUN_DEFAULT);
   uv_loop_close(uv());
   current_ = nullptr;
@@ -139,7 +143,7 @@ void Loop::run_posted() {
 }
 
 void Loop::on_signal(int signal, std::function<void()> handler) {
-  auto& entry = libuv_->signals.emplace_back(Libuv::Signal{{}, std::move(handler)});
+  auto& entry = libuv_->signals.emplace_back(Libuv::Signal{{}, signal, std::move(handler)});
   uv_signal_init(uv(), &entry.handle);
   entry.handle.data = &entry;
   const auto on_raised = [](uv_signal_t* handle, int) { static_cast<Libuv::Signal*>(handle->data)->handler(); };

@@ -167,10 +167,10 @@ void AuthService::Waiter::cancel_inquiry() {
 void AuthService::ask(const std::shared_ptr<const ExternalAuth>& rule, const Facts& facts, Waiter& waiter) {
   const std::string authority = rule->authority.expand(facts);
   std::string cache_key;
-  if (rule->cache_key) {
+  if (const auto& key = rule->cache_key) {
     // The entry keeps its rule alive, so no other can have that address.
-    cache_key = net::digest("SHA256", fmt::format("{}\n{}\n{}\n{}", fmt::ptr(rule.get()), facts.authority, authority,
-                                                  rule->cache_key->expand(facts)));
+    cache_key = net::digest(
+        "SHA256", fmt::format("{}\n{}\n{}\n{}", fmt::ptr(rule.get()), facts.authority, authority, key->expand(facts)));
     const auto found = cache_.find(cache_key);
     if (found != cache_.end() && net::Loop::current().now() < found->second.until) {
       return waiter.on_auth_answer(AuthAnswer(found->second.answer));

@@ -63,6 +63,7 @@ void Exchange::on_request_head(http::Head& head, bool last) {
   if (!route.backend && !route.policy) return fail({Reason::no_endpoints}, Party::gateway);
   if (route.ingress_fields) add_ingress_fields(head, origin, gateway_.routes().full_forwarded_for);
   if (route.policy && route.policy->forwarded_prefix) {
+    // NOLINTNEXTLINE(bugprone-unchecked-optional-access)
     add_forwarded_prefix(head, http::percent_decode(route.policy->forwarded_prefix->expand(facts)));
   } else if (route.replacement && !route.path.empty()) {
     add_forwarded_prefix(head, route.path);

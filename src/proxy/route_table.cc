@@ -145,6 +145,7 @@ std::string replace_prefix(const Route& route, std::string_view replacement, std
 // False if the result has dot segments: `/app(.*)` to `/files/$1` would turn `/app../x` into `/files/../x`.
 bool rewrite(const Route& route, const policy::Facts& facts, http::Head& request) {
   if (route.policy && route.policy->rewrite) {
+    // NOLINTNEXTLINE(bugprone-unchecked-optional-access)
     std::string target = http::make_target(route.policy->rewrite->expand(facts));
     const std::string_view query = request.query();
     if (!net::contains(target, "?")) {

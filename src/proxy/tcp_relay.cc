@@ -19,7 +19,7 @@ class TcpRelay final : public stream::Endpoint, net::Socket::Handler {
   }
 
   void start(client::Client& client) {
-    const auto& policy = record_.route->policy;
+    const policy::Policy* policy = record_.route->policy.get();
     if (policy && !policy->closed.empty()) return on_closed({Reason::route_closed, policy->closed});
     if (policy && (net::any_contains(policy->denied, record_.client) ||
                    (policy->allowed && !net::any_contains(*policy->allowed, record_.client)))) {

@@ -69,6 +69,7 @@ uint64_t extend_hash(uint64_t hash, char c) {
 
 const RoutePointer& pick_share(const RoutePointer& route) {
   const Rule* rule = Rule::of(*route);
+  // NOLINTNEXTLINE(bugprone-return-const-ref-from-parameter)
   if (!rule) return route;
   const RoutePointer* chosen = &route;
   uint64_t total = 0;

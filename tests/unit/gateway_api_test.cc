@@ -65,8 +65,8 @@ class GatewayApi : public ingress::testing::World {
     request.add_all(fields);
     policy::Facts facts{.request = &request, .authority = request.authority};
     proxy::RoutePointer found = table.route(request, facts).route;
-    sent = found && found->policy && found->policy->redirect ? found->policy->redirect->location_for(facts)
-                                                             : std::string(request.target);
+    const auto redirect = found && found->policy ? found->policy->redirect : std::nullopt;
+    sent = redirect ? redirect->location_for(facts) : std::string(request.target);
     return found;
   }
   // The name of the object that takes it, `closed` or `none`.
@@ -82,6 +82,7 @@ class GatewayApi : public ingress::testing::World {
   // `TYPE=STATUS/REASON` for each condition, and the count of each listener.
   std::string status(Kind kind, const std::string& name) {
     both();
+    // NOLINTNEXTLINE(bugprone-unchecked-optional-access)
     return summary(*gateways, kind, name);
   }
   std::string summary(const Translator& from, Kind kind, const std::string& name) {
@@ -229,8 +230,8 @@ TEST_F(GatewayApi, WhatCannotBeAppliedClosesItsRule) {
         "filters: [{type: RequestRedirect, requestRedirect: {statusCode: 200}}]",
         "filters: [{type: RequestRedirect, requestRedirect: {}}, {type: URLRewrite, urlRewrite: {}}]",
         "filters: [{type: URLRewrite, urlRewrite: {path: {type: ReplaceFullPath, replaceFullPath: /a/../b}}}]",
-        "filters: [{type: ResponseHeaderModifier, responseHeaderModifier: {set: [{name: Content-Length, value: "
-        "'0'}]}}]",
+        ("filters: [{type: ResponseHeaderModifier, responseHeaderModifier: "
+         "{set: [{name: Content-Length, value: '0'}]}}]"),
         R"(filters: [{type: RequestHeaderModifier, requestHeaderModifier: {add: [{name: A, value: "b\r\nC: d"}]}}])"}) {
     add_route("a/web", "matches: [{path: {value: /x}}], " + rule);
     EXPECT_EQ(taker("/x"), "closed") << rule;
@@ -470,6 +471,7 @@ TEST_F(GatewayApi, AnyHistoryOfChangesEndsAsAFreshStartWould) {
       ASSERT_EQ(name(followed), name(table)) << step << ' ' << url;
     }
     for (const auto& [each, key] : everything)
+      // NOLINTNEXTLINE(bugprone-unchecked-optional-access)
       ASSERT_EQ(summary(*gateways, each, key.text()), summary(fresh, each, key.text())) << step;
   }
 }
