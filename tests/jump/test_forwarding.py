@@ -169,18 +169,19 @@ def test_there_is_nothing_but_forwarding(jump, alice):
     assert "Permission denied (publickey)." in jump.refusal(alice, PubkeyAuthentication="no")
 
 
-def test_a_drain_waits_for_a_slow_pod_to_take_what_a_closed_channel_carried(jump, alice, target):
+def test_a_drain_waits_for_a_slow_pod_to_take_what_a_closed_channel_carried(jump, alice, target, cleanup):
     data = random.Random(1).randbytes(MIB)
-    tunnel = Tunnel(jump, alice, target)
-    tunnel.pod.shutdown(socket.SHUT_WR)
-    tunnel.client.popen.stdin.write(data)
-    tunnel.client.popen.stdin.close()
-    jump.line("logout")
+    _, connect = local_forward(jump, alice, target, cleanup)
+    near, far = connect(), target.accept()
+    far.shutdown(socket.SHUT_WR)
+    near.sendall(data)
+    near.close()
+    jump.line("channel_closed", bytes_in=len(data))
     jump.send_signal(signal.SIGTERM)
     jump.wait_for_output("draining")
     with pytest.raises(subprocess.TimeoutExpired):
         jump.wait(0.3)
-    assert read_all(tunnel.pod) == data
+    assert read_all(far) == data
     assert jump.wait() == 0
 
 

@@ -61,7 +61,9 @@ def test_the_manifest_serves_two_users_and_then_removes_itself(lab, cluster, ali
 
     manifest = (ROOT / "deploy/jump.yaml").read_text()
     assert manifest.count('"600"') == 1
-    (tmp_path / "jump.yaml").write_text(manifest.replace('"600"', '"1"'))
+    (tmp_path / "jump.yaml").write_text(
+        re.sub(r"(localhost/fairlead):\S+", r"\1:dev", manifest).replace('"600"', '"1"')
+    )
     cluster.patch(make("Namespace", "", namespace, {"labels": {"pod-security.kubernetes.io/enforce": "restricted"}}))
     lab.admin("apply", "--namespace", namespace, "-f", tmp_path / "jump.yaml")
     lab.admin("wait", "--namespace", namespace, "--for=condition=Ready", "--timeout=80s", "pod", "--all")

@@ -6,10 +6,10 @@ from pathlib import Path
 import pytest
 
 from support.fairlead import BINARY, ROOT
+from support.peers import TOOLS
 from support.process import Process, run
 from support.waiting import wait_until
 from tests.lab import objects
-from tunnel.servers import TOOLS
 
 BUILD = BINARY.parent
 CHART = ROOT / "deploy/helm/fairlead"
