@@ -1,7 +1,7 @@
 add_compile_options(-Wall -Wextra -Wconversion -Wshadow $<$<CXX_COMPILER_ID:GNU>:-Wno-subobject-linkage> $<$<BOOL:${FAIRLEAD_WERROR}>:-Werror>)
 if(NOT FAIRLEAD_SANITIZERS)
   add_compile_options(-fstack-protector-strong -fno-plt)
-  add_link_options(LINKER:-z,relro,-z,now)
+  add_link_options(LINKER:-z,relro,-z,now,-z,pack-relative-relocs)
 endif()
 
 # A folder is a library. It sees its own headers and those of the folders that it names, through a directory that
@@ -68,7 +68,9 @@ target_compile_definitions(cli PRIVATE FAIRLEAD_VERSION="${PROJECT_VERSION}")
 if(NOT FAIRLEAD_SANITIZERS)
   # It replaces malloc for nghttp2 and OpenSSL too, which allocate for every frame and record.
   find_package(mimalloc REQUIRED)
-  # Nothing calls it by name, so --as-needed would drop it.
+  target_compile_definitions(cli PRIVATE FAIRLEAD_MIMALLOC)
+  target_link_libraries(cli PRIVATE mimalloc)
+  # First, and whether or not it is called by name.
   target_link_libraries(fairlead PRIVATE -Wl,--push-state,--no-as-needed mimalloc -Wl,--pop-state)
   # Of the copies of an inline function, the linker keeps the first. Requests must not get one built with -Os.
   foreach(layer net http stream server client policy proxy tunnel)

@@ -7,6 +7,7 @@
 
 #include "cli/cluster_flags.h"
 #include "cli/commands.h"
+#include "cli/thrift.h"
 #include "gateway_api/companion.h"
 #include "ingress/controller.h"
 #include "net/certificate_file.h"
@@ -112,11 +113,13 @@ int serve(ServeOptions& options) {
   });
   gateway.announce();
   admin.start();
+  std::optional<Thrift> until_ready(std::in_place);
   const auto publish = [&](const std::shared_ptr<proxy::RouteTable>& table) {
     table->flag_hosts = from_flags.flag_hosts;
     install(gateway, table);
     reloads.add();
     if (std::exchange(in_use, table) || gateway.draining()) return;
+    loop.post([&] { until_ready.reset(); });  // once our caller has freed what it worked with
     gateway.start();
     net::say("ready");
   };

@@ -170,7 +170,8 @@ def test_there_is_nothing_but_forwarding(jump, alice):
 
 
 def test_a_drain_waits_for_a_slow_pod_to_take_what_a_closed_channel_carried(jump, alice, target, cleanup):
-    data = random.Random(1).randbytes(MIB)
+    with socket.create_connection(("127.0.0.1", target.port)) as direct, target.accept():
+        data = random.Random(1).randbytes(fill(direct) + 3 * MIB // 2)  # more than the kernel holds
     _, connect = local_forward(jump, alice, target, cleanup)
     near, far = connect(), target.accept()
     far.shutdown(socket.SHUT_WR)
@@ -179,8 +180,8 @@ def test_a_drain_waits_for_a_slow_pod_to_take_what_a_closed_channel_carried(jump
     jump.line("channel_closed", bytes_in=len(data))
     jump.send_signal(signal.SIGTERM)
     jump.wait_for_output("draining")
-    with pytest.raises(subprocess.TimeoutExpired):
-        jump.wait(0.3)
+    with contextlib.suppress(subprocess.TimeoutExpired):
+        jump.wait(0.3)  # time to leave too soon
     assert read_all(far) == data
     assert jump.wait() == 0
 
