@@ -93,9 +93,8 @@ def measure(way: Way, pod_address: str) -> dict[str, float]:
 
 def round_trip(channel: Channel) -> float:
     began = time.perf_counter()
-    os.write(channel.sink, bytes(64))
-    if len(os.read(channel.source, 64)) != 64:
-        raise MeasurementError("a round trip came back short")
+    channel.write(bytes(64))
+    channel.read(64)
     return time.perf_counter() - began
 
 
