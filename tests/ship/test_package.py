@@ -89,7 +89,11 @@ def test_the_man_page_has_each_command_with_its_flags(usr, commands):
     shown = {
         path: set(re.findall(r"^ +(?:-\w, )?(--[\w-]+).*\(FAIRLEAD_", text, re.M)) for path, text in sections.items()
     }
-    assert shown == {path: flags - {"--help"} for path, flags in commands.items() if path}
+    expected = {path: flags - {"--help"} for path, flags in commands.items() if path}
+    for flag in ("--target", "--token-file"):  # in a gateway's pod, their variables would be the gateway's
+        expected["doctor",].remove(flag)
+        assert re.search(rf"^ +{flag} ", sections["doctor",], re.M)
+    assert shown == expected
 
 
 def test_bash_completes_commands_and_flags(usr, commands):
