@@ -69,10 +69,13 @@ class Host {
 
   void reconsider() {
     if (removal_) removal_->reconsider(!logged_in_.empty());
-    if (!draining_ || !logged_in_.empty()) return;
-    // A slow pod may not yet have taken all that a closed channel carried.
-    drain_deadline_.running() && net::closing_sockets_owe_bytes() ? recheck_.start(std::chrono::milliseconds(20))
-                                                                  : loop_.stop();
+    // Not at once: if an operator closed the last stream, their answer is still to be written.
+    if (draining_ && logged_in_.empty() && !leave_.running()) leave_.start(kLeavePoll);
+  }
+
+  // A slow pod may not yet have taken all that a closed channel carried.
+  void leave_if_done() {
+    drain_deadline_.running() && net::closing_sockets_owe_bytes() ? leave_.start(kLeavePoll) : loop_.stop();
   }
 
   // Not the loop's own drain, which would close the admin port too.
@@ -105,7 +108,8 @@ class Host {
   Context context_{options_, identity_.get(), keys_, pods_, audit_, meters_, draining_, [this] { reconsider(); }};
   std::vector<net::BoundSocket> ports_;
   std::vector<net::Listener*> listeners_;
-  net::Timer recheck_{[this] { reconsider(); }};
+  static constexpr auto kLeavePoll = std::chrono::milliseconds(20);
+  net::Timer leave_{[this] { leave_if_done(); }};
   net::Timer drain_deadline_{[this] { drain(); }};
 };
 
