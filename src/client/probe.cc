@@ -32,7 +32,7 @@ class Probe::Runner final : public stream::Endpoint {
     request.grpc = request.accepts_trailers = probe_.grpc_;
     if (probe_.grpc_) request.add("content-type", "application/grpc", http::Known::content_type);
     if (probe_.length_) request.set_content_length(*probe_.length_);
-    if (is_websocket()) request.add("Sec-WebSocket-Key", key_);
+    if (is_websocket()) accept_ = http::offer_websocket(request, {});
     request.add_all(probe_.fields_);
     scripted_ = probe_.upgrade_.empty();
     peer().write_head(request, probe_.method_ == "GET" || !probe_.upgrade_.empty());
@@ -50,7 +50,7 @@ class Probe::Runner final : public stream::Endpoint {
     seen_.fields = copy_fields(head);
     // After any other status, the body is read for what it may explain.
     scripted_ = head.status == (probe_.upgrade_.empty() ? 200 : 101);
-    if (scripted_ && is_websocket() && head.find("sec-websocket-accept") != http::websocket_accept_for(key_)) {
+    if (scripted_ && is_websocket() && head.find("sec-websocket-accept") != accept_) {
       return conclude("Sec-WebSocket-Accept is wrong");
     }
     last&& head.status != 101 ? write_end(nullptr) : advance();
@@ -123,7 +123,7 @@ class Probe::Runner final : public stream::Endpoint {
 
   const Probe& probe_;
   Transcript& seen_;
-  std::string key_ = http::make_websocket_key();
+  std::string accept_;
   bool scripted_ = false;
   bool advancing_ = false;
   net::Time began_ = net::Clock::now();
@@ -167,7 +167,7 @@ Probe Probe::grpc(std::string target) {
 Probe Probe::websocket(std::string target) {
   Probe probe = get(std::move(target));
   probe.upgrade_ = "websocket";
-  return probe.with("Sec-WebSocket-Version", "13");
+  return probe;
 }
 
 Probe Probe::spdy(std::string target, std::string stream_protocol) {

@@ -7,12 +7,16 @@
 namespace fairlead::echo {
 namespace {
 
-// A 101 that takes the first protocol offered, and the first of the choices in the field `negotiation`.
-http::Head accept_upgrade(const http::Head& request, std::string_view protocols, std::string_view negotiation) {
+std::string_view first_choice(std::optional<std::string_view> choices) {
+  return choices ? net::trim(net::take_until(*choices, ',')) : std::string_view();
+}
+
+http::Head accept_upgrade(const http::Head& request) {
+  constexpr std::string_view kNegotiation = "X-Stream-Protocol-Version";
   http::Head head;
   head.status = 101;
-  head.upgrade = head.arena.keep(net::trim(net::take_until(protocols, ',')));
-  if (auto choices = request.find(negotiation)) head.add(negotiation, net::trim(net::take_until(*choices, ',')));
+  head.upgrade = head.arena.keep(first_choice(request.upgrade));
+  if (const auto choices = request.find(kNegotiation)) head.add(kNegotiation, first_choice(choices));
   return head;
 }
 
@@ -21,7 +25,7 @@ class Mirror final : public stream::Responder {
     const bool upgrade = !request.upgrade.empty();
     grpc_ = request.grpc && !upgrade;
     before_tunnel_ = upgrade && !last;
-    http::Head head = upgrade ? accept_upgrade(request, request.upgrade, "X-Stream-Protocol-Version")
+    http::Head head = upgrade ? accept_upgrade(request)
                               : stream::response_head(200, grpc_ ? "application/grpc" : "application/octet-stream");
     sign(head, request);
     peer().write_head(head, false);
@@ -46,15 +50,13 @@ class Mirror final : public stream::Responder {
 
 class WebSocketMirror final : public stream::Responder {
   void write_head(http::Head& request, bool last) override {
-    const auto key = request.find("sec-websocket-key");
-    if (!last || (!key && request.version != http::Version::http2)) {
+    auto head = http::accept_websocket(request, last, first_choice(request.find("sec-websocket-protocol")));
+    if (!head) {
       return on_bad_request({stream::Reason::bad_request, "a WebSocket handshake has a key and no body"}, &request);
     }
-    http::Head head = accept_upgrade(request, "websocket", "Sec-WebSocket-Protocol");
-    if (key) head.add("Sec-WebSocket-Accept", http::websocket_accept_for(*key));
-    sign(head, request);
+    sign(*head, request);
     says_farewell_ = request.path() == "/farewell";
-    peer().write_head(head, false);
+    peer().write_head(*head, false);
   }
 
   void write_data(std::string_view data) override {
