@@ -15,8 +15,8 @@ namespace {
 
 constexpr size_t kMostHearings = 4096;
 constexpr size_t kMostHearingsForAddress = 512;
-// In a cluster a pod answers well within this. Outside one, it is what each tunnel loses before the port-forward.
-constexpr auto kDirectPatience = std::chrono::milliseconds(500);
+// Outlasts two lost SYNs, which TCP repeats after 1 s and 3 s.
+constexpr auto kDirectPatience = std::chrono::milliseconds(3500);
 
 // SkyPilot's client sends no token without this prefix.
 std::string_view without_sky_prefix(std::string_view token) { return token.substr(token.starts_with("sky_") ? 4 : 0); }

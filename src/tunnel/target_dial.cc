@@ -2,19 +2,37 @@
 
 #include <fmt/format.h>
 
+#include <atomic>
+
 #include "net/ascii.h"
 #include "tunnel/outbound.h"
 #include "tunnel/port_forward.h"
 
 namespace fairlead::tunnel {
+namespace {
+
+// A port-forward cannot pass EOF on, so it is worth a wait to dial the pod. Only where pods have been found to be out
+// of reach, as from outside the cluster, is that wait cut short.
+constexpr auto kPatienceOutOfReach = std::chrono::milliseconds(500);
+std::atomic<bool> pods_out_of_reach = false;
+
+}  // namespace
 
 void TargetDial::start() {
   deadline_.start(std::chrono::seconds(20));
   if (!grant_.direct) return ask_api_server();
   link(*this, net::spawn<Outbound>(client_, grant_.direct).front());
+  if (grant_.api) impatience_.start(kPatienceOutOfReach);
   http::Head request;
   request.method = "CONNECT";
   peer().write_head(request, true);
+}
+
+void TargetDial::skip_if_out_of_reach() {
+  if (retired() || by_port_forward_ || !pods_out_of_reach) return;
+  close({stream::Reason::cancelled});
+  direct_failure_ = "the connect timed out";
+  ask_api_server();
 }
 
 void TargetDial::ask_api_server() {
@@ -27,11 +45,13 @@ void TargetDial::ask_api_server() {
 
 void TargetDial::write_head(http::Head& head, bool) {
   status_ = head.status;
+  if (grant_.api && !by_port_forward_) pods_out_of_reach = false;
   if (status_ == 101) conclude(nullptr);
 }
 
 void TargetDial::on_closed(const stream::Ending& ending) {
   if (by_port_forward_) return fail(kube::Response{status_, body_, ending.detail}.describe());
+  if (grant_.api && ending.reason == stream::Reason::connect_timeout) pods_out_of_reach = true;
   direct_failure_ = ending.detail.empty() ? std::string(stream::facts_of(ending.reason).name) : ending.detail;
   ask_api_server();
 }

@@ -29,6 +29,7 @@ class TargetDial final : public stream::Endpoint {
   void on_resume() override {}
   void on_closed(const stream::Ending& ending) override;
 
+  void skip_if_out_of_reach();
   void ask_api_server();
   void conclude(const Refusal* refusal);
   void fail(const std::string& cause);
@@ -40,6 +41,7 @@ class TargetDial final : public stream::Endpoint {
   std::string direct_failure_;
   int status_ = 0;
   std::string body_;
+  net::Timer impatience_{[this] { skip_if_out_of_reach(); }};
   net::Timer deadline_{[this] { fail("it gave no answer"); }};
 };
 

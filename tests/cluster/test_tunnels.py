@@ -228,6 +228,26 @@ def test_200_logins_at_once_all_succeed(gateway, log_in):
     assert [read_to_end(connection) for connection in connections] == [b"b-head\n"] * 200
 
 
+def drop_syns(cleanup, *only):
+    rule = ["OUTPUT", "-p", "tcp", "--dport", "7", "--syn", *only, "-j", "DROP"]
+    run(["iptables", "--wait", "--insert", *rule], check=True)
+    cleanup.callback(run, ["iptables", "--wait", "--delete", *rule], check=True)
+
+
+def test_a_lost_syn_does_not_send_a_tunnel_through_the_api_server(gateway, log_in, cleanup):
+    drop_syns(cleanup, "-m", "statistic", "--mode", "nth", "--every", "1000", "--packet", "0")
+    assert log_in(gateway.tls.url, "team-b").run("connect", "b-head", 7).stdout == b"b-head\n"
+    assert gateway.access_line(audit="open")["via"] == "direct"
+
+
+def test_pods_that_never_answer_are_reached_through_the_api_server(gateway, log_in, cleanup):
+    drop_syns(cleanup)
+    dial = log_in(gateway.tls.url, "team-b").forward("b-head", "0:7")
+    for _ in range(2):
+        assert dial().recv(100) == b"b-head\n"
+    gateway.wait_for_access_lines(2, audit="open", via="port-forward")
+
+
 def test_a_skypilot_name_leads_to_the_head_that_the_caller_may_reach(gateway, log_in, key, token_of, create):
     client = f"{sys.executable} {Path(__file__).parents[1]}/tunnel/skypilot_client.py newest {gateway.plain.url}"
     options = ssh.client_options(key, ProxyCommand=f"{client} My.Job sky_{token_of('team-a', 'member')}")
