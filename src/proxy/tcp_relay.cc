@@ -10,6 +10,22 @@ namespace {
 
 using stream::Reason;
 
+// No client sends a ClientHello twice, so one that keeps coming is going round a loop of routes.
+bool is_circling(std::string_view hello) {
+  struct Sighting {
+    size_t hash = 0;
+    net::Time first;
+    int count = 0;
+  };
+  constexpr int kMostSightings = 32;
+  thread_local std::array<Sighting, 64> sightings;
+  const size_t hash = std::hash<std::string_view>()(hello);
+  const net::Time now = net::Loop::current().now();
+  Sighting& seen = sightings[hash % sightings.size()];
+  if (seen.hash != hash || now - seen.first > std::chrono::seconds(5)) seen = {hash, now};
+  return ++seen.count > kMostSightings;
+}
+
 // Waits for the backend's connection, and then gives both sockets to a tunnel.
 class TcpRelay final : public stream::Endpoint, net::Socket::Handler {
  public:
@@ -26,6 +42,7 @@ class TcpRelay final : public stream::Endpoint, net::Socket::Handler {
       return on_closed({Reason::forbidden, "the address is not allowed"});
     }
     if (!record_.route->backend) return on_closed({Reason::no_endpoints});
+    if (record_.kind == Kind::passthrough && is_circling(client_->held())) return on_closed({Reason::loop});
     link(*this, client.open(*record_.route->backend, record_.destination));
     http::Head request;
     request.method = "CONNECT";

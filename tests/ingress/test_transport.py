@@ -6,6 +6,7 @@ import pytest
 
 from ingress.objects import config_map, ingress, key_pair, secret, service
 from support.certificates import Authority
+from wire.peers.wire import AbortedError
 from wire.steps import assert_gateway_error, backends, cases, finish_stream, open_tunnel, round_trip
 
 
@@ -67,6 +68,14 @@ def test_passthrough_hands_over_every_byte(site, dial, connect_tls, backend, ca,
     assert wire.read_to_end() == b"answer"
     wire.close()
     assert gateway.access_line(kind="passthrough")["host"] == "app.test"
+
+
+def test_passthrough_that_leads_back_to_the_gateway_is_stopped(site, connect_tls):
+    gateway = site(flags=["--enable-ssl-passthrough"])
+    gateway.apply(ingress(ssl_passthrough="true", service="itself"), *service("itself", gateway.tls.address))
+    with pytest.raises((AbortedError, ConnectionError)):
+        connect_tls(gateway)
+    assert gateway.access_line(reason="loop")["kind"] == "passthrough"
 
 
 def tcp_site(site, port, value, *more):
