@@ -4,7 +4,7 @@
 #include <stdexcept>
 
 #include "net/diagnostics.h"
-#include "server/cpu_count.h"
+#include "server/allowance.h"
 
 namespace fairlead::cli {
 namespace {
@@ -27,6 +27,8 @@ void add_listen_flags(Flags& flags, ListenOptions& options) {
   flags.list("--cert", "FILE", options.certificates, "A PEM chain, reloaded when it changes (default: self-signed)");
   flags.list("--key", "FILE", options.keys, "Its key; with several pairs, SNI chooses and the first is the default");
   flags.number("--workers", options.workers, 1, 1024, "Threads (default: the CPUs that this process may use)");
+  flags.number("--max-buffered", options.settings.max_buffered_mib, 8, 1 << 24,
+               "MiB that may wait for slow readers (default: half of the memory limit)");
   flags.duration("--drain-timeout", options.settings.drain_timeout, "How long streams may go on after SIGTERM", true);
   flags.duration("--head-timeout", options.settings.head_timeout, "For a handshake or a request's head");
   flags.duration("--idle-timeout", options.settings.idle_timeout, "For a client connection with no request or stream");

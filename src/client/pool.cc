@@ -10,9 +10,7 @@ constexpr auto kAvoidAfterFailure = std::chrono::seconds(10);
 }
 
 Pool::Pool(Key key)
-    : key_(std::move(key)),
-
-      multiplexed_(key_.lane.protocol != Protocol::http1 && !key_.lane.exclusive) {}
+    : key_(std::move(key)), multiplexed_(key_.lane.protocol != Protocol::http1 && !key_.lane.exclusive) {}
 
 PooledConnection* Pool::find_room() {
   for (PooledConnection& connection : connections_) {

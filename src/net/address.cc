@@ -50,6 +50,12 @@ Address Address::from_sockaddr(const sockaddr_storage& address) {
 
 bool Address::is_v4() const { return std::equal(kMappedPrefix.begin(), kMappedPrefix.end(), ip.begin()); }
 
+Address Address::holder() const {
+  Address held{ip};
+  if (!is_v4()) std::fill(held.ip.begin() + 8, held.ip.end(), 0);
+  return held;
+}
+
 bool Address::is_wildcard() const {
   return std::all_of(ip.begin() + (is_v4() ? 12 : 0), ip.end(), [](uint8_t byte) { return byte == 0; });
 }

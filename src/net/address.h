@@ -28,6 +28,8 @@ struct Address {
   // Loopback, link-local, unspecified, multicast or a cloud's metadata service: what a tenant must not reach through
   // us.
   bool is_host_local() const;
+  // What one client may be taken to hold, with no port: an IPv4 address, or the /64 of an IPv6 one.
+  Address holder() const;
   socklen_t to_sockaddr(sockaddr_storage& out) const;
   std::string ip_text() const;
   std::string text() const;

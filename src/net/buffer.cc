@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <new>
 
+#include "net/backlog.h"
+
 namespace fairlead::net {
 namespace {
 
@@ -13,6 +15,7 @@ constexpr size_t kBulkBlock = 288 * 1024;  // a full batch of writes and the rec
 // Bulk data goes straight to a block that a whole batch fits in, so that growing never copies it.
 size_t block_size(size_t needed) {
   if (needed <= kSmallBlock) return kSmallBlock;
+  if (memory_is_tight()) return needed + needed / 4;
   if (needed <= kBulkThreshold) return needed * 3;
   return needed <= kBulkBlock ? kBulkBlock : needed + needed / 2;
 }
@@ -32,8 +35,12 @@ void Buffer::make_room(size_t count) {
   std::ranges::copy(held, grown->bytes());
   clear();
   block_ = grown;
+  count_buffered(static_cast<ptrdiff_t>(total));
 }
 
-void Buffer::release() { ::operator delete(std::exchange(block_, nullptr)); }
+void Buffer::release() {
+  count_buffered(-static_cast<ptrdiff_t>(footprint()));
+  ::operator delete(std::exchange(block_, nullptr));
+}
 
 }  // namespace fairlead::net

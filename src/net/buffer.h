@@ -20,6 +20,7 @@ class Buffer {
 
   bool empty() const { return block_ == nullptr; }
   size_t size() const { return block_ ? block_->end - block_->begin : 0; }
+  size_t footprint() const { return block_ ? sizeof(Block) + block_->capacity : 0; }
   std::string_view view() const {
     return block_ ? std::string_view(block_->bytes() + block_->begin, size()) : std::string_view();
   }

@@ -52,6 +52,8 @@ class Closing final : public Resident, Socket::Handler {
     finish();
   }
 
+  void list_backlogs(std::vector<Backlog>& into) override { socket_->list_backlog(into); }
+
   void on_drain() override {
     if (timer_.running()) wait();
   }

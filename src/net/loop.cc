@@ -11,8 +11,13 @@
 
 namespace fairlead::net {
 namespace {
+
+constexpr auto kStall = std::chrono::milliseconds(100);
+constexpr int kMostPollsAfterStall = 256;
+
 std::mutex all_loops_mutex;
-std::vector<Loop*> all_loops;
+auto& all_loops = *new std::vector<Loop*>;  // never destroyed, since a look-up's thread may outlive main()
+
 }  // namespace
 
 struct Loop::Libuv final : Watcher {
@@ -72,15 +77,26 @@ void Loop::run() {
   while (!stopped_) turn();
 }
 
-void Loop::turn() {
+// True if more may be ready.
+bool Loop::poll(int wait_milliseconds) {
   std::array<epoll_event, 256> events;
-  const int count = epoll_wait(epoll_.get(), events.data(), events.size(), wait_milliseconds());
+  const int count = epoll_wait(epoll_.get(), events.data(), events.size(), wait_milliseconds);
   now_ = Clock::now();
-
-  List<Watcher, NextTurn> due;
-  due.swap(next_turn_);
   for (const epoll_event& event : std::span(events.data(), static_cast<size_t>(std::max(count, 0)))) {
     static_cast<Watcher*>(event.data.ptr)->on_events(event.events);
+  }
+  return count < 0 || count == events.size();
+}
+
+void Loop::turn() {
+  const int wait = wait_milliseconds();
+  const Time before = now_;
+  List<Watcher, NextTurn> due;
+  due.swap(next_turn_);
+  poll(wait);
+  // If we were throttled or overloaded, all that arrived meanwhile is read before any deadline is judged.
+  if (now_ - before > kStall) {
+    for (int polls = 0; polls < kMostPollsAfterStall && poll(0);) ++polls;
   }
   while (!due.empty()) {
     Watcher& watcher = due.front();
@@ -131,6 +147,11 @@ void Loop::run_everywhere(const std::function<void()>& task) {
     }
   }
   task();
+}
+
+void Loop::post_if_alive(Loop* loop, std::function<void()> task) {
+  const std::lock_guard lock(all_loops_mutex);
+  if (std::ranges::find(all_loops, loop) != all_loops.end()) loop->post(std::move(task));
 }
 
 void Loop::run_posted() {

@@ -19,6 +19,7 @@ using Clock = std::chrono::steady_clock;
 using Time = Clock::time_point;
 using Duration = Clock::duration;
 
+struct Backlog;
 struct OpenStream;
 
 // An object that owns itself and lives on its thread's loop: a connection, an exchange, a tunnel.
@@ -39,6 +40,8 @@ class Resident : public Link<Resident> {
   // counted on the admin port, where an operator may ask for it to be ended at once.
   virtual bool describe(OpenStream& /*stream*/) const { return false; }
   virtual void on_close_request() {}
+  // Adds what it holds for a peer that is not reading (net/backlog.h).
+  virtual void list_backlogs(std::vector<Backlog>& /*into*/) {}
 
  protected:
   Resident();
@@ -83,7 +86,7 @@ class Timer : public boost::intrusive::set_base_hook<boost::intrusive::link_mode
   Time filed_under_;
 };
 
-// One thread's event loop. Sockets sit in an edge-triggered epoll set; libuv runs inside it for DNS, signals and
+// One thread's event loop. Sockets sit in an edge-triggered epoll set; libuv runs inside it for signals, children and
 // wake-ups. A turn reads what is ready, runs timers, writes what that produced, and frees what has retired.
 class Loop {
  public:
@@ -98,6 +101,8 @@ class Loop {
   void post(std::function<void()> task);
   // Posts a copy to every other loop of the process, and runs it here. A loop that ends first drops its copy.
   static void run_everywhere(const std::function<void()>& task);
+  // For threads that may outlive `loop`, in which case the task is dropped.
+  static void post_if_alive(Loop* loop, std::function<void()> task);
   void on_signal(int signal, std::function<void()> handler);
   // When this turn began.
   Time now() const { return now_; }
@@ -131,6 +136,7 @@ class Loop {
   struct Libuv;
 
   void turn();
+  bool poll(int wait_milliseconds);
   int wait_milliseconds() const;
   void run_timers();
   void run_posted();

@@ -37,6 +37,9 @@ class Pump : public Resident {
   Side side_of(const End& end) const { return &end == ends_.data() ? kFront : kBack; }
   End& other(const End& end) { return ends_[1 - side_of(end)]; }
   void forward(End& from);
+  void list_backlogs(std::vector<Backlog>& into) final {
+    for (End& end : ends_) end.socket->list_backlog(into);
+  }
 
   std::array<bool, 2> ended_{};
   Side first_ = kFront;

@@ -11,6 +11,8 @@
 #include <algorithm>
 #include <array>
 
+#include "net/backlog.h"
+#include "net/client_tally.h"
 #include "net/pipe.h"
 #include "net/tls_session.h"
 
@@ -20,7 +22,9 @@ namespace {
 constexpr size_t kMaxHeld = 80 * 1024;     // above the largest head, so that a partial one can always be completed
 constexpr size_t kBulkSize = 32 * 1024;    // from here a system call costs less than a copy
 constexpr size_t kBatchSize = 270 * 1024;  // output is sent early at this size: a full read, and its framing
+constexpr size_t kThriftyReadSize = 16 * 1024;
 constexpr uint8_t kSmallReadsInBulk = 4;
+constexpr uint8_t kErrorDropped = UINT8_MAX;  // no errno
 constexpr size_t kTlsRecordSize = TlsSession::kRecordSize;
 
 struct Scratch {
@@ -44,6 +48,20 @@ size_t queue_length(int fd, unsigned long which) {
   int length = 0;
   ioctl(fd, which, &length);
   return static_cast<size_t>(length);
+}
+
+tcp_info tcp_info_of(int fd) {
+  tcp_info info{};
+  socklen_t size = sizeof info;
+  getsockopt(fd, IPPROTO_TCP, TCP_INFO, &info, &size);
+  return info;
+}
+
+Address address_by(decltype(getsockname) ask, int fd) {
+  sockaddr_storage address{};
+  socklen_t size = sizeof address;
+  ask(fd, reinterpret_cast<sockaddr*>(&address), &size);
+  return Address::from_sockaddr(address);
 }
 
 }  // namespace
@@ -136,6 +154,7 @@ void Socket::fail(int error) {
 
 std::string Socket::error_text() const {
   if (tls_ && !tls_->error().empty()) return tls_->error();
+  if (error_ == kErrorDropped) return Backlog::kDropped;
   if (error_ != 0) return describe_errno(error_);
   return input_ == Input::truncated ? "closed without TLS close_notify" : "closed by the peer";
 }
@@ -161,11 +180,12 @@ void Socket::keep(std::string_view rest) {
 }
 
 size_t Socket::receive(char* into) {
-  const ssize_t result = call(SYS_recvfrom, fd_.get(), into, kReadSize, 0);
+  const size_t most = memory_is_tight() ? kThriftyReadSize : kReadSize;
+  const ssize_t result = call(SYS_recvfrom, fd_.get(), into, most, 0);
   if (result > 0) {
     const auto count = static_cast<size_t>(result);
     // A short read has emptied the kernel's queue, so asking again would only say EAGAIN.
-    readable_ = count == kReadSize || short_read_is_inconclusive_;
+    readable_ = count == most || short_read_is_inconclusive_;
     if (count >= kBulkSize) {
       bulk_ = kSmallReadsInBulk;
     } else if (bulk_ > 0) {
@@ -293,7 +313,7 @@ size_t Socket::splice_from(Socket& source, uint64_t limit) {
     return 0;
   flush();
   Pipe* pipe = Pipe::of_this_thread();
-  if (!pipe || !writable_ || broken_) return 0;
+  if (!pipe || !writable_ || broken_ || memory_is_tight()) return 0;
   // A short splice may mean a full pipe, so only the queue's length says when the source is empty.
   const size_t available = queue_length(source.fd_.get(), SIOCINQ);
   const size_t wanted = std::min({available, limit, kReadSize, Pipe::fitting_into(fd_.get())});
@@ -318,19 +338,33 @@ size_t Socket::unacknowledged() const { return queue_length(fd_.get(), SIOCOUTQ)
 
 bool Socket::acknowledged_beyond(uint32_t position) const { return unacknowledged() < bytes_sent_ - position; }
 
-Address Socket::local_address() const {
-  sockaddr_storage address{};
-  socklen_t size = sizeof address;
-  getsockname(fd_.get(), reinterpret_cast<sockaddr*>(&address), &size);
-  return Address::from_sockaddr(address);
+Address Socket::local_address() const { return address_by(getsockname, fd_.get()); }
+
+Address Socket::peer_address() const { return address_by(getpeername, fd_.get()); }
+
+void Socket::list_backlog(std::vector<Backlog>& into) {
+  const size_t bytes = held_.footprint() + (congested() ? queued_.footprint() : 0);
+  if (bytes == 0 || broken_) return;
+  into.push_back({bytes, peer_address(), [this] {
+                    fail(kErrorDropped);
+                    held_.clear();
+                    input_ = Input::failed;
+                    readable_ = false;
+                    discard_on_close();
+                  }});
+}
+
+unsigned Socket::count_against(const Address& client) {
+  tally_ = tally_of(client);
+  return ++client_tally(tally_);
 }
 
 Duration Socket::silence() const {
-  tcp_info info{};
-  socklen_t size = sizeof info;
-  getsockopt(fd_.get(), IPPROTO_TCP, TCP_INFO, &info, &size);
+  const tcp_info info = tcp_info_of(fd_.get());
   return std::chrono::milliseconds(info.tcpi_retransmits > 1 ? info.tcpi_last_ack_recv : 0);
 }
+
+Duration Socket::round_trip() const { return std::chrono::microseconds(tcp_info_of(fd_.get()).tcpi_rtt); }
 
 void Socket::limit_unsent(int bytes) {
   set_option(fd_.get(), IPPROTO_TCP, TCP_NOTSENT_LOWAT, bytes);
@@ -341,15 +375,20 @@ void Socket::limit_unsent(int bytes) {
 
 void Socket::close() {
   if (fd_ && client_) Loop::current().clients().fetch_sub(1, std::memory_order_relaxed);
+  if (tally_ != 0) --client_tally(std::exchange(tally_, 0));
   fd_.reset();
   handler_ = nullptr;
   readable_ = false;
   broken_ = true;
 }
 
-void Socket::reset() {
+void Socket::discard_on_close() {
   const linger at_once{.l_onoff = 1, .l_linger = 0};
   if (fd_) setsockopt(fd_.get(), SOL_SOCKET, SO_LINGER, &at_once, sizeof at_once);
+}
+
+void Socket::reset() {
+  discard_on_close();
   close();
 }
 

@@ -4,6 +4,7 @@
 #include <memory>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "net/address.h"
 #include "net/buffer.h"
@@ -87,6 +88,12 @@ class Socket final : private Watcher {
   std::string error_text() const;
 
   Address local_address() const;
+  Address peer_address() const;
+
+  // For Resident::list_backlogs(). Dropping it breaks the socket, which its handler then hears of.
+  void list_backlog(std::vector<Backlog>& into);
+  // Counts it, until it is closed, among the connections of `client`, and returns how many those are.
+  unsigned count_against(const Address& client);
 
   // A position in the output, for acknowledged_beyond().
   uint32_t bytes_sent() const { return bytes_sent_; }
@@ -95,6 +102,8 @@ class Socket final : private Watcher {
   size_t unacknowledged() const;
   // How long the peer has been silent while we retransmit. Zero if we are not retransmitting.
   Duration silence() const;
+  // As the kernel measures it, and so only as far as the next hop that ends TCP.
+  Duration round_trip() const;
   // Keeps the kernel's queue of unsent bytes short; on_writable() follows once it is under `bytes`.
   void limit_unsent(int bytes);
 
@@ -113,6 +122,7 @@ class Socket final : private Watcher {
   void send(std::initializer_list<std::string_view> after_queued);
   void note_sent(ssize_t result, size_t wanted);
   void fail(int error);
+  void discard_on_close();
 
   Handler* handler_ = nullptr;
   std::unique_ptr<TlsSession> tls_;
@@ -120,6 +130,7 @@ class Socket final : private Watcher {
   Buffer queued_;
   Descriptor fd_;
   uint32_t bytes_sent_ = 0;
+  uint16_t tally_ = 0;  // of count_against()
   uint8_t error_ = 0;
   Input input_ = Input::open;
   uint8_t bulk_ = 0;  // counts down the small reads since the last large one

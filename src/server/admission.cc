@@ -31,7 +31,8 @@ class Admission final : public net::Resident, net::Socket::Handler {
 
   // A TCP service's backend may be the first to speak.
   void start() {
-    if (!is_tcp()) return;
+    if (!awaiting_proxy_header_) claim_share();
+    if (!is_tcp() || retired()) return;
     if (!awaiting_proxy_header_) return choose_protocol();
     const Settings& settings = context_.service.settings();
     if (!settings.trusted_proxies.empty() && !settings.trusts(context_.caller.address)) {
@@ -45,6 +46,14 @@ class Admission final : public net::Resident, net::Socket::Handler {
   void identify(const net::Address& address) {
     context_.caller.address = address;
     context_.caller.ip = address.ip_text();
+  }
+
+  // A trusted proxy carries many clients' requests, so it is not held to one's share.
+  void claim_share() {
+    const net::Address& client = context_.caller.address;
+    const unsigned held = socket_->count_against(client);
+    if (context_.fair_share == 0 || held <= context_.fair_share || context_.service.settings().trusts(client)) return;
+    give_up({Reason::rate_limited, "the gateway is nearly out of descriptors, and this address has over its share"});
   }
 
   void on_writable() override {}
@@ -68,9 +77,11 @@ class Admission final : public net::Resident, net::Socket::Handler {
     if (header.status == net::ProxyHeader::Status::incomplete) return;
     input.remove_prefix(header.size);
     awaiting_proxy_header_ = false;
-    if (!header.source) return;
-    identify(*header.source);
-    context_.caller.dialled_port = header.destination_port;
+    if (header.source) {
+      identify(*header.source);
+      context_.caller.dialled_port = header.destination_port;
+    }
+    claim_share();
   }
 
   void finish() {
@@ -111,7 +122,8 @@ class Admission final : public net::Resident, net::Socket::Handler {
 
   void give_up(const stream::Ending& ending) {
     // A port probe or a browser's spare connection, which says nothing, is not worth a line.
-    if (ending.reason == Reason::bad_request || in_handshake() || !socket_->held().empty()) {
+    if (ending.reason == Reason::bad_request || ending.reason == Reason::rate_limited || in_handshake() ||
+        !socket_->held().empty()) {
       context_.service.on_connection_failed(context_.caller, ending);
     }
     finish();

@@ -4,8 +4,10 @@
 
 #include <algorithm>
 
+#include "net/backlog.h"
 #include "net/diagnostics.h"
 #include "server/admission.h"
+#include "server/allowance.h"
 
 namespace fairlead::server {
 namespace {
@@ -40,6 +42,8 @@ Caller::Transport plaintext_means(const Port& port, const std::vector<Port>& por
 
 Server::Server(Settings settings, unsigned worker_count, const ServiceFactory& make_service)
     : settings_(std::move(settings)), max_clients_(raise_descriptor_limit(worker_count)) {
+  const size_t chosen_budget = size_t{settings_.max_buffered_mib} << 20;
+  net::limit_backlogs(chosen_budget != 0 ? chosen_budget : usual_buffer_budget(), worker_count);
   const auto on_worker_drained = [this, &control = net::Loop::current()] {
     control.post([this] {
       if (++drained_workers_ == workers_.size()) on_drained_();
@@ -129,7 +133,9 @@ void Server::assign(net::Descriptor connection, const Caller& caller, bool tls_p
     if (worker->clients() < chosen->clients()) chosen = worker.get();
   }
   if (total >= max_clients_) return net::report_shedding();
-  chosen->adopt(std::move(connection), caller, tls_port);
+  // The last eighth is kept for clients that have few.
+  const int fair_share = total >= max_clients_ - max_clients_ / 8 ? std::max(max_clients_ / 64, 1) : 0;
+  chosen->adopt(std::move(connection), caller, tls_port, static_cast<unsigned>(fair_share));
 }
 
 void Server::drain(net::Duration delay, std::function<void()> on_drained) {

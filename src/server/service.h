@@ -60,6 +60,7 @@ struct Settings {
   // Longer than any common load balancer's, so that the one in front closes first and never races with us.
   net::Duration idle_timeout = std::chrono::seconds(620);
   net::Duration drain_timeout = std::chrono::seconds(25);
+  unsigned max_buffered_mib = 0;  // zero for usual_buffer_budget()
   std::vector<net::Cidr> trusted_proxies;
   Belief belief;
   std::vector<net::Cidr> proxy_protocol_peers;
@@ -98,6 +99,8 @@ class Service : public net::TlsServer::Offers {
 struct Context {
   Service& service;
   Caller caller;
+  // If not zero, the server was nearly full when this came, and a client may have only so many connections.
+  unsigned fair_share = 0;
 };
 
 }  // namespace fairlead::server

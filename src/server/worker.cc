@@ -40,10 +40,10 @@ Worker::~Worker() {
   thread_.join();
 }
 
-void Worker::adopt(net::Descriptor connection, const Caller& caller, bool tls_port) {
+void Worker::adopt(net::Descriptor connection, const Caller& caller, bool tls_port, unsigned fair_share) {
   loop_->clients().fetch_add(1, std::memory_order_relaxed);
-  const auto take = [this, fd = connection.release(), caller, tls_port] {
-    admit(net::Descriptor(fd), {*service_, caller}, tls_port ? tls_ : nullptr);
+  const auto take = [this, fd = connection.release(), caller, tls_port, fair_share] {
+    admit(net::Descriptor(fd), {*service_, caller, fair_share}, tls_port ? tls_ : nullptr);
   };
   &net::Loop::current() == loop_ ? take() : post(take);
 }

@@ -21,7 +21,7 @@ class Worker {
 
   void post(std::function<void()> task) { loop_->post(std::move(task)); }
   int clients() const { return loop_->clients().load(std::memory_order_relaxed); }
-  void adopt(net::Descriptor connection, const Caller& caller, bool tls_port);
+  void adopt(net::Descriptor connection, const Caller& caller, bool tls_port, unsigned fair_share);
   void use_tls(std::shared_ptr<const net::TlsServer> tls);
   void with_service(std::function<void(Service&)> task) {
     post([this, task = std::move(task)] { task(*service_); });

@@ -52,6 +52,7 @@ class Http1Connection : public net::Resident, public Stream, net::Socket::Handle
  private:
   void on_readable() final;
   void on_writable() final;
+  void list_backlogs(std::vector<net::Backlog>& into) final { socket_->list_backlog(into); }
   bool splice_input();
   bool read_body(std::string_view& input);
   void end_input(http::Head* trailers);

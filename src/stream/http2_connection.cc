@@ -4,6 +4,8 @@
 
 #include <vector>
 
+#include "net/backlog.h"
+
 namespace fairlead::stream {
 namespace {
 
@@ -158,6 +160,8 @@ Http2Connection::Http2Connection(std::unique_ptr<net::Socket> socket, Role role,
   nghttp2_submit_settings(made, NGHTTP2_FLAG_NONE, all.data(), all.size());
   nghttp2_session_set_local_window_size(made, NGHTTP2_FLAG_NONE, 0, kConnectionWindow);
 
+  // A backend's round trip is measured once, and a busy moment would make a near one seem far.
+  near_backend_ = role == Role::client && socket_->round_trip() < kShortRoundTrip;
   socket_->set_handler(*this);
   socket_->limit_unsent(kMaxUnsent);
   socket_->wake();
@@ -242,6 +246,16 @@ bool Http2Connection::start_next_round() {
   return true;
 }
 
+void Http2Connection::list_backlogs(std::vector<net::Backlog>& into) {
+  socket_->list_backlog(into);
+  std::optional<net::Address> reader;
+  for (Http2Stream& stream : streams_) {
+    if (stream.queued_.empty()) continue;
+    if (!reader) reader = socket_->peer_address();
+    into.push_back({stream.queued_.footprint(), *reader, [&stream] { stream.drop_backlog(); }});
+  }
+}
+
 void Http2Connection::note_round_trip() {
   if (probe_sent_) round_trip_ = std::min(round_trip_, net::Loop::current().now() - *probe_sent_);
   probe_sent_.reset();
@@ -251,7 +265,8 @@ void Http2Connection::note_round_trip() {
 // round trips. On a short link a larger window only saves system calls, so it waits for proof that somebody is
 // reading: more than the kernel's buffers could have absorbed.
 int32_t Http2Connection::grant_window(int32_t window, net::Duration took, uint64_t received) {
-  if (round_trip_ == net::Duration::max()) return 0;
+  if (round_trip_ == net::Duration::max() || net::memory_is_tight()) return 0;
+  if (near_backend_ && received < kProvenBulk) return 0;
   int32_t most = kMaxStreamWindow;
   if (round_trip_ < kShortRoundTrip) {
     // What a window lets pile up is ahead of every keystroke on the connection.

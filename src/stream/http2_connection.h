@@ -59,6 +59,7 @@ class Http2Connection : public net::Resident, net::Socket::Handler {
   void on_readable() final;
   void on_writable() final;
   void on_drain_deadline() final { go_away(); }
+  void list_backlogs(std::vector<net::Backlog>& into) final;
   void on_frame(const nghttp2_frame& frame);
   void shut(const Ending& ending);
   Reason protocol_failure() const { return role_ == Role::server ? Reason::bad_request : Reason::bad_response; }
@@ -82,6 +83,7 @@ class Http2Connection : public net::Resident, net::Socket::Handler {
   net::Duration round_trip_ = net::Duration::max();
   net::Time last_small_message_;
   std::optional<net::Time> probe_sent_;
+  bool near_backend_ = false;
   bool inside_nghttp2_ = false;
   bool going_away_ = false;
 };

@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include "net/backlog.h"
 #include "stream/http2_connection.h"
 
 namespace fairlead::stream {
@@ -107,7 +108,7 @@ ssize_t Http2Stream::offer_data(size_t most, uint32_t& flags) {
     sent_this_round_ = 0;
     connection_.awaiting_turn_.push_back(*this);
   }
-  deferred_ = had_its_share || (available == 0 && !output_ended_);
+  deferred_ = had_its_share || dropped_ || (available == 0 && !output_ended_);
   if (deferred_) return NGHTTP2_ERR_DEFERRED;
 
   flags |= NGHTTP2_DATA_FLAG_NO_COPY;
@@ -154,6 +155,14 @@ void Http2Stream::reset_now(uint32_t code) {
   if (std::exchange(reset_, true)) return;
   nghttp2_submit_rst_stream(connection_.session(), NGHTTP2_FLAG_NONE, id_, code);
   connection_.send_soon();
+}
+
+void Http2Stream::drop_backlog() {
+  if (retired()) return;
+  dropped_ = true;
+  queued_.clear();
+  reset_now(NGHTTP2_ENHANCE_YOUR_CALM);
+  close({Reason::connection_lost, net::Backlog::kDropped});
 }
 
 uint32_t Http2Stream::reset_code_for(const Ending& ending, uint32_t otherwise) {

@@ -68,6 +68,7 @@ class Http2Stream : public net::Resident,
   void resume_output();
   void on_frame_sent(bool ends_stream);
   void reset_if_due();
+  void drop_backlog();
   Ending explain_close(uint32_t code) const;
   void finish(const Ending& ending);
 
@@ -86,6 +87,7 @@ class Http2Stream : public net::Resident,
   bool head_sent_ = false;
   bool end_sent_ = false;
   bool reset_ = false;
+  bool dropped_ = false;  // bytes are missing, so the end must never be sent
 };
 
 }  // namespace fairlead::stream

@@ -9,35 +9,28 @@ constexpr int kFreeFailures = 20;
 constexpr auto kPenalty = std::chrono::seconds(3);
 constexpr size_t kMostTracked = 16384;
 
-// One IPv6 subscriber has a whole /64.
-net::Address subscriber_of(net::Address address) {
-  address.port = 0;
-  if (!address.is_v4()) std::fill(address.ip.begin() + 8, address.ip.end(), 0);
-  return address;
-}
-
 }  // namespace
 
 bool LoginLimiter::may_try(const net::Address& client, const std::string& digest, net::Time now) const {
-  const auto record = forgiven_at_.find(subscriber_of(client));
+  const auto record = forgiven_at_.find(client.holder());
   return record == forgiven_at_.end() || record->second - now <= (kFreeFailures - 1) * kPenalty ||
          proven_.contains({record->first, digest});
 }
 
 void LoginLimiter::note_failure(const net::Address& client, const std::string& digest, net::Time now) {
-  if (proven_.contains({subscriber_of(client), digest})) return;  // no guess, and its successor must be heard
+  if (proven_.contains({client.holder(), digest})) return;  // no guess, and its successor must be heard
   if (forgiven_at_.size() >= kMostTracked) {
     std::erase_if(forgiven_at_,
                   [now](const auto& record) { return record.second - now < kFreeFailures / 2 * kPenalty; });
     if (forgiven_at_.size() >= kMostTracked / 2) forgiven_at_.clear();
   }
-  net::Time& forgiven = forgiven_at_[subscriber_of(client)];
+  net::Time& forgiven = forgiven_at_[client.holder()];
   forgiven = std::max(forgiven, now) + kPenalty;
 }
 
 void LoginLimiter::note_success(const net::Address& client, const std::string& digest) {
   if (proven_.size() >= kMostTracked) proven_.clear();
-  proven_.emplace(subscriber_of(client), digest);
+  proven_.emplace(client.holder(), digest);
 }
 
 }  // namespace fairlead::tunnel

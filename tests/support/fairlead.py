@@ -14,6 +14,7 @@ from support.waiting import PATIENCE, wait_until
 
 ROOT = Path(__file__).resolve().parents[2]
 BINARY = Path(os.environ.get("FAIRLEAD_BINARY", ROOT / "build/release/fairlead")).resolve()
+SANITIZED = BINARY.parent.name == "sanitize"
 
 _LISTENER = re.compile(r"^fairlead: (listening|admin) on (https?)://\[?([^\s\]]+)\]?:(\d+)$", re.MULTILINE)
 _SANITIZER_REPORT = re.compile(r"\w+Sanitizer|runtime error:")

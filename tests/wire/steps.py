@@ -3,6 +3,7 @@
 import base64
 import hashlib
 import re
+from pathlib import Path
 
 import pytest
 
@@ -44,6 +45,10 @@ every_client = clients("h1", "h2", "h1-tls", "h2-tls")
 four_pairings = pairings(*_PLAIN_PAIRS)
 four_pairings_and_tls = pairings(*_PLAIN_PAIRS, *((f"{front}-tls", f"{back}-tls") for front, back in _PLAIN_PAIRS))
 tunnel_pairings = pairings(("h1", "h1"), ("h2", "h1"), ("h1-tls", "h1-tls"), ("h1-tls", "h1"), ("h2-tls", "h1-tls"))
+
+
+def resident_bytes(gateway) -> int:
+    return int(re.search(r"VmRSS:\s+(\d+) kB", Path(f"/proc/{gateway.pid}/status").read_text())[1]) * KIB
 
 
 def answer(call, backend):

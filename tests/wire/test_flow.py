@@ -3,8 +3,6 @@
 import hashlib
 import os
 import random
-import re
-from pathlib import Path
 
 import pytest
 
@@ -20,6 +18,7 @@ from wire.steps import (
     open_stream,
     open_tunnel,
     pairings,
+    resident_bytes,
     round_trip,
     switch_protocols,
     tunnel_pairings,
@@ -44,10 +43,6 @@ def send_noise(sender, size: int) -> str:
 def assert_carries(sender, receiver, size: int, background):
     sending = background(send_noise, sender, size)
     assert hashlib.sha256(receiver.read_body()).hexdigest() == sending.result()
-
-
-def resident_bytes(gateway) -> int:
-    return int(re.search(r"VmRSS:\s+(\d+) kB", Path(f"/proc/{gateway.pid}/status").read_text())[1]) * KIB
 
 
 @pytest.fixture

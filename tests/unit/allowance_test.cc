@@ -1,4 +1,4 @@
-#include "server/cpu_count.h"
+#include "server/allowance.h"
 
 #include <gtest/gtest.h>
 #include <unistd.h>
@@ -10,15 +10,35 @@
 namespace fairlead::server {
 namespace {
 
-unsigned cpus_with(const std::map<std::string, std::string>& files) {
+using Files = std::map<std::string, std::string>;
+
+auto allowed_with(const Files& files, auto allowance) {
   const auto root = std::filesystem::path(testing::TempDir()) / ("cgroups-" + std::to_string(getpid()));
   for (const auto& [name, content] : files) {
     std::filesystem::create_directories((root / name).parent_path());
     std::ofstream(root / name) << content << '\n';
   }
-  const unsigned cpus = usable_cpus(root);
+  const auto allowed = allowance(root);
   std::filesystem::remove_all(root);
-  return cpus;
+  return allowed;
+}
+
+unsigned cpus_with(const Files& files) { return allowed_with(files, usable_cpus); }
+size_t budget_with(const Files& files) { return allowed_with(files, usual_buffer_budget); }
+
+TEST(BufferBudget, IsHalfOfTheTightestLimitAbove) {
+  EXPECT_EQ(budget_with({{"proc/self/cgroup", "0::/pod/app"},
+                         {"sys/fs/cgroup/pod/memory.max", "2000000"},
+                         {"sys/fs/cgroup/pod/app/memory.max", "max"}}),
+            1000000U);
+  EXPECT_EQ(budget_with({{"proc/self/cgroup", "5:memory:/x"}, {"sys/fs/cgroup/memory/memory.limit_in_bytes", "600"}}),
+            300U);
+}
+
+TEST(BufferBudget, IsAQuarterOfTheMachineWithNoLimit) {
+  EXPECT_EQ(budget_with({{"proc/self/cgroup", "5:memory:/"},
+                         {"sys/fs/cgroup/memory/memory.limit_in_bytes", "9223372036854771712"}}),
+            uv_get_total_memory() / 4);
 }
 
 TEST(CpuCount, FollowsTheTightestQuotaAbove) {
