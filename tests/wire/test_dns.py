@@ -1,8 +1,10 @@
 """Backend names are looked up off the loop, and again when they change."""
 
 import fcntl
+import os
 import signal
 import time
+from pathlib import Path
 
 import pytest
 
@@ -22,8 +24,11 @@ def hosts(tmp_path):
 def serve_name(serve, tmp_path, hosts, backend):
     """Routes to `pod.test`, at the port of `backend`."""
 
-    def start(addresses, *flags):
-        hosts.write_text("".join(f"{address} pod.test\n" for address in addresses))
+    def start(addresses, *flags, fifo=False):
+        if fifo:
+            os.mkfifo(hosts)
+        else:
+            hosts.write_text("".join(f"{address} pod.test\n" for address in addresses))
         (tmp_path / "nsswitch.conf").write_text("hosts: files\n")
         launcher = ["unshare", "--map-root-user", "--mount", "sh", "-c", MOUNT_AND_RUN, tmp_path]
         route = f"http://pod.test:{backend.endpoint.port}"
@@ -80,3 +85,18 @@ def test_one_living_address_among_many_is_always_found(serve_name, connect, back
     client = connect(serve_name([f"127.0.0.{host}" for host in range(1, 9)]))
     for _ in range(8):
         round_trip(client, backend)
+
+
+def test_names_that_hang_hold_up_neither_another_name_nor_the_exit(serve_name, hosts, connect, backend):
+    """A FIFO with no writer holds each look-up that reaches the hosts file, and a number never reaches it."""
+    port = backend.endpoint.port
+    routes = [f"--to=/{index}=http://slow{index}.test:{port}" for index in range(8)]
+    gateway = serve_name([], *routes, f"--to=/quick=http://0x7f000001:{port}", fifo=True)
+    for index in range(8):
+        connect(gateway).request(target=f"/{index}")
+    tasks = Path(f"/proc/{gateway.pid}/task")
+    wait_until(
+        lambda: any("wait_for_partner" in (task / "wchan").read_text() for task in tasks.iterdir()), "a look-up to hang"
+    )
+    round_trip(connect(gateway), backend, target="/quick")
+    gateway.stop()
