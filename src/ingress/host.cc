@@ -399,6 +399,19 @@ class Merger {
   HostOutcome outcome_;
 };
 
+// With no routes and no offer, both its requests and its handshakes go to the wildcard.
+HostOutcome leave_to_wildcard(const HostInputs& inputs, const kube::Text& wildcard, const Entry& keeper) {
+  HostOutcome outcome{.follows_wildcard = true};
+  const std::string why = fmt::format(
+      "it gets no requests, as it lies under {}, which namespace {} protects; to give the name up, that namespace "
+      "writes a rule for it with no paths",
+      wildcard.view(), keeper.key.ns.view());
+  for (const Entry* entry : inputs.entries) {
+    if (entry->key.ns != keeper.key.ns) outcome.findings[entry].emplace_back(Verdict::broken, inputs.name, why);
+  }
+  return outcome;
+}
+
 }  // namespace
 
 std::string wildcard_over(std::string_view host) {
@@ -406,6 +419,25 @@ std::string wildcard_over(std::string_view host) {
   return dot == std::string_view::npos || host.starts_with('*') ? "" : fmt::format("*{}", host.substr(dot));
 }
 
-HostOutcome merge_host(const HostInputs& inputs) { return Merger(inputs).merge(); }
+const Entry* keeper_of(const kube::Text& host, const std::vector<Entry*>& entries, const kube::Text& wildcard,
+                       const std::vector<Entry*>& wildcard_entries) {
+  const Entry* first = first_to_route(entries, host);
+  for (const Entry* keeper : wildcard_entries) {
+    if (!first || keeper->created >= first->created) break;
+    if (!keeper->profile->is_protected || !keeper->has_rule_for(wildcard)) continue;
+    const auto gives_it_up = [&](const Entry* each) {
+      return each->key.ns == keeper->key.ns && (each == first || each->has_rule_for(host));
+    };
+    return std::ranges::any_of(entries, gives_it_up) ? nullptr : keeper;
+  }
+  return nullptr;
+}
+
+HostOutcome merge_host(const HostInputs& inputs) {
+  if (!inputs.wildcard_entries) return Merger(inputs).merge();
+  const kube::Text wildcard(wildcard_over(inputs.name));
+  const Entry* keeper = keeper_of(inputs.name, inputs.entries, wildcard, *inputs.wildcard_entries);
+  return keeper ? leave_to_wildcard(inputs, wildcard, *keeper) : Merger(inputs).merge();
+}
 
 }  // namespace fairlead::ingress

@@ -26,6 +26,11 @@ struct HostInputs {
 // `*.b.c` for `a.b.c`. Empty for a name that no wildcard can cover.
 std::string wildcard_over(std::string_view host);
 
+// The protected Ingress for `wildcard` that keeps `host` from those who name it, or null. It does so if it is earlier
+// than all that route the host, and its own namespace is not among them. Both lists are in order of seniority.
+const Entry* keeper_of(const kube::Text& host, const std::vector<Entry*>& entries, const kube::Text& wildcard,
+                       const std::vector<Entry*>& wildcard_entries);
+
 // Merges what the Ingresses say about one host.
 HostOutcome merge_host(const HostInputs& inputs);
 

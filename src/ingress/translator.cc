@@ -242,11 +242,25 @@ void Translator::merge_stale_hosts() {
     for (const kube::Text& host : wildcard_followers_) {
       if (wildcards.contains(kube::Text(wildcard_over(host)))) followers.insert(host);
     }
+    for (const kube::Text& wildcard : wildcards) add_hosts_kept_by(wildcard, followers);
     merge_with_aliases(followers);
   }
   table_changed_ |= !stale_hosts_.empty();
   stale_hosts_.clear();
   table_.has_passthrough = !passthrough_hosts_.empty();
+}
+
+// A search, since few wildcards are protected, and an index of the hosts under each would cost memory for all.
+void Translator::add_hosts_kept_by(const kube::Text& wildcard, std::set<kube::Text>& kept) const {
+  const auto above = hosts_.find(wildcard);
+  const auto is_protected = [](const Entry* entry) { return entry->profile->is_protected; };
+  if (above == hosts_.end() || std::ranges::none_of(above->second, is_protected)) return;
+  for (const auto& [host, entries] : hosts_) {
+    if (host.view().ends_with(wildcard.view().substr(1)) && keeper_of(host, entries, wildcard, above->second) &&
+        wildcard == wildcard_over(host)) {
+      kept.insert(host);
+    }
+  }
 }
 
 // Returns the wildcards among those merged.

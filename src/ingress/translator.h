@@ -70,6 +70,7 @@ class Translator {
   void remember_problems(const Entry& entry);
   Findings problems_of(const Entry& entry) const;
   void merge_stale_hosts();
+  void add_hosts_kept_by(const kube::Text& wildcard, std::set<kube::Text>& kept) const;
   std::set<kube::Text> merge_with_aliases(const std::set<kube::Text>& hosts);
   void merge(const kube::Text& host);
   News finish();
@@ -83,7 +84,7 @@ class Translator {
   std::map<kube::Text, std::vector<Entry*>> hosts_;  // in order of seniority
   std::set<std::pair<kube::Change, Entry*>> users_;
   std::set<kube::Text> passthrough_hosts_;
-  std::set<kube::Text> wildcard_followers_;  // the few hosts whose TLS depends on the wildcard over them
+  std::set<kube::Text> wildcard_followers_;  // the few hosts that depend on the wildcard over them
   std::map<kube::Key, int> waits_;           // the ticks that are left
   Global config_map_;
   Global listeners_;  // the default certificate and the TCP services

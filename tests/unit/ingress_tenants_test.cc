@@ -177,6 +177,51 @@ TEST_F(Tenants, TlsNameOfAHostThatOnlyOthersRouteIsIgnored) {
   EXPECT_FALSE(secure("app.x.test"));
 }
 
+TEST_F(Tenants, ProtectedWildcardKeepsItsNamesFromLaterNamespaces) {
+  options.enable_ssl_passthrough = true;
+  add_secret("a/tls", key_pair("*.test"));
+  add_secret("b/tls", key_pair("app.test"));
+  const Spec open{.name = "a/wild", .created = 1, .host = "*.test", .tls_secret = "tls"};
+  Spec guarded = open;
+  guarded.annotations = {kProtected};
+  for (const Spec& later :
+       {Spec{"b/later", "/", {}, 2}, Spec{"b/later", "/", {kProtected, {"server-alias", "b.example"}}, 2},
+        Spec{.name = "b/later", .annotations = {{"ssl-passthrough", "true"}}, .created = 2, .tls_secret = "tls"},
+        Spec{.name = "b/later", .annotations = {{"server-alias", "app.test"}}, .created = 2, .host = "b.example"},
+        Spec{.name = "b/later",
+             .annotations = {{"from-to-www-redirect", "true"}},
+             .created = 2,
+             .host = "www.app.test"}}) {
+    add(open);
+    add(later);
+    EXPECT_EQ(owner("/"), "b/later");
+    EXPECT_EQ(findings("b/later", Verdict::broken), "");
+    add(guarded);
+    EXPECT_EQ(owner("/"), "a/wild");
+    EXPECT_EQ(secure(), secure("*.test"));
+    EXPECT_THAT(findings("b/later", Verdict::broken), HasSubstr("under *.test, which namespace a protects"));
+  }
+  store.erase(kube::Kind::ingress, key_of("a/wild"));
+  EXPECT_EQ(owner("/"), "b/later");
+}
+
+TEST_F(Tenants, ProtectedWildcardTakesNoNameThatIsAsOldOrThatItsNamespaceGivesUp) {
+  add({.name = "a/wild", .annotations = {kProtected}, .created = 1, .host = "*.test"});
+  add({.name = "a/own", .created = 2, .host = "own.test"});
+  add({.name = "b/as-old", .created = 1, .host = "old.test"});
+  add({.name = "b/deeper", .created = 2, .host = "deep.er.test"});
+  add({"b/later", "/", {}, 2});
+  EXPECT_EQ(owner("own.test/"), "a/own");
+  EXPECT_EQ(owner("old.test/"), "b/as-old");
+  EXPECT_EQ(owner("deep.er.test/"), "b/deeper");
+  EXPECT_EQ(owner("/"), "a/wild");
+  kube::Ingress gift = make_ingress({"a/gift", "/", {}, 3});
+  gift.rules[0].paths.clear();
+  store.put(gift);
+  EXPECT_EQ(owner("/"), "b/later");
+  EXPECT_EQ(findings("b/later", Verdict::broken), "");
+}
+
 TEST_F(Tenants, GuestDoesNotDisplaceAWildcardCertificate) {
   add_secret("b/tls", key_pair("app.test"));
   add({"a/site", "/", {}, 1});
