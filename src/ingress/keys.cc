@@ -127,7 +127,7 @@ constexpr Key kTimeAndSize[] = {
   {"proxy-send-timeout", both, setting, set<seconds, &S::send_timeout>,
    "Seconds that the backend may go without reading. None by default, and never for an upgrade or gRPC"},
   {"proxy-body-size", both, setting, set<size, &S::max_body>,
-   "A larger request body gets 413. None by default, and never for an upgrade or gRPC"},
+   "A larger request body gets 413; for gRPC it holds for each message. None by default, and never for an upgrade"},
   {"proxy-next-upstream", both, setting,
    [](S& s, V v) { s.persistence.retried_statuses = retried_statuses(v); s.never_retries = net::contains(v, "off"); },
    "`off`, or statuses such as `http_503` that send an idempotent request to another pod, as a failed connect does"},
@@ -253,7 +253,8 @@ constexpr Key kResponses[] = {
 };
 
 constexpr Key kAffinityAndCanaries[] = {
-  {"affinity", annotation, setting, [](S& s, V v) { s.sticky = one_of(v, {"cookie"}) == 0; }, "`cookie` keeps a client on one pod"},
+  {"affinity", annotation, setting, [](S& s, V v) { s.sticky = one_of(v, {"cookie"}) == 0; },
+   "`cookie` keeps a client on one pod. The cookie is encrypted with the Service's `uid`; in a file, write a random one"},
   {"affinity-mode", annotation, setting, [](S&, V v) { one_of(v, {"balanced", "persistent"}); },
    "`balanced` or `persistent`. In both, a client stays for as long as its pod does", "affinity"},
   {"session-cookie-name", annotation, setting, set<token, &S::affinity, &policy::Affinity::cookie>, "The cookie's name: `INGRESSCOOKIE`", "affinity"},

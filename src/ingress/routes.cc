@@ -81,7 +81,11 @@ class Variant {
                  !starts_with_any(path.text, global.paths_without_redirect);
     const bool is_literal = route.match != Match::regex && path.text.view().starts_with('/') &&
                             std::ranges::none_of(path.text.view(), [](char c) { return c <= ' ' || c == ';'; });
-    if (profile_.affinity || placement.canary) cookie_path_ = is_literal ? path.text.view() : "/";
+    if (profile_.affinity || placement.canary) {
+      cookie_path_ = is_literal ? path.text.view() : "/";
+      const auto* service = resources.store.find<kube::Service>(placement.entry.key.ns, path.backend.service);
+      if (service) cookie_key_ = service->uid_hash;
+    }
     Approach approach = profile_.approach;
     if (placement.canary) {
       approach.untrusted |= placement.canary->profile->approach.untrusted;
@@ -99,7 +103,7 @@ class Variant {
     const Circumstances around = placement_.circumstances();
     if (profile_.is_plain && !canary_backend_ && around == Circumstances{.regex = around.regex}) return nullptr;
     Recipe recipe(profile_.id, defaults_.version, around.client_rule, around.closed_by, around.tls, rewrites_,
-                  replaces_, is_root_, skips_auth_, redirects_, cookie_path_, canary_backend_.get(),
+                  replaces_, is_root_, skips_auth_, redirects_, cookie_path_, cookie_key_, canary_backend_.get(),
                   secure_backend_.get());
     if (canary_backend_) recipe.add(placement_.canary->profile->id);
     if (profile_.policy.error_pages || profile_.names_route) {
@@ -152,8 +156,9 @@ class Variant {
 
   std::optional<policy::Affinity> affinity_of(const Profile& profile) const {
     std::optional<policy::Affinity> affinity = profile.affinity;
-    if (affinity)
-      affinity->attributes.insert(0, "; Path=" + (profile.cookie_path.empty() ? cookie_path_ : profile.cookie_path));
+    if (!affinity) return affinity;
+    affinity->attributes.insert(0, "; Path=" + (profile.cookie_path.empty() ? cookie_path_ : profile.cookie_path));
+    affinity->key = cookie_key_;
     return affinity;
   }
 
@@ -185,6 +190,7 @@ class Variant {
   bool skips_auth_;
   bool redirects_;
   std::string cookie_path_;
+  uint64_t cookie_key_ = 0;
   policy::BackendPointer canary_backend_;
   policy::BackendPointer secure_backend_;
 };

@@ -67,6 +67,7 @@ class Decoder : Fields {
     if (const Node& ip = spec["clusterIP"]; !string(ip).empty() && ip.text != "None")
       service.cluster_ip = read_address(ip);
     service.ports = read_ports(spec["ports"], true);
+    service.uid_hash = std::hash<std::string>()(metadata_["uid"].text);
     std::vector<std::string> addresses = load_balancer_addresses();
     for (const Node& ip : list(spec["externalIPs"])) addresses.push_back(string(ip));
     // A LoadBalancer that still waits for its address has none to publish.

@@ -157,6 +157,7 @@ struct Service : Meta {
   // Joined by commas: the load balancer's addresses and the external IPs; failing those, the external name or the
   // cluster IP. This is what --publish-service publishes.
   Text public_addresses;
+  uint64_t uid_hash = 0;  // every replica knows it, and no client does
 };
 
 struct Endpoint {

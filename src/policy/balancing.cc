@@ -1,9 +1,12 @@
 #include "policy/balancing.h"
 
 #include <fmt/chrono.h>
+#include <openssl/evp.h>
+
+#include <cstring>
 
 #include "net/ascii.h"
-#include "net/number.h"
+#include "net/digest.h"
 #include "net/random.h"
 
 namespace fairlead::policy {
@@ -17,8 +20,27 @@ bool lists(const client::Backend* backend, std::optional<uint64_t> endpoint) {
          });
 }
 
+// One block of AES. A cookie is an endpoint's id and then zeros, which a forged one does not decrypt to.
+using Block = std::array<uint64_t, 2>;
+
+Block cipher(const Affinity& affinity, Block block, bool encrypt) {
+  thread_local const std::unique_ptr<EVP_CIPHER_CTX, decltype(&EVP_CIPHER_CTX_free)> context(EVP_CIPHER_CTX_new(),
+                                                                                             EVP_CIPHER_CTX_free);
+  const Block key{affinity.key, 0};
+  auto* bytes = reinterpret_cast<unsigned char*>(block.data());
+  // Naming the cipher again would look it up again.
+  const EVP_CIPHER* aes = EVP_CIPHER_CTX_get0_cipher(context.get()) ? nullptr : EVP_aes_128_ecb();
+  EVP_CipherInit_ex2(context.get(), aes, reinterpret_cast<const unsigned char*>(key.data()), nullptr, encrypt, nullptr);
+  return EVP_Cipher(context.get(), bytes, bytes, sizeof block) > 0 ? block : Block{};
+}
+
 std::optional<uint64_t> remembered(const Affinity* affinity, const Facts& facts) {
-  return affinity ? net::parse_number<uint64_t>(facts.cookie(affinity->cookie)) : std::nullopt;
+  const std::string bytes = affinity ? net::base64_decode(facts.cookie(affinity->cookie)).value_or("") : "";
+  Block block{};
+  if (!affinity || bytes.size() != sizeof block) return std::nullopt;
+  std::memcpy(block.data(), bytes.data(), sizeof block);
+  block = cipher(*affinity, block, false);
+  return block[1] == 0 ? std::optional(block[0]) : std::nullopt;
 }
 
 std::optional<bool> always_or_never(std::string_view value) {
@@ -68,7 +90,9 @@ std::optional<std::string> Choice::cookie_for(const net::Address& used, bool sec
   const uint64_t id = client::endpoint_id(used);
   if (!affinity || preference.endpoint == id) return std::nullopt;
   if (!affinity->change_on_failure && lists(backend, preference.endpoint)) return std::nullopt;
-  std::string cookie = fmt::format("{}={}{}", affinity->cookie, id, affinity->attributes);
+  const Block sealed = cipher(*affinity, {id, 0}, true);
+  const std::string value = net::base64_encode({reinterpret_cast<const char*>(sealed.data()), sizeof sealed});
+  std::string cookie = fmt::format("{}={}{}", affinity->cookie, value, affinity->attributes);
   if (affinity->expires) {
     const std::time_t when =
         std::chrono::system_clock::to_time_t(std::chrono::system_clock::now() + *affinity->expires);

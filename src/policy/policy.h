@@ -98,6 +98,7 @@ struct Affinity {
   std::string attributes;  // such as `; Path=/; SameSite=Lax`. HttpOnly is added, and Secure over TLS
   std::optional<std::chrono::seconds> expires{};
   bool change_on_failure = false;  // otherwise the cookie stays while its endpoint is listed
+  uint64_t key = 0;                // the cookie is encrypted, or its pod's address could be found by trying each
 };
 
 // The first of these that decides wins: header, cookie, weight.

@@ -45,6 +45,24 @@ def test_cookie_holds_a_session_until_its_endpoint_goes(site, connect, pods):
     assert client.head["set-cookie"].startswith("route=")
 
 
+def test_cookie_is_the_same_on_every_replica_and_is_keyed_by_the_service(site, connect, pods):
+    def objects(uid):
+        made = service("pods", pods[0])
+        made[0]["metadata"]["uid"] = uid
+        return ingress(service="pods", affinity="cookie"), *made
+
+    def cookie_from(gateway, *fields):
+        client = connect(gateway)
+        assert client.request(fields=fields).read_response()[0] == 200
+        return (client.head["set-cookie"] or "").partition(";")[0]
+
+    first, second = site(*objects("one")), site(*objects("one"))
+    cookie = cookie_from(first)
+    assert cookie_from(second, ("Cookie", cookie)) == ""
+    second.apply(*objects("two"))
+    assert cookie_from(second, ("Cookie", cookie)) not in ("", cookie)
+
+
 def test_hashing_moves_only_the_keys_of_a_lost_endpoint(site, connect, pods):
     hashed = ingress(service="pods", upstream_hash_by="$http_x_user")
     keys = [[("X-User", str(user))] for user in range(60)]
