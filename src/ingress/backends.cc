@@ -66,7 +66,7 @@ std::optional<kube::Key> service_named_by(std::string_view host) {
   return kube::Key{kube::Text(ns), kube::Text(name)};
 }
 
-bool is_api_server(const kube::Key& key) { return key.text() == "default/kubernetes"; }
+bool is_api_server(const kube::Key& key) { return key == api_server_service(); }
 
 const kube::Port* find_port(const kube::Service& service, const kube::IngressBackend& wanted) {
   const auto first = [&](auto matches) -> const kube::Port* {
@@ -112,10 +112,11 @@ BackendProtocol protocol_for(const kube::Service& service, const kube::Port& por
                                                                                : BackendProtocol::http;
 }
 
-std::shared_ptr<const net::TlsClient> tls_for(Resources& resources, const kube::Service& service,
-                                              const Approach& approach) {
+std::shared_ptr<const net::TlsClient> tls_for(Lookup& lookup, const kube::Service& service, const Approach& approach) {
+  Resources& resources = lookup.resources();
   net::TlsClient tls = approach.tls ? *approach.tls : net::TlsClient{};
   const bool api_server = is_api_server(service_named_by(service.external_name).value_or(service.key()));
+  if (api_server) lookup.depend_on({kube::Kind::service, api_server_service()});
   if (api_server || !service.external_name.empty()) {
     if (!approach.tls) tls.trust = api_server ? resources.cluster_trust() : resources.system_trust();
     if (tls.server_name.empty()) {
@@ -127,6 +128,8 @@ std::shared_ptr<const net::TlsClient> tls_for(Resources& resources, const kube::
 }
 
 }  // namespace
+
+kube::Key api_server_service() { return {kube::Text("default"), kube::Text("kubernetes")}; }
 
 std::string text_of(const kube::IngressBackend& backend) {
   if (backend.port_name.empty() && backend.port_number == 0) return backend.service.str();
@@ -172,7 +175,7 @@ Resolved resolve_service(Lookup& lookup, const kube::Text& ns, const kube::Ingre
   if (protocol == grpc || protocol == grpcs) plan.hint = client::Protocol::http2;
   if (protocol == https) plan.hint = client::Protocol::http1;
   if (protocol == https || protocol == grpcs || protocol == negotiated_tls || approach.demands_tls) {
-    plan.tls = tls_for(resources, *service, approach);
+    plan.tls = tls_for(lookup, *service, approach);
   }
   Resolved resolved{share(resources.pool, plan, approach)};
   if (!resolved.backend->has_endpoints()) resolved.remark = about("has no ready endpoints");

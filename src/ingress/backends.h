@@ -24,6 +24,9 @@ struct Resolved {
   std::string remark{};              // why not, or why it has no endpoints
 };
 
+// `default/kubernetes`. All that trusts the cluster's CA depends on it.
+kube::Key api_server_service();
+
 // `service:port`.
 std::string text_of(const kube::IngressBackend& backend);
 

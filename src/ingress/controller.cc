@@ -16,6 +16,7 @@ using namespace std::chrono_literals;
 constexpr auto kStartPatience = 10s;
 // After a change, others are gathered for as long as it took to apply, so a burst makes few tables.
 constexpr auto kLongestPause = 20ms;
+constexpr auto kClusterCaPoll = 2s;
 
 std::string reason_for(Verdict verdict) {
   if (verdict == Verdict::closed) return "RouteClosed";
@@ -40,6 +41,7 @@ class Controller::Parts {
       const std::string& id = options_.election_id;
       publisher_.emplace(*api, sources_.store(), id.empty() ? options_.ingress_class + "-fairlead-leader" : id);
       companion_->write_status_with(*api, *publisher_);
+      cluster_ca_poll_.start(kClusterCaPoll);
       if (!options_.publish_status_addresses.empty()) publisher_->set_addresses(options_.publish_status_addresses);
     }
   }
@@ -68,6 +70,7 @@ class Controller::Parts {
   }
 
   void on_change(const std::vector<kube::Change>& changes) {
+    has_objects_ = true;
     changes_.insert(changes_.end(), changes.begin(), changes.end());
     if (!pause_.running()) apply_changes();
   }
@@ -120,6 +123,14 @@ class Controller::Parts {
     return fmt::format("{}Ingress {}", in_file ? ingress->origin.text() + ": " : "", key.text());
   }
 
+  void follow_cluster_ca() {
+    cluster_ca_poll_.start(kClusterCaPoll);
+    const std::string ca = sources_.cluster_ca();
+    if (std::exchange(translator_.resources().cluster_ca, ca) == ca) return;
+    net::say("reloaded the cluster's CA");
+    if (has_objects_) on_change({{kube::Kind::service, api_server_service()}});
+  }
+
   void follow_published_service() {
     if (!publisher_ || options_.publish_service.empty()) return;
     const kube::Key key = key_of(options_.publish_service);
@@ -142,11 +153,13 @@ class Controller::Parts {
   std::vector<kube::Change> changes_;
   std::optional<kube::Text> published_;
   bool published_service_missing_ = false;
+  bool has_objects_ = false;
   bool serving_ = false;
   bool is_impatient_ = false;
   net::Timer pause_{[this] {
     if (!changes_.empty()) apply_changes();
   }};
+  net::Timer cluster_ca_poll_{[this] { follow_cluster_ca(); }};
   net::Timer tick_{[this] { act_on(translator_.tick()); }};
   net::Timer start_deadline_{[this] {
     is_impatient_ = true;

@@ -6,6 +6,7 @@
 #include "kube/node.h"
 #include "kube/reach.h"
 #include "net/ascii.h"
+#include "net/file.h"
 #include "net/number.h"
 #include "stream/endpoint.h"
 
@@ -13,6 +14,7 @@ namespace fairlead::kube {
 namespace {
 
 constexpr auto kConnectTimeout = std::chrono::seconds(10);
+constexpr auto kAuthoritiesLife = std::chrono::seconds(1);
 constexpr size_t kMostBody = 8 * 1024 * 1024;
 
 }  // namespace
@@ -188,7 +190,23 @@ std::shared_ptr<const Access> ApiClient::access() {
   return access_ = std::make_shared<Access>(std::move(next));
 }
 
+const std::string& ApiClient::authorities() {
+  const net::Time now = net::Loop::current().now();
+  if (config_.authorities_file.empty() || !trust_ || now < authorities_due_) return config_.authorities;
+  authorities_due_ = now + kAuthoritiesLife;
+  try {
+    std::string pem = net::read_file(config_.authorities_file);
+    if (pem.empty() || pem == config_.authorities) return config_.authorities;
+    trust_ = trust_in(pem);
+    config_.authorities = std::move(pem);
+    connections_.reset();
+  } catch (const std::runtime_error&) {  // NOLINT(bugprone-empty-catch): it may be in the middle of being replaced
+  }
+  return config_.authorities;
+}
+
 const std::shared_ptr<ApiClient::Connections>& ApiClient::connections() {
+  authorities();
   const bool tls = config_.server.scheme == "https";
   if (connections_ && (!tls || connections_->backend->tls->certificate == credentials_.certificate()))
     return connections_;

@@ -72,6 +72,8 @@ class ApiClient {
   // The server answered 401 to it. True if access() may now give something else.
   bool rejected(const Access& access) { return credentials_.rejected(access.generation); }
   const Config& config() const { return config_; }
+  // PEM, as their file has them now. One that cannot be used leaves the last in force.
+  const std::string& authorities();
 
  private:
   class Attempt;
@@ -83,6 +85,7 @@ class ApiClient {
 
   Config config_;
   std::shared_ptr<const net::TlsTrust> trust_;
+  net::Time authorities_due_;
   Credentials credentials_;
   std::shared_ptr<Connections> connections_;
   std::shared_ptr<const Access> access_;

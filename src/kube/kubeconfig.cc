@@ -107,7 +107,9 @@ void read_cluster(const Entry& cluster, Config& config) {
     if (!config.proxy) cluster.refuse(proxy, "proxy-url must be an http://, https:// or socks5:// URL");
   }
   if (server->scheme != "https") return;
-  config.authorities = cluster.material("certificate-authority").read();
+  const Material authorities = cluster.material("certificate-authority");
+  config.authorities = authorities.read();
+  config.authorities_file = authorities.file;
   config.server_name = node["tls-server-name"].text;
   config.insecure = node["insecure-skip-tls-verify"].is_true();
   if (config.insecure && !config.authorities.empty()) {
@@ -230,7 +232,9 @@ Config from_pod(const std::string& folder) {
   Config config;
   config.origin = "the pod's service account";
   config.server = *server;
-  config.authorities = net::read_file(folder + "/ca.crt");
+  config.in_cluster = true;
+  config.authorities_file = folder + "/ca.crt";
+  config.authorities = net::read_file(config.authorities_file);
   config.user.token.file = folder + "/token";
   config.ns = net::read_file(folder + "/namespace");
   config.ns.erase(config.ns.find_last_not_of(" \r\n") + 1);

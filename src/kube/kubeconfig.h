@@ -41,8 +41,10 @@ struct Config {
   std::string origin;  // for messages: the file and the context, or the pod's service account
   Url server;
   std::optional<Url> proxy;
-  std::string authorities;  // PEM; empty for the system's
+  std::string authorities;       // PEM; empty for the system's
+  std::string authorities_file;  // that they were read from, if any
   bool insecure = false;
+  bool in_cluster = false;  // it is the pod's service account
   std::string server_name;  // to verify, if it is not the URL's host
   User user;
   std::vector<std::pair<std::string, std::string>> impersonation;  // header fields

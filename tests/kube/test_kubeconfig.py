@@ -5,11 +5,12 @@ import os
 
 import pytest
 
+from ingress.objects import ingress, service
 from kube.api_server import refusal
 from kube.proxies import Proxy
-from kube.steps import add_and_wait, encoded
+from kube.steps import add_and_wait, encoded, status_of, wait_for_status
 from support.certificates import Authority
-from support.fairlead import run_fairlead
+from support.fairlead import Fairlead, run_fairlead
 
 EXEC_VERSION = "client.authentication.k8s.io/v1"
 
@@ -66,6 +67,33 @@ def test_the_server_is_verified_unless_the_kubeconfig_says_not(api, kubeconfig, 
     assert not api.calls
     for cluster in {"tls-server-name": "other.test"}, {"certificate-authority": "", "insecure-skip-tls-verify": True}:
         assert run_fairlead("check", *kubeconfig(cluster=cluster)).returncode == 0
+
+
+def test_the_authority_is_read_again_and_a_bad_one_changes_nothing(api, follow, ca, tmp_path):
+    trusted = tmp_path / "ca.crt"
+    trusted.write_text(ca.cert.read_text())
+    gateway = follow(cluster={"certificate-authority": "ca.crt"})
+    successor = Authority(tmp_path)
+    trusted.write_text(successor.cert.read_text())
+    gateway.wait_for_output("reloaded the cluster's CA")
+    trusted.write_text("-----BEGIN CERT")
+    api.tls = successor.issue("127.0.0.1").server_context()
+    api.cut()
+    add_and_wait(api, gateway, "a")
+
+
+def test_routes_to_the_api_server_follow_the_authority(follow, ca, cleanup, tmp_path):
+    successor = Authority(tmp_path)
+    pair = successor.issue("kubernetes.default.svc")
+    server = cleanup.enter_context(Fairlead(["echo", "--listen-tls", "127.0.0.1:0", *pair.flags], tmp_path))
+    objects = [ingress(service="kubernetes", backend_protocol="HTTPS"), *service("kubernetes", server.tls.address)]
+    (tmp_path / "site.json").write_text(json.dumps(objects))
+    trusted = tmp_path / "ca.crt"
+    trusted.write_text(ca.cert.read_text())
+    gateway = follow("-f", tmp_path / "site.json", cluster={"certificate-authority": "ca.crt"})
+    assert status_of(gateway, "app.test") == 502
+    trusted.write_text(ca.cert.read_text() + successor.cert.read_text())
+    wait_for_status(gateway, "app.test", 200)
 
 
 def test_a_token_file_is_read_again(api, follow, tmp_path):
