@@ -1,5 +1,6 @@
 #include "kube/fetcher.h"
 
+#include "http/path.h"
 #include "kube/decode.h"
 #include "kube/resource.h"
 #include "kube/watch.h"
@@ -16,10 +17,15 @@ constexpr std::string_view kWatchVerbs = "list and watch";
 // Fetches begin once the watch has its starting point, so that no change can fall between the two.
 class Fetcher::Scope final : Watch::Handler {
  public:
-  Scope(Fetcher& owner, Text ns)
+  Scope(Fetcher& owner, const Key& place)
       : owner_(owner),
-        ns_(std::move(ns)),
-        watch_(owner.cluster_.api, {.path = resource_of(owner.kind_).path(ns_), .names_only = true}, *this) {}
+        ns_(place.ns),
+        watch_(owner.cluster_.api,
+               {.path = resource_of(owner.kind_).path(ns_),
+                .selector =
+                    place.name.empty() ? "" : "fieldSelector=metadata.name%3D" + http::escape_component(place.name),
+                .names_only = true},
+               *this) {}
   virtual ~Scope() = default;
 
   bool begun() const { return begun_; }
@@ -60,10 +66,10 @@ class Fetcher::Scope final : Watch::Handler {
   Watch watch_;
 };
 
-Fetcher::Fetcher(const Cluster& cluster, Kind kind, bool cluster_wide)
+Fetcher::Fetcher(const Cluster& cluster, Kind kind, std::vector<std::string> namespaces)
     : cluster_(cluster),
       kind_(kind),
-      cluster_wide_(cluster_wide),
+      namespaces_(std::move(namespaces)),
       queue_(cluster.api, kMostFetches, [this](const Key& key) { return prepare(key); }) {}
 
 Fetcher::~Fetcher() = default;
@@ -83,9 +89,10 @@ void Fetcher::review_demands() {
     }
     if (!store.awaited(kind_, key)) continue;  // released, and wanted again
     if (!cluster_.once && is_object_name(key.ns)) {
-      const Text ns = cluster_wide_ ? Text() : key.ns;
-      std::unique_ptr<Scope>& scope = scopes_[ns];
-      if (!scope) scope = std::make_unique<Scope>(*this, ns);
+      const bool outside = std::ranges::count(namespaces_, key.ns.view()) == 0;
+      const Key place = namespaces_.empty() ? Key() : Key{key.ns, outside ? key.name : Text()};
+      std::unique_ptr<Scope>& scope = scopes_[place];
+      if (!scope) scope = std::make_unique<Scope>(*this, place);
       if (!scope->begun()) continue;
     }
     queue_.add(key);
@@ -104,7 +111,7 @@ std::optional<RequestQueue::Job> Fetcher::prepare(const Key& key) {
 
 bool Fetcher::on_fetched(const Key& key, const Response& response) {
   if (!cluster_.store.wanted(kind_, key)) return true;
-  const std::string_view scope = cluster_wide_ ? std::string_view() : key.ns;
+  const std::string_view scope = namespaces_.empty() ? std::string_view() : key.ns;
   const Node node = response.ok() ? parse_json(response.body) : Node();
   if (node["metadata"]["name"].text == key.name.view() || response.status == 404) {
     response.ok() ? cluster_.put(decode(kind_, node)) : cluster_.erase(kind_, key);

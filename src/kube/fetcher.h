@@ -9,8 +9,9 @@ namespace fairlead::kube {
 // one by itself, so the content of the others never reaches this process.
 class Fetcher {
  public:
-  // Without `cluster_wide`, each namespace in which something is wanted has its own watch.
-  Fetcher(const Cluster& cluster, Kind kind, bool cluster_wide);
+  // With no `namespaces`, there is one watch for all. Otherwise each of them in which something is wanted has its own,
+  // and so has each object outside them, which a role can then grant by name.
+  Fetcher(const Cluster& cluster, Kind kind, std::vector<std::string> namespaces);
   ~Fetcher();
 
   // It has become wanted, or has been released.
@@ -25,10 +26,10 @@ class Fetcher {
 
   const Cluster& cluster_;
   Kind kind_;
-  bool cluster_wide_;
+  std::vector<std::string> namespaces_;
   std::vector<Key> demands_;
   std::set<Key> forbidden_;
-  std::map<Text, std::unique_ptr<Scope>> scopes_;
+  std::map<Key, std::unique_ptr<Scope>> scopes_;
   RequestQueue queue_;
   net::Timer review_{[this] { review_demands(); }};
   net::Timer retry_forbidden_{[this] {

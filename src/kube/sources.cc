@@ -17,8 +17,8 @@ class ClusterSource {
   ClusterSource(const SourceOptions& options, Store& store, ProblemLog& log, const std::function<void()>& on_state)
       : api_(load_config(options.kubeconfig, options.context)),
         cluster_{api_, store, log, options.once},
-        secrets_(cluster_, Kind::secret, options.namespaces.empty()),
-        config_maps_(cluster_, Kind::config_map, options.namespaces.empty()) {
+        secrets_(cluster_, Kind::secret, options.namespaces),
+        config_maps_(cluster_, Kind::config_map, options.namespaces) {
     std::set<std::string> namespaces(options.namespaces.begin(), options.namespaces.end());
     for (const std::string& ns : namespaces) {
       if (!is_object_name(ns))
@@ -133,6 +133,6 @@ std::vector<Problem> Sources::problems() const { return parts_->log.all(); }
 
 ApiClient* Sources::api() const { return parts_->cluster ? &parts_->cluster->api() : nullptr; }
 
-std::string Sources::cluster_ca() const { return api() ? api()->config().authorities : ""; }
+std::string Sources::cluster_ca() const { return api() ? api()->authorities() : ""; }
 
 }  // namespace fairlead::kube

@@ -181,3 +181,10 @@ def test_only_the_holder_of_the_lease_writes_and_it_tells_each_problem_once(api,
     assert len(api.seen("get", "leases")) >= 2
     names = [call.body["metadata"]["name"] for call in api.seen("post", "events")]
     assert len(names) == len(set(names))
+
+
+def test_a_secret_outside_the_watched_namespaces_is_watched_by_name(api, follow):
+    follow("--watch-namespace", "default", "--default-ssl-certificate", "system/gateway")
+    api.wait_for("watch", "secrets")
+    calls = [*api.seen("list", "secrets"), *api.seen("watch", "secrets")]
+    assert {(call.namespace, call.query["fieldSelector"]) for call in calls} == {("system", "metadata.name=gateway")}
