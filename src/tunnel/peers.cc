@@ -32,10 +32,12 @@ class PeerVisit final : public Doorman {
 
 class PeerService final : public server::Service {
  public:
-  PeerService(Registry& registry, const std::string& pem)
-      : registry_(registry),
-        own_(std::move(net::parse_certificates(pem)[0])),
-        offer_{.client_authorities = std::make_shared<net::ClientAuthorities>(pem, "")} {}
+  explicit PeerService(Registry& registry) : registry_(registry) {}
+
+  void expect(const std::string& pem) {
+    own_ = std::move(net::parse_certificates(pem)[0]);
+    offer_.client_authorities = std::make_shared<net::ClientAuthorities>(pem, "");
+  }
 
  private:
   Choice choose_for(std::string_view) const override { return {&offer_}; }
@@ -52,24 +54,10 @@ class PeerService final : public server::Service {
 
 }  // namespace
 
-Peers::Peers(const Options& options, Registry& registry) {
+Peers::Peers(const Options& options, Registry& registry, Tickets& tickets) {
   if (options.peer_certificate.empty() || options.peer_key.empty()) {
     throw std::invalid_argument("--peer-listen needs --peer-cert and --peer-key, the same for every replica");
   }
-  const std::string pem = net::read_file(options.peer_certificate);
-  const std::string key = net::read_file(options.peer_key);
-  std::shared_ptr<const net::Certificate> certificate;
-  try {
-    certificate = std::make_shared<net::Certificate>(pem, key);
-  } catch (const std::runtime_error& error) {
-    throw std::runtime_error("--peer-cert " + options.peer_certificate + ": " + error.what());
-  }
-  for (const std::string_view line : net::lines_of(key)) secret_ += line;
-  auto anchor = net::parse_certificates(pem);
-  anchor.resize(1);
-  const auto trust = std::make_shared<net::TlsTrust>(anchor, net::TlsTrust::System::excluded);
-  tls_ = std::make_shared<net::TlsClient>(net::TlsClient{trust, "", false, certificate});
-
   std::vector<server::Port> ports;
   ports.push_back({net::BoundSocket::listen_on(options.peer_listen), true});
   const net::Address bound = ports[0].socket.address;
@@ -78,15 +66,39 @@ Peers::Peers(const Options& options, Registry& registry) {
     throw std::invalid_argument("--peer-address must be the IP address at which the other replicas reach this one");
   }
   address_ = *named;
-  server_.emplace(server::Settings(), 1, [&](const auto&) { return std::make_unique<PeerService>(registry, pem); });
-  server_->use_tls(std::make_shared<net::TlsServer>(std::vector{certificate}));
+  server_.emplace(server::Settings(), 1, [&](const auto&) { return std::make_unique<PeerService>(registry); });
+  const server::CertificateFiles::Paths paths{options.peer_certificate, options.peer_key};
+  files_.emplace(std::vector{paths}, [this, paths, &tickets](const auto&) {
+    try {
+      use_pair(paths, tickets);
+    } catch (const std::runtime_error&) {
+      if (!tls_) throw;  // otherwise they have turned bad since, which `files_` reports
+    }
+  });
   server_->serve(std::move(ports));
   net::say("replicas reach this one at " + address_.text());
+}
+
+void Peers::use_pair(const server::CertificateFiles::Paths& paths, Tickets& tickets) {
+  const std::string pem = net::read_file(paths.certificate);
+  const std::string key = net::read_file(paths.key);
+  const auto certificate = std::make_shared<const net::Certificate>(pem, key);
+  std::string secret;
+  for (const std::string_view line : net::lines_of(key)) secret += line;
+  tickets.rotate(secret);
+  server_->with_services([pem](server::Service& each) { static_cast<PeerService&>(each).expect(pem); });
+  server_->use_tls(std::make_shared<net::TlsServer>(std::vector{certificate}));
+  auto anchor = net::parse_certificates(pem);
+  anchor.resize(1);
+  const auto trust = std::make_shared<net::TlsTrust>(anchor, net::TlsTrust::System::excluded);
+  const std::lock_guard lock(mutex_);
+  tls_ = std::make_shared<net::TlsClient>(net::TlsClient{trust, "", false, certificate});
 }
 
 std::shared_ptr<const client::Backend> Peers::backend_for(const net::Address& owner) const {
   auto backend = std::make_shared<client::Backend>();
   backend->addresses = {owner};
+  const std::lock_guard lock(mutex_);
   backend->tls = tls_;
   return backend;
 }

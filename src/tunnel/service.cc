@@ -46,8 +46,7 @@ Service::Service(Options settings, net::LogWriter* log)
     : options(std::move(settings)),
       own_log(log ? nullptr : std::make_unique<net::LogWriter>(STDOUT_FILENO)),
       audit(log ? *log : *own_log),
-      peers(options.peer_listen.empty() ? nullptr : std::make_unique<Peers>(options, registry)),
-      tickets(peers ? peers->shared_secret() : "") {
+      peers(options.peer_listen.empty() ? nullptr : std::make_unique<Peers>(options, registry, tickets)) {
   for (const std::string& host : options.hosts) {
     if (!net::is_host_name(host) && !net::Address::parse_ip(host)) {
       throw std::invalid_argument("--tunnel-host '" + host + "' must be a host name, with no scheme or port");

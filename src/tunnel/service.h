@@ -25,8 +25,8 @@ class Service {
   Registry registry;
   std::unique_ptr<net::LogWriter> own_log;
   net::LogWriter& audit;
+  Tickets tickets{""};
   const std::unique_ptr<Peers> peers;  // null for a lone replica
-  const Tickets tickets;
 };
 
 }  // namespace fairlead::tunnel

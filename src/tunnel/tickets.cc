@@ -16,6 +16,7 @@ namespace {
 constexpr size_t kIdSize = 16;
 constexpr size_t kBodySize = kIdSize + sizeof(net::Address);
 constexpr size_t kSealSize = 16;
+constexpr size_t kMostKeys = 8;
 
 std::string random_bytes(size_t count) {
   std::string bytes(count, '\0');
@@ -30,16 +31,10 @@ std::string holder_of(const Identity& user) {
   return net::digest("SHA256", user.name) + (user.file_entry.empty() ? 'c' : 'f') + user.uid;
 }
 
-}  // namespace
-
-Tickets::Tickets(std::string_view secret) : key_(secret.empty() ? random_bytes(32) : std::string(secret)) {}
-
-std::string Tickets::new_id() { return random_bytes(kIdSize); }
-
-std::string Tickets::mac(char purpose, std::string_view first, std::string_view second, size_t size) const {
+std::string mac(std::string_view key, char purpose, std::string_view first, std::string_view second, size_t size) {
   const std::string input = std::string(1, purpose).append(first).append(second);
   std::string sum(32, '\0');
-  if (!EVP_Q_mac(nullptr, "HMAC", nullptr, "SHA256", nullptr, key_.data(), key_.size(), net::bytes_of(input),
+  if (!EVP_Q_mac(nullptr, "HMAC", nullptr, "SHA256", nullptr, key.data(), key.size(), net::bytes_of(input),
                  input.size(), reinterpret_cast<unsigned char*>(sum.data()), sum.size(), nullptr)) {
     throw std::runtime_error("OpenSSL cannot compute an HMAC: " + net::take_openssl_error());
   }
@@ -47,26 +42,50 @@ std::string Tickets::mac(char purpose, std::string_view first, std::string_view 
 }
 
 // Its own inverse.
-std::string Tickets::veil(std::string_view id, std::string owner) const {
-  const std::string pad = mac('v', id, {}, owner.size());
+std::string veil(std::string_view key, std::string_view id, std::string owner) {
+  const std::string pad = mac(key, 'v', id, {}, owner.size());
   for (size_t i = 0; i < owner.size(); ++i) owner[i] = static_cast<char>(owner[i] ^ pad[i]);
   return owner;
 }
 
+}  // namespace
+
+Tickets::Tickets(std::string_view secret) : keys_{secret.empty() ? random_bytes(32) : std::string(secret)} {}
+
+void Tickets::rotate(const std::string& secret) {
+  const std::lock_guard lock(mutex_);
+  std::erase(keys_, secret);
+  keys_.insert(keys_.begin(), secret);
+  keys_.resize(std::min(keys_.size(), kMostKeys));
+}
+
+std::vector<std::string> Tickets::keys() const {
+  const std::lock_guard lock(mutex_);
+  return keys_;
+}
+
+std::string Tickets::new_id() { return random_bytes(kIdSize); }
+
 std::string Tickets::issue(const Place& place, const Identity& user, std::string_view token) const {
-  const std::string body = place.id + veil(place.id, {reinterpret_cast<const char*>(&place.owner), sizeof place.owner});
-  return net::base64_encode(body + mac('0', body, token, kSealSize) + mac('1', body, holder_of(user), kSealSize));
+  const std::string key = keys()[0];
+  const std::string body =
+      place.id + veil(key, place.id, {reinterpret_cast<const char*>(&place.owner), sizeof place.owner});
+  return net::base64_encode(body + mac(key, '0', body, token, kSealSize) +
+                            mac(key, '1', body, holder_of(user), kSealSize));
 }
 
 std::optional<Tickets::Place> Tickets::open(std::string_view ticket, size_t seal, std::string_view holder) const {
   const std::string bytes = net::base64_decode(ticket).value_or("");
   if (bytes.size() != kBodySize + 2 * kSealSize) return std::nullopt;
-  const std::string expected = mac(static_cast<char>('0' + seal), bytes.substr(0, kBodySize), holder, kSealSize);
-  if (CRYPTO_memcmp(expected.data(), &bytes[kBodySize + seal * kSealSize], kSealSize) != 0) return std::nullopt;
-  Place place{bytes.substr(0, kIdSize), {}};
-  const std::string owner = veil(place.id, bytes.substr(kIdSize, sizeof place.owner));
-  std::memcpy(static_cast<void*>(&place.owner), owner.data(), sizeof place.owner);
-  return place;
+  for (const std::string& key : keys()) {
+    const std::string expected = mac(key, static_cast<char>('0' + seal), bytes.substr(0, kBodySize), holder, kSealSize);
+    if (CRYPTO_memcmp(expected.data(), &bytes[kBodySize + seal * kSealSize], kSealSize) != 0) continue;
+    Place place{bytes.substr(0, kIdSize), {}};
+    const std::string owner = veil(key, place.id, bytes.substr(kIdSize, sizeof place.owner));
+    std::memcpy(static_cast<void*>(&place.owner), owner.data(), sizeof place.owner);
+    return place;
+  }
+  return std::nullopt;
 }
 
 std::optional<Tickets::Place> Tickets::open_with_token(std::string_view ticket, std::string_view token) const {

@@ -1,8 +1,10 @@
 #pragma once
 
+#include <mutex>
 #include <optional>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "net/address.h"
 #include "tunnel/petition.h"
@@ -20,6 +22,8 @@ class Tickets {
 
   // Replicas that share `secret` take each other's tickets. With none, only this process does.
   explicit Tickets(std::string_view secret);
+  // For new tickets. Those under the last few secrets stay good, as their streams go on. For any thread.
+  void rotate(const std::string& secret);
 
   static std::string new_id();
   std::string issue(const Place& place, const Identity& user, std::string_view token) const;
@@ -28,10 +32,10 @@ class Tickets {
 
  private:
   std::optional<Place> open(std::string_view ticket, size_t seal, std::string_view holder) const;
-  std::string mac(char purpose, std::string_view first, std::string_view second, size_t size) const;
-  std::string veil(std::string_view id, std::string owner) const;
+  std::vector<std::string> keys() const;
 
-  std::string key_;
+  mutable std::mutex mutex_;
+  std::vector<std::string> keys_;  // the newest first
 };
 
 }  // namespace fairlead::tunnel

@@ -203,6 +203,24 @@ def test_a_stream_opens_and_resumes_over_http2_on_any_worker_or_replica(serve_re
     assert target.accepted == 1
 
 
+def test_replicas_follow_their_pair_and_earlier_streams_still_resume(serve_replica, ca):
+    pair, successor = ca.issue("peers.test"), ca.issue("peers.test")
+    owner, other = serve_replica(pair), serve_replica(pair)
+
+    def ticket_of_new_stream():
+        with open_tunnel(owner.plain, "alices-token") as websocket:
+            return next_message(websocket, HELLO)[8:].decode()
+
+    earlier = ticket_of_new_stream()
+    for source, path in zip(successor, pair, strict=True):
+        path.write_text(source.read_text())
+    for replica in owner, other:
+        replica.wait_for_output("reloaded the certificate")
+    for replica, ticket in (other, earlier), (serve_replica(pair), ticket_of_new_stream()):
+        with open_tunnel(replica.plain, "alices-token", ticket) as websocket:
+            assert next_message(websocket, HELLO) == bytes(8)
+
+
 def test_a_client_hears_that_the_owner_has_died(laptop, serve_replica, log_in_through_link):
     owner, other = serve_replica(), serve_replica()
     link = log_in_through_link(owner)
