@@ -34,9 +34,9 @@ bool Gateway::pass_through(std::string_view server_name, std::unique_ptr<net::So
   return greeting.relay || greeting.refused;
 }
 
-bool Gateway::expects_proxy_header_on(uint16_t port) const {
+std::optional<bool> Gateway::expects_proxy_header_on(uint16_t port) const {
   const auto service = routes_->tcp_services.find(port);
-  return service != routes_->tcp_services.end() && service->second.expects_proxy_header;
+  return service == routes_->tcp_services.end() ? std::nullopt : std::optional(service->second.expects_proxy_header);
 }
 
 void Gateway::take_tcp(uint16_t port, std::unique_ptr<net::Socket> socket, const server::Caller& caller) {

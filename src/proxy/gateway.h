@@ -40,7 +40,7 @@ class Gateway final : public server::Service {
   bool passes_tls_through() const override { return routes_->has_passthrough; }
   bool pass_through(std::string_view server_name, std::unique_ptr<net::Socket>& socket,
                     const server::Caller& caller) override;
-  bool expects_proxy_header_on(uint16_t port) const override;
+  std::optional<bool> expects_proxy_header_on(uint16_t port) const override;
   void take_tcp(uint16_t port, std::unique_ptr<net::Socket> socket, const server::Caller& caller) override;
 
   struct PortOffers final : Offers {

@@ -22,9 +22,8 @@ class Admission final : public net::Resident, net::Socket::Handler {
         context_(std::move(context)),
         tls_(std::move(tls)) {
     identify(context_.caller.address);
-    awaiting_proxy_header_ =
-        is_tcp() ? context_.service.expects_proxy_header_on(port_)
-                 : net::any_contains(context_.service.settings().proxy_protocol_peers, context_.caller.address);
+    awaiting_proxy_header_ = port_rule().value_or(
+        net::any_contains(context_.service.settings().proxy_protocol_peers, context_.caller.address));
     socket_->set_handler(*this);
     timer_.start(context_.service.settings().head_timeout);
   }
@@ -34,13 +33,16 @@ class Admission final : public net::Resident, net::Socket::Handler {
     if (!is_tcp()) return;
     if (!awaiting_proxy_header_) return choose_protocol();
     const Settings& settings = context_.service.settings();
-    if (!settings.trusted_proxies.empty() && !settings.trusts(context_.caller.address)) {
+    if (port_rule().has_value() && !settings.trusted_proxies.empty() && !settings.trusts(context_.caller.address)) {
       give_up({Reason::bad_request, "this port expects a PROXY header, and the peer is not a trusted proxy"});
     }
   }
 
  private:
   bool is_tcp() const { return context_.caller.transport == Caller::Transport::tcp; }
+  std::optional<bool> port_rule() const {
+    return is_tcp() ? context_.service.expects_proxy_header_on(port_) : std::nullopt;
+  }
 
   void identify(const net::Address& address) {
     context_.caller.address = address;

@@ -2,6 +2,7 @@
 
 #include <chrono>
 #include <memory>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -85,7 +86,8 @@ class Service : public net::TlsServer::Offers {
   }
   // For the ports of Server::open_ports().
   virtual const Offers& offers_on(uint16_t /*port*/) { return *this; }
-  virtual bool expects_proxy_header_on(uint16_t /*port*/) const { return false; }
+  // Unset if the port has no rule of its own, and so follows the settings.
+  virtual std::optional<bool> expects_proxy_header_on(uint16_t /*port*/) const { return std::nullopt; }
   virtual void take_tcp(uint16_t /*port*/, std::unique_ptr<net::Socket> socket, const Caller&) {
     net::close_socket(std::move(socket), net::Farewell::abort);
   }

@@ -39,6 +39,21 @@ def test_a_port_that_is_taken_harms_no_other_listener(site, connect, backend, cl
     round_trip(connect(served), backend)
 
 
+def test_a_tcp_listener_takes_the_proxy_header_of_trusted_proxies_alone(site, dial, backend, tcp_port):
+    objects = gateway(listener("TCP", tcp_port.port)), route(rule(to("app")), kind="TCPRoute")
+    served = site(*objects, flags=["--proxy-protocol", "--trusted-proxy", "127.0.0.2"])
+    served.wait_for_output("forwarding TCP on")
+    sent = b"PROXY TCP4 203.0.113.7 203.0.113.1 4321 22\r\nhello"
+    for source, arrives in ("127.0.0.2", b"hello"), ("127.0.0.1", sent):
+        wire = dial(tcp_port, source)
+        wire.send(sent)
+        wire.half_close()
+        peer = backend.accept()
+        assert peer.read_to_end() == arrives
+        peer.half_close()
+    served.access_line(kind="tcp", client="203.0.113.7:4321")
+
+
 def test_sni_picks_the_listener_and_a_reused_connection_is_sent_away(site, connect_tls, backend, ca):
     wide = listener("HTTPS", 443, "wide", name="wide", hostname="*.wide.test")
     own = listener("HTTPS", 443, "own", name="own", hostname="own.wide.test")
