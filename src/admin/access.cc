@@ -21,9 +21,16 @@ bool names_loopback(std::string_view authority) {
   return address ? address->is_loopback() : net::equals_nocase(parts->host, "localhost");
 }
 
-// A proxy on this machine, such as this very gateway, makes any caller look local.
+// A service mesh's sidecar relays the whole cluster's callers from another loopback address, such as 127.0.0.6.
+bool is_this_machine(const net::Address& peer) {
+  const std::string ip = peer.ip_text();
+  return ip == "127.0.0.1" || ip == "::1";
+}
+
+// A proxy on this machine, such as this very gateway, makes any caller look local. A bare proxy_pass in nginx adds no
+// field, but in all but the newest versions it speaks HTTP/1.0, as no client of ours does.
 bool was_forwarded(const http::Head& request) {
-  return request.find("via") ||
+  return request.version == http::Version::http1_0 || request.find("via") ||
          std::ranges::find(request.fields, http::Known::forwarding, &http::Field::known) != request.fields.end();
 }
 
@@ -64,7 +71,7 @@ std::optional<Access::Refusal> Access::judge(const http::Head& request, const ne
   }
   // The page itself holds no data, and is what asks for the token.
   if (!token_file_.empty()) return wants == Wants::api ? judge_token(request) : std::nullopt;
-  if (peer.is_loopback() && names_loopback(request.authority) && !was_forwarded(request)) return std::nullopt;
+  if (is_this_machine(peer) && names_loopback(request.authority) && !was_forwarded(request)) return std::nullopt;
   return Refusal{403, "without --admin-token-file, this answers only at localhost, and not through a proxy"};
 }
 

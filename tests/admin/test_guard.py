@@ -6,6 +6,7 @@ from admin.conftest import TOKEN
 from support.admin import ADMIN, fetch, open_streams, streams_command
 from support.fairlead import run_fairlead
 from support.process import run
+from tunnel.servers import Nginx
 from wire.steps import assert_flows, open_tunnel
 
 OPEN_PATHS = ["/healthz", "/readyz", "/metrics"]
@@ -45,6 +46,17 @@ def test_a_route_to_the_admin_port_does_not_publish_the_page(gateway, serve, con
     front = connect(serve("--to", gateway.admin.url))
     seen = [front.request(target=path, host="localhost").read_response()[0] for path in ("/metrics", "/api/streams")]
     assert seen == [200, 403]
+
+
+def test_an_older_nginx_and_a_sidecar_do_not_look_local(gateway, certificate, tmp_path):
+    def status(*arguments):
+        return int(run(["curl", "-so/dev/null", "-w%{http_code}", *arguments]).stdout)
+
+    bare = f"location / {{ proxy_pass {gateway.admin.url}; proxy_http_version 1.0; }}"  # an older nginx's default
+    with Nginx(tmp_path, certificate, tls_server="", plain_server=bare) as nginx:
+        assert [status(nginx.plain_url + path) for path in ("/metrics", "/api/streams")] == [200, 403]
+    sources = "127.0.0.1", "127.0.0.6"
+    assert [status("--interface", source, f"{gateway.admin.url}/api/streams") for source in sources] == [200, 403]
 
 
 @pytest.mark.parametrize("has_token", [False, True])
