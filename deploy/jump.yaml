@@ -16,9 +16,14 @@ rules:
     resources: [pods]
     verbs: [list, watch]
   - apiGroups: [""]
-    resources: [pods, services]
+    resources: [pods]
     resourceNames: [sky-ssh-jump-pod]
     verbs: [delete]
+  # It puts its Service back if it is needed again before its pod has gone.
+  - apiGroups: [""]
+    resources: [services]
+    resourceNames: [sky-ssh-jump-pod]
+    verbs: [delete, create, patch]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding

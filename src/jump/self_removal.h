@@ -10,6 +10,7 @@
 namespace fairlead::jump {
 
 // Deletes our Service and then our pod, once no pod has matched for long enough and nobody is logged in.
+// If it is needed again between the two, it puts the Service back.
 class SelfRemoval {
  public:
   SelfRemoval(kube::ApiClient& api, Pods& pods, const Options& options, std::function<void()> on_removed);
@@ -19,7 +20,10 @@ class SelfRemoval {
 
  private:
   void attempt();
-  void remove(std::string_view plural, std::function<void()> then);
+  bool is_needed() const { return in_use_ || !pods_.empty(); }
+  std::string own_path(std::string_view plural) const;
+  void remove(std::string_view plural, std::function<void(const kube::Response&)> then);
+  void restore_service();
   void try_again(const std::string& reason);
 
   kube::ApiClient& api_;
@@ -29,6 +33,9 @@ class SelfRemoval {
   // Only time in which the API server is known to have no pods counts.
   net::Duration counted_{};
   std::optional<net::Time> counting_since_;
+  bool in_use_ = false;
+  bool writing_ = false;         // a write is never cancelled, as we could not tell what became of it
+  std::string deleted_service_;  // its JSON, until it is back
   kube::ProblemLog problems_;
   kube::Backoff backoff_;
   kube::ApiClient::Ticket request_;

@@ -110,5 +110,14 @@ def test_the_manifest_serves_two_users_and_then_removes_itself(lab, cluster, ali
         return {item["metadata"]["name"] for kind in ("Pod", "Service") for item in cluster.items(kind, namespace)}
 
     assert remaining() == {NAME, "worker", "stranger"}
+    # Without the right to delete its pod, it stops between the two deletes.
+    role = cluster.get(make("Role", namespace, "sky-ssh-jump-role"))
+    cluster.patch(role, {"rules": [each for each in role["rules"] if each["verbs"] != ["delete"]]})
     cluster.delete(worker)
+    wait_until(lambda: not cluster.items("Service", namespace), "the Service to go", PODS_PATIENCE)
+    cluster.patch(stranger, {"metadata": {"labels": {"skypilot-ssh-jump": NAME}}})
+    (service,) = wait_until(lambda: cluster.items("Service", namespace), "the Service to come back")
+    assert service["spec"]["ports"][0]["nodePort"] == port
+    cluster.patch(role, {"rules": role["rules"]})
+    cluster.patch(stranger, {"metadata": {"labels": {"skypilot-ssh-jump": "another"}}})
     wait_until(lambda: remaining() == {"stranger"}, "the Service and the pod to go", PODS_PATIENCE)

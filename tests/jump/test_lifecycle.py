@@ -87,6 +87,26 @@ def test_failed_deletes_are_tried_again_and_a_missing_service_is_fine(api, start
     assert ("pods", "default", "jump") not in api.objects
 
 
+def test_a_pod_that_comes_between_the_two_deletes_brings_the_service_back(api, start_pod):
+    spec = {"ports": [{"port": 22, "nodePort": 30022}]}
+    service = {"metadata": {"name": "jump", "labels": {"parent": "skypilot"}}, "spec": spec}
+    answers = {
+        ("delete", "services"): (200, service | {"metadata": service["metadata"] | {"uid": "old"}}, {}),
+        ("delete", "pods"): refusal(500),
+        ("patch", "services"): refusal(500),
+    }
+    api.fault = lambda call: answers.get((call.verb, call.resource))
+    jump = start_pod()
+    api.wait_for("delete", "pods")
+    api.put("pods", pod())
+    assert api.wait_for("patch", "services").body == {"apiVersion": "v1", "kind": "Service"} | service
+    answers["patch", "services"] = 201, service, {}
+    jump.wait_for_output("services/jump is back")
+    answers.clear()
+    api.delete("pods", "worker")
+    assert jump.wait() == 0
+
+
 def test_old_knowledge_opens_no_channel_and_ends_none(api, start_pod, alice, target):
     jump = start_pod(RETRY_INTERVAL="0.3", RELOAD_INTERVAL="5")
     tunnel = Tunnel(jump, alice, target)
