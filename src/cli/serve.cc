@@ -31,6 +31,7 @@ void add_tunnel_flags(Flags& flags, tunnel::Options& options) {
   flags.value("--token-file", "FILE", options.token_file, "Tunnel users, as token,user,uid,\"groups\"; reloaded");
   flags.list("--tunnel-host", "HOST", options.hosts, "Answer SkyPilot's paths on this host, ahead of its routes");
   flags.toggle("--port-forward-only", options.port_forward_only, "Reach pods only through the API server");
+  flags.toggle("--dial-pods", options.dial_pods, "Outside the cluster: pods' addresses lead to pods from here too");
   flags.duration("--review-interval", options.review_interval, "How often a tunnel's rights are checked again");
   flags.duration("--resume-timeout", options.resume_timeout, "How long a tunnel waits for its client to come back");
   flags.value("--peer-listen", "ADDR", options.peer_listen, "Take resumes from other replicas on host:port");

@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 #include <fmt/ranges.h>
+#include <uv.h>
 
 #include <stdexcept>
 
@@ -15,8 +16,8 @@ namespace {
 
 constexpr size_t kMostHearings = 4096;
 constexpr size_t kMostHearingsForAddress = 512;
-// In a cluster a pod answers well within this. Outside one, it is what each tunnel loses before the port-forward.
-constexpr auto kDirectPatience = std::chrono::milliseconds(500);
+// A lost SYN is sent again after a second, and must not cost the stream its EOF, which the port-forward cannot pass on.
+constexpr auto kDirectPatience = std::chrono::seconds(2);
 
 // SkyPilot's client sends no token without this prefix.
 std::string_view without_sky_prefix(std::string_view token) { return token.substr(token.starts_with("sky_") ? 4 : 0); }
@@ -29,6 +30,19 @@ std::shared_ptr<const client::Backend> pod_backend(net::Address address, uint16_
   backend->untrusted = true;
   backend->persistence = persistence;
   return backend;
+}
+
+bool is_this_machine(std::string_view ip) {
+  uv_interface_address_t* interfaces = nullptr;
+  int count = 0;
+  if (uv_interface_addresses(&interfaces, &count) != 0) return false;
+  const bool found = std::any_of(interfaces, interfaces + count, [wanted = net::Address::parse_ip(ip)](auto& each) {
+    const auto& [v4, v6] = std::tie(each.address.address4, each.address.address6);
+    return wanted == (v4.sin_family == AF_INET ? net::Address::from_v4(&v4.sin_addr, 0)
+                                               : net::Address::from_v6(&v6.sin6_addr, 0));
+  });
+  uv_free_interface_addresses(interfaces, count);
+  return found;
 }
 
 }  // namespace
@@ -137,7 +151,10 @@ Task<Grant> Authority::locate(Identity user, Wish wish) {
   grant.ns = found.pod.ns;
   grant.name = found.pod.name;
   grant.port = found.port;
-  if (found.pod.address && !options_.port_forward_only) grant.direct = pod_backend(*found.pod.address, found.port);
+  // Elsewhere, a pod's address may be another machine's, which the user has no right to reach.
+  const bool among_pods = cluster_->is_around_us() || options_.dial_pods || is_this_machine(found.pod.node_address);
+  if (found.pod.address && among_pods && !options_.port_forward_only)
+    grant.direct = pod_backend(*found.pod.address, found.port);
   grant.api = cluster_->access();
   co_return grant;
 }

@@ -24,6 +24,7 @@ class Cluster {
   Task<std::vector<Pod>> running_pods(std::string ns, std::string selector, std::function<bool(const Pod&)> keep);
 
   std::shared_ptr<const kube::Access> access() { return api_.access(); }
+  bool is_around_us() const { return api_.config().in_cluster; }
 
  private:
   Task<kube::Node> ask(std::string path, std::string body);

@@ -17,6 +17,7 @@ struct Options {
   std::string context;
   std::vector<std::string> namespaces;  // empty for all
   bool port_forward_only = false;
+  bool dial_pods = false;            // even from outside the cluster
   std::vector<std::string> targets;  // NAME=HOST:PORT
   std::string token_file;
   std::vector<std::string> hosts;

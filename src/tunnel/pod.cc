@@ -47,6 +47,7 @@ Pod::Pod(const kube::Node& object) {
   name = metadata["name"].text;
   phase = status["phase"].text;
   address = net::Address::parse_ip(status["podIP"].text);
+  node_address = status["hostIP"].text;
   terminating = !metadata["deletionTimestamp"].is_null();
   ready = std::ranges::any_of(status["conditions"].children, [](const kube::Node& condition) {
     return condition["type"].text == "Ready" && condition["status"].text == "True";

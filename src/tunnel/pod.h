@@ -20,6 +20,7 @@ struct Pod {
   std::string name;
   std::string phase;
   std::optional<net::Address> address;
+  std::string node_address;
   bool ready = false;
   bool terminating = false;
   std::map<std::string, uint16_t> named_ports;

@@ -32,6 +32,12 @@ uint16_t target_port(const kube::Node& service, uint16_t port, const Pod& pod) {
   return 0;
 }
 
+Refusal ambiguous(std::string_view name, const Pod& one, const Pod& other) {
+  return {409, fmt::format("several SkyPilot clusters or pods are named {}, such as {}/{} and {}/{}; name the "
+                           "namespace or the pod",
+                           name, one.ns, one.name, other.ns, other.name)};
+}
+
 }  // namespace
 
 std::string PodFinder::home() const {
@@ -71,6 +77,11 @@ Task<PodFinder::Found> PodFinder::find(Wish wish) {
   }
   if (bare) {
     std::optional<Pod> head = co_await skypilot_head(wish.ns, wish.target);
+    if (head && wish.ns.empty() && head->ns != home()) {
+      // Any tenant can give a pod any cluster's name, and let anyone reach it.
+      const std::optional<Pod> own = co_await namesake_at_home(wish);
+      if (own) throw ambiguous(wish.target, *own, *head);
+    }
     if (head) co_return Found{std::move(*head), wish.port};
     if (wish.skypilot_only) {
       throw Refusal{404, fmt::format("{} may reach no running SkyPilot cluster named {}", user_.name, wish.target)};
@@ -167,10 +178,21 @@ Task<std::optional<Pod>> PodFinder::skypilot_head(std::string ns, std::string na
   }
   if (best.empty()) co_return std::nullopt;
   if (best.size() == 1) co_return std::move(best[0]);
-  throw Refusal{409,
-                fmt::format("several SkyPilot clusters are named {}, such as {}/{} and {}/{}; name the namespace or "
-                            "the pod",
-                            name, best[0].ns, best[0].name, best[1].ns, best[1].name)};
+  throw ambiguous(name, best[0], best[1]);
+}
+
+Task<std::optional<Pod>> PodFinder::namesake_at_home(Wish wish) {
+  const std::string ns = home();
+  if (!served_.empty() && std::ranges::count(served_, ns) == 0) co_return std::nullopt;
+  const std::function<bool(const Pod&)> matches = [&wish](const Pod& pod) {
+    return is_staying(pod) && (pod.skypilot_match(wish.target) > 0 || (!wish.skypilot_only && pod.name == wish.target));
+  };
+  std::vector<Pod> pods = co_await gather(ns, "", matches);
+  for (Pod& pod : pods) {
+    const bool allowed = co_await may_reach(pod);
+    if (allowed) co_return std::move(pod);
+  }
+  co_return std::nullopt;
 }
 
 Task<std::vector<Pod>> PodFinder::reachable(std::string ns) {

@@ -24,6 +24,7 @@ class PodFinder {
   Task<Found> named(std::string ns, std::string name, uint16_t port, bool or_cluster);
   Task<Found> member_of(std::string ns, bool service, std::string name, uint16_t port);
   Task<std::optional<Pod>> skypilot_head(std::string ns, std::string name);
+  Task<std::optional<Pod>> namesake_at_home(Wish wish);
   Task<std::vector<Pod>> gather(std::string ns, std::string selector, std::function<bool(const Pod&)> keep);
   Task<bool> may_reach_all_of(std::string ns);
   Task<bool> may_reach(const Pod& pod);

@@ -1,0 +1,56 @@
+"""Which pod a tunnel's name leads to, and by which way. No pod is dialled."""
+
+import json
+
+import pytest
+
+from support.process import run
+from tunnel.laptop import Laptop
+
+
+def put_pod(api, namespace, name, cluster=None, node="192.0.2.1"):
+    labels = {"ray-node-type": "head", "skypilot-cluster-name": cluster} if cluster else {}
+    # Loopback is never dialled for a pod, and the refusal shows that it was about to be.
+    status = {"phase": "Running", "podIP": "127.0.0.1", "hostIP": node}
+    api.put("pods", {"metadata": {"name": name, "namespace": namespace, "labels": labels}, "status": status})
+
+
+@pytest.fixture
+def serve_pods(api, follow, tmp_path):
+    def answer(call):
+        if call.resource == "subjectaccessreviews":
+            return 201, {"status": {"allowed": True}}, {}
+        # The fake ignores selectors, and would list each head twice.
+        nothing = 200, {"metadata": {"resourceVersion": "1"}, "items": []}, {}
+        return nothing if "!=" in call.query.get("labelSelector", "") else None
+
+    api.fault = answer
+    (tmp_path / "tokens.csv").write_text("anns-token,ann,1\n")
+    return lambda *flags: follow("--tunnels", "--token-file", tmp_path / "tokens.csv", *flags)
+
+
+@pytest.mark.parametrize(
+    ("node", "flags", "direct"),
+    [("192.0.2.1", [], False), ("192.0.2.1", ["--dial-pods"], True), ("127.0.0.1", [], True)],
+)
+def test_outside_the_cluster_a_pods_address_is_not_trusted(api, serve_pods, cleanup, tmp_path, node, flags, direct):
+    put_pod(api, "default", "train", node=node)
+    gateway, laptop = serve_pods(*flags), Laptop(tmp_path / "home", cleanup)
+    laptop.login(gateway.plain.url, "anns-token")
+    assert "cannot reach default/train" in laptop.complaint("connect", "train")
+    assert ("loopback" in gateway.access_line(audit="refused")["detail"]) == direct
+
+
+@pytest.mark.parametrize("own", [{"name": "train"}, {"name": "head", "cluster": "train-0123abcd"}])
+def test_a_cluster_elsewhere_does_not_take_a_name_from_the_users_namespace(api, serve_pods, own):
+    gateway = serve_pods()
+
+    def locate(query):
+        url = f"{gateway.plain.url}/.fairlead/locate?target=train{query}"
+        return run(["curl", "-s", "-H@-", url], input="Authorization: Bearer anns-token", text=True).stdout
+
+    put_pod(api, "other", "head", cluster="train")
+    assert json.loads(locate(""))["place"] == "other/head"
+    put_pod(api, "default", **own)
+    assert f"such as default/{own['name']} and other/head; name the namespace" in locate("")
+    assert json.loads(locate("&namespace=default"))["place"] == f"default/{own['name']}"
