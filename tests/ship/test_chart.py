@@ -42,6 +42,22 @@ def test_named_namespaces_leave_the_cluster_role_only_the_classes():
     assert "secrets" not in resources_in(rendered["Role/fairlead"])
 
 
+def test_a_configmap_that_may_be_anothers_is_not_rendered_over():
+    assert "ConfigMap/theirs" not in render("--set=configMapName=theirs")
+    assert render("--set=configMapName=ours,config.hsts=false")["ConfigMap/ours"]["data"] == {"hsts": "false"}
+
+
+def test_the_pods_security_context_goes_over_the_defaults():
+    pod = render("--set=podSecurityContext.runAsNonRoot=false")["Deployment/fairlead"]["spec"]["template"]["spec"]
+    assert pod["securityContext"]["runAsNonRoot"] is False
+    assert pod["securityContext"]["seccompProfile"] == {"type": "RuntimeDefault"}
+
+
+def test_a_load_balancer_may_end_tls():
+    ports = render("--set=service.https.targetPort=http")["Service/fairlead"]["spec"]["ports"]
+    assert {port["port"]: port["targetPort"] for port in ports} == {80: "http", 443: "http"}
+
+
 def test_one_file_takes_the_names_of_ingress_nginx():
     rendered = render("--namespace=ingress-nginx", "--values", CHART / "values-ingress-nginx.yaml")
     assert rendered["IngressClass/nginx"]["spec"] == {"controller": "k8s.io/ingress-nginx"}

@@ -5,7 +5,7 @@ import json
 
 import pytest
 
-from cluster.steps import get
+from cluster.steps import get, tls_secret
 from ship.tools import echo_backend, is_ready
 from support import ssh
 from support.fairlead import Endpoint
@@ -26,7 +26,7 @@ def wait_for_echo(address: str, port: int, host: str) -> None:
     wait_until(answers, f"{host} on port {port}")
 
 
-def test_every_feature_at_once(lab, api, release, new_namespace, create, cleanup, tmp_path):
+def test_every_feature_at_once(lab, api, release, new_namespace, create, ca, cleanup, tmp_path):
     apps, key = new_namespace("privileged"), ssh.generate_key(tmp_path / "key")
     if not gateway_api.served_kinds(api):
         gateway_api.install_crds(lab, api)
@@ -38,11 +38,13 @@ def test_every_feature_at_once(lab, api, release, new_namespace, create, cleanup
     create(objects.ingress(apps, "echo", "ingress.test", {"/": "echo"}, ingressClassName=release.namespace))
     create(objects.make("Secret", release.namespace, "jump-keys", stringData={"user": key.line}))
     create(objects.make("Secret", release.namespace, "users", stringData={"tokens.csv": "dans-token,dan,1\n"}))
+    create(tls_secret(release.namespace, "gateway", ca.issue("ingress.test")))
     lab.admin("create", "rolebinding", "dan", "-n", apps, "--clusterrole=edit", "--user=dan")
     values = {
         "replicas": 1,
         "shutdown": {"delaySeconds": 0},
         "watchNamespaces": [apps],
+        "defaultCertificate": "gateway",
         "config": {"use-forwarded-headers": False},
         "tcp": {"5432": f"{apps}/echo:80"},
         "service": {"extraPorts": [{"name": "listener", "port": 81}]},
@@ -64,6 +66,8 @@ def test_every_feature_at_once(lab, api, release, new_namespace, create, cleanup
         result = run(["ssh", *options, *way, "hostname"], env=laptop.environment, text=True)
         assert result.stdout == "train\n", result.stderr
 
+    assert "KIND" in lab.admin("exec", "-n", release.namespace, "deployment/fairlead-jump", "--", "fairlead", "streams")
+    assert '"via":"direct"' in lab.admin("logs", "-n", release.namespace, "deployment/fairlead")
     assert "forbidden" not in lab.admin("logs", "-n", release.namespace, "deployment/fairlead")
     host_key = release.get("Secret", "fairlead-jump-host-key")["data"]
     release.apply(values)

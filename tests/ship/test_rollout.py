@@ -84,6 +84,7 @@ def test_streams_outlive_an_upgrade_and_uninstall_leaves_nothing(
     values = {
         "tunnels": {"enabled": True},
         "defaultCertificate": "gateway",
+        "configMapName": "settings",
         "service": {"spec": {"clusterIP": ADDRESS}},
     }
     release.apply(values)

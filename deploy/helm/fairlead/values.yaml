@@ -36,7 +36,8 @@ sslPassthrough: false
 
 # ingress-nginx's global settings, such as use-proxy-protocol. See docs/annotations.md.
 config: {}
-# Their ConfigMap. If one of this name exists and is not the release's, it is read as it is.
+# Their ConfigMap. If one of this name exists and is not the release's, it is read as it is. `helm template`
+# cannot tell, so it makes one that is named here only if `config` has something.
 configMapName: ""
 
 # TCP ports to forward, such as "5432": shop/postgres:5432
@@ -46,7 +47,8 @@ service:
   name: "" # the release's
   type: LoadBalancer
   annotations: {}
-  # port: 0 leaves one out of the Service, and nodePort pins it.
+  # port: 0 leaves one out of the Service, and nodePort pins it. If the load balancer ends TLS, give https
+  # `targetPort: http`.
   http: {port: 80}
   https: {port: 443}
   # For Gateway listeners on other ports, such as {name: postgres, port: 5432}.

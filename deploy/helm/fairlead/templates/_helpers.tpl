@@ -84,7 +84,7 @@ subjects:
 terminationGracePeriodSeconds: {{ int $values.shutdown.graceSeconds }}
 # Their variables would begin with FAIRLEAD_, as flags do.
 enableServiceLinks: false
-securityContext: {{ merge (deepCopy $values.podSecurityContext) (last .) (dict "runAsNonRoot" true "seccompProfile" (dict "type" "RuntimeDefault")) | toJson }}
+securityContext: {{ mergeOverwrite (dict "runAsNonRoot" true "seccompProfile" (dict "type" "RuntimeDefault")) (last .) $values.podSecurityContext | toJson }}
 {{- with $values.image.pullSecrets }}
 imagePullSecrets:
   {{- range . }}
@@ -134,7 +134,7 @@ spec:
   ports:
     {{- range last . }}
     {{- if .port }}
-    - {{ merge (dict "targetPort" .name "protocol" "TCP") . | toJson }}
+    - {{ merge (deepCopy .) (dict "targetPort" .name "protocol" "TCP") | toJson }}
     {{- end }}
     {{- end }}
   {{- with $values.spec }}

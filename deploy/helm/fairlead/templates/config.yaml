@@ -2,7 +2,9 @@
 {{- $found := lookup "v1" "ConfigMap" .Release.Namespace $name }}
 {{- /* Another's ConfigMap may hold access rules, which taking it over would drop. */}}
 {{- $owner := pick (dig "metadata" "labels" dict $found) "app.kubernetes.io/name" "app.kubernetes.io/instance" "app.kubernetes.io/component" }}
-{{- if or (not $found) (deepEqual $owner (include "fairlead.selector" (list . "gateway") | fromYaml)) }}
+{{- /* `helm template` finds nothing, whatever there is. */}}
+{{- $blind := and .Values.configMapName (not .Values.config) (not $found) (not (lookup "v1" "Namespace" "" "default")) }}
+{{- if and (not $blind) (or (not $found) (deepEqual $owner (include "fairlead.selector" (list . "gateway") | fromYaml))) }}
 ---
 apiVersion: v1
 kind: ConfigMap

@@ -38,6 +38,7 @@ spec:
           args:
             - jump
             - --listen=:2222
+            - --admin=127.0.0.1:9901
             - --keys=/etc/fairlead/keys
             - --host-key=/etc/fairlead/host-key/key
             - --namespace={{ $reached }}

@@ -45,7 +45,7 @@
 - {apiGroups: [discovery.k8s.io], resources: [endpointslices], verbs: [list, watch]}
 - {apiGroups: [""], resources: [configmaps], verbs: [get, list, watch]}
 {{- with .Values.defaultCertificate }}
-- {apiGroups: [""], resources: [secrets], resourceNames: [{{ quote . }}], verbs: [get]}
+- {apiGroups: [""], resources: [secrets], resourceNames: [{{ quote . }}], verbs: [get, list, watch]}
 {{- end }}
 {{- end }}
 {{- end }}
