@@ -21,7 +21,7 @@ install_printed(_fairlead zsh/vendor-completions completion zsh) # under /usr, D
 install_printed(fairlead.fish fish/vendor_completions.d completion fish)
 
 install(FILES ${CMAKE_CURRENT_LIST_DIR}/fairlead.service DESTINATION lib/systemd/system)
-install(FILES README.md TYPE DOC)
+install(FILES README.md SECURITY.md CHANGELOG.md TYPE DOC)
 install(FILES LICENSE TYPE DOC RENAME copyright)
 install(DIRECTORY docs deploy TYPE DOC PATTERN package EXCLUDE)
 
