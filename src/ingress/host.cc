@@ -354,7 +354,9 @@ class Merger {
 
   // Only the namespace's own: another's rules may trust the host's name, as `auth-url: https://$host/auth` does.
   void copy_routes(const Entry* entry, const Name& name) {
-    const auto& source = *in_.table.hosts.find(name.stands_for);
+    const auto* found = in_.table.hosts.find(name.stands_for);
+    if (!found) return;  // the wildcard that kept it has just gone, so both are about to be merged again
+    const auto& source = *found;
     const std::string own = entry->key.ns.str() + "/";
     std::vector<proxy::RoutePointer> routes;
     for (const proxy::RoutePointer& route : source->routes()) {

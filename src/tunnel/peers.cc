@@ -66,7 +66,8 @@ Peers::Peers(const Options& options, Registry& registry, Tickets& tickets) {
     throw std::invalid_argument("--peer-address must be the IP address at which the other replicas reach this one");
   }
   address_ = *named;
-  server_.emplace(server::Settings(), 1, [&](const auto&) { return std::make_unique<PeerService>(registry); });
+  server_ = std::make_unique<server::Server>(server::Settings(), 1,
+                                             [&](const auto&) { return std::make_unique<PeerService>(registry); });
   const server::CertificateFiles::Paths paths{options.peer_certificate, options.peer_key};
   files_.emplace(std::vector{paths}, [this, paths, &tickets](const auto&) {
     try {

@@ -32,7 +32,7 @@ class Peers {
   net::Address address_;
   mutable std::mutex mutex_;
   std::shared_ptr<const net::TlsClient> tls_;
-  std::optional<server::Server> server_;
+  std::unique_ptr<server::Server> server_;
   std::optional<server::CertificateFiles> files_;
 };
 

@@ -205,6 +205,15 @@ TEST_F(Tenants, ProtectedWildcardKeepsItsNamesFromLaterNamespaces) {
   EXPECT_EQ(owner("/"), "b/later");
 }
 
+TEST_F(Tenants, AliasOfAKeptNameChangesAsTheWildcardGoes) {
+  add({.name = "a/wild", .annotations = {kProtected}, .created = 1, .host = "*.test"});
+  add({"b/later", "/", {{"server-alias", "b.example"}}, 2});
+  add({.name = "c/brief", .host = "b.example"});
+  update();
+  for (const char* name : {"a/wild", "c/brief"}) store.erase(kube::Kind::ingress, key_of(name));
+  EXPECT_EQ(owner("b.example/"), "b/later");
+}
+
 TEST_F(Tenants, ProtectedWildcardTakesNoNameThatIsAsOldOrThatItsNamespaceGivesUp) {
   add({.name = "a/wild", .annotations = {kProtected}, .created = 1, .host = "*.test"});
   add({.name = "a/own", .created = 2, .host = "own.test"});
