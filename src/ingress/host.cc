@@ -354,7 +354,9 @@ class Merger {
 
   // Only the namespace's own: another's rules may trust the host's name, as `auth-url: https://$host/auth` does.
   void copy_routes(const Entry* entry, const Name& name) {
-    const auto& source = *in_.table.hosts.find(name.stands_for);
+    const auto* found = in_.table.hosts.find(name.stands_for);
+    if (!found) return;  // the wildcard that kept it has just gone, so both are about to be merged again
+    const auto& source = *found;
     const std::string own = entry->key.ns.str() + "/";
     std::vector<proxy::RoutePointer> routes;
     for (const proxy::RoutePointer& route : source->routes()) {
@@ -399,6 +401,19 @@ class Merger {
   HostOutcome outcome_;
 };
 
+// With no routes and no offer, both its requests and its handshakes go to the wildcard.
+HostOutcome leave_to_wildcard(const HostInputs& inputs, const kube::Text& wildcard, const Entry& keeper) {
+  HostOutcome outcome{.follows_wildcard = true};
+  const std::string why = fmt::format(
+      "it gets no requests, as it lies under {}, which namespace {} protects; to give the name up, that namespace "
+      "writes a rule for it with no paths",
+      wildcard.view(), keeper.key.ns.view());
+  for (const Entry* entry : inputs.entries) {
+    if (entry->key.ns != keeper.key.ns) outcome.findings[entry].emplace_back(Verdict::broken, inputs.name, why);
+  }
+  return outcome;
+}
+
 }  // namespace
 
 std::string wildcard_over(std::string_view host) {
@@ -406,6 +421,25 @@ std::string wildcard_over(std::string_view host) {
   return dot == std::string_view::npos || host.starts_with('*') ? "" : fmt::format("*{}", host.substr(dot));
 }
 
-HostOutcome merge_host(const HostInputs& inputs) { return Merger(inputs).merge(); }
+const Entry* keeper_of(const kube::Text& host, const std::vector<Entry*>& entries, const kube::Text& wildcard,
+                       const std::vector<Entry*>& wildcard_entries) {
+  const Entry* first = first_to_route(entries, host);
+  for (const Entry* keeper : wildcard_entries) {
+    if (!first || keeper->created >= first->created) break;
+    if (!keeper->profile->is_protected || !keeper->has_rule_for(wildcard)) continue;
+    const auto gives_it_up = [&](const Entry* each) {
+      return each->key.ns == keeper->key.ns && (each == first || each->has_rule_for(host));
+    };
+    return std::ranges::any_of(entries, gives_it_up) ? nullptr : keeper;
+  }
+  return nullptr;
+}
+
+HostOutcome merge_host(const HostInputs& inputs) {
+  if (!inputs.wildcard_entries) return Merger(inputs).merge();
+  const kube::Text wildcard(wildcard_over(inputs.name));
+  const Entry* keeper = keeper_of(inputs.name, inputs.entries, wildcard, *inputs.wildcard_entries);
+  return keeper ? leave_to_wildcard(inputs, wildcard, *keeper) : Merger(inputs).merge();
+}
 
 }  // namespace fairlead::ingress
