@@ -27,6 +27,17 @@ def _join_network(namespace: IO[str]) -> None:
         raise OSError(ctypes.get_errno(), "setns")
 
 
+@contextlib.contextmanager
+def in_network(namespace: Path) -> Iterator[None]:
+    """Moves this thread, and so the threads and processes that it starts, into a network namespace."""
+    with open("/proc/thread-self/ns/net") as home, open(namespace) as away:
+        _join_network(away)
+        try:
+            yield
+        finally:
+            _join_network(home)
+
+
 def _cluster(*arguments: object) -> str:
     command = [str(part) for part in (CLUSTER, *arguments)]
     result = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, text=True, timeout=90)
@@ -37,7 +48,7 @@ def _cluster(*arguments: object) -> str:
 
 class Lab:
     def __init__(self, network: Path, ca_file: Path) -> None:
-        self._network = network
+        self.network_file = network
         self.ca_file = ca_file
         self.admin_kubeconfig = ca_file.parents[1] / "admin.kubeconfig"
         self.kubectl = Path(_cluster("run", "sh", "-c", "command -v kubectl"))
@@ -49,15 +60,8 @@ class Lab:
     def import_image(self, archive: Path) -> None:
         _cluster("run", "ctr", "images", "import", archive)
 
-    @contextlib.contextmanager
-    def network(self) -> Iterator[None]:
-        """Moves this thread, and so the threads and processes that it starts, into the cluster's network."""
-        with open("/proc/thread-self/ns/net") as home, open(self._network) as lab:
-            _join_network(lab)
-            try:
-                yield
-            finally:
-                _join_network(home)
+    def network(self) -> contextlib.AbstractContextManager[None]:
+        return in_network(self.network_file)
 
 
 class Api(http.client.HTTPSConnection):
