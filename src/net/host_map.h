@@ -1,6 +1,5 @@
 #pragma once
 
-#include <atomic>
 #include <memory>
 #include <string>
 #include <string_view>
@@ -70,7 +69,9 @@ class HostMap {
     shards_.resize(kShards);
     std::shared_ptr<Shard>& shard = shards_[index_of(pattern)];
     if (shard.use_count() != 1) shard = shard ? std::make_shared<Shard>(*shard) : std::make_shared<Shard>();
-    std::atomic_thread_fence(std::memory_order_acquire);  // the last other owner may have been another thread
+    // The last other owner may have been another thread, and use_count() does not wait for its reads. Letting go of a
+    // copy does, as a fence would, and ThreadSanitizer can follow it.
+    std::shared_ptr<Shard>(shard).reset();
     return *shard;
   }
 
