@@ -28,12 +28,17 @@ std::vector<std::string> Ledger::detach(const std::string& user, const std::stri
   account.charged += charge;
   charged_ += charge;
   std::vector<std::string> evicted;
-  while (account.charged > kMostDetachedForUser) evicted.push_back(release(account, 0));
+  while (account.charged > kMostDetachedForUser) evicted.push_back(release_largest(account));
   while (charged_ > kMostDetached) {
     const auto heaviest = std::ranges::max_element(accounts_, {}, [](const auto& each) { return each.second.charged; });
-    evicted.push_back(release(heaviest->second, 0));
+    evicted.push_back(release_largest(heaviest->second));
   }
   return evicted;
+}
+
+std::string Ledger::release_largest(Account& account) {
+  const auto largest = std::ranges::max_element(account.detached, {}, [](const auto& each) { return each.second; });
+  return release(account, static_cast<size_t>(largest - account.detached.begin()));
 }
 
 std::string Ledger::release(Account& account, size_t position) {

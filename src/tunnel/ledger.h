@@ -11,14 +11,15 @@ namespace fairlead::tunnel {
 class Ledger {
  public:
   static constexpr size_t kMostStreamsForUser = 1024;
-  static constexpr size_t kLeastCharge = 256 * 1024;
   static constexpr size_t kMostDetachedForUser = 64 * 1024 * 1024;
+  // One break detaches all of a user's streams. As many as are allowed must fit, with half left for their bytes.
+  static constexpr size_t kLeastCharge = kMostDetachedForUser / kMostStreamsForUser / 2;
   static constexpr size_t kMostDetached = 1024 * 1024 * 1024;
 
   bool has_room_for(const std::string& user) const;
   void open(const std::string& user) { ++accounts_[user].streams; }
   void close(const std::string& user, const std::string& id);
-  // Returns the streams that must end to make room: the longest detached of whoever holds too much.
+  // Returns the streams that must end to make room: the largest of whoever holds too much, and of equals the oldest.
   std::vector<std::string> detach(const std::string& user, const std::string& id, size_t bytes_held);
   void attach(const std::string& user, const std::string& id);
 
@@ -30,6 +31,7 @@ class Ledger {
   };
 
   std::string release(Account& account, size_t position);
+  std::string release_largest(Account& account);
 
   std::map<std::string, Account> accounts_;
   size_t charged_ = 0;

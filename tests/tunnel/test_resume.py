@@ -154,15 +154,24 @@ def test_a_client_that_breaks_the_protocol_is_told(gateway, messages):
         assert next_message(websocket, CLOSE).startswith(b"the tunnel protocol was broken")
 
 
-def test_the_oldest_of_too_many_detached_streams_ends(gateway):
-    tickets = []
-    for _ in range(257):
+def test_of_too_many_detached_streams_the_largest_ends_and_the_quiet_ones_stay(gateway):
+    def detach_holding(size):
         with open_tunnel(gateway.plain, "alices-token") as websocket:
-            tickets.append(next_message(websocket, HELLO)[8:].decode())
+            ticket = next_message(websocket, HELLO)[8:].decode()
+            websocket.send(HELLO + bytes(8))
+            websocket.send(DATA + bytes(size))
+            while size:
+                size -= len(next_message(websocket, DATA))
+        return ticket
+
+    quiet = [detach_holding(1) for _ in range(300)]
+    largest = detach_holding(2 << 20)
+    busy = [detach_holding((2 << 20) - 1) for _ in range(27)]
     gateway.access_line(audit="close", error="too many streams were waiting to be resumed")
-    assert refusal_of(gateway.plain, "alices-token", tickets[0]) == 410
-    with open_tunnel(gateway.plain, "alices-token", tickets[1]) as websocket:
-        assert next_message(websocket, HELLO) == bytes(8)
+    assert refusal_of(gateway.plain, "alices-token", largest) == 410
+    for ticket, received in ((quiet[0], 1), (busy[0], (2 << 20) - 1)):
+        with open_tunnel(gateway.plain, "alices-token", ticket) as websocket:
+            assert next_message(websocket, HELLO) == struct.pack("!Q", received)
 
 
 def test_a_resume_reaches_a_draining_owner_through_another_replica(laptop, serve_replica, log_in_through_link, target):

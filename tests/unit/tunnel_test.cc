@@ -122,6 +122,15 @@ TEST(Ledger, EvictsTheOldestOfWhoeverHoldsTooMuch) {
   EXPECT_TRUE(ledger.has_room_for("b"));
 }
 
+TEST(Ledger, KeepsAllOfAUsersQuietStreamsAndEvictsABusyOne) {
+  Ledger ledger;
+  for (size_t i = 2; i < Ledger::kMostStreamsForUser; ++i) {
+    ASSERT_THAT(ledger.detach("a", std::to_string(i), 100), ElementsAre());
+  }
+  EXPECT_THAT(ledger.detach("a", "busiest", Ledger::kMostDetachedForUser / 2), ElementsAre());
+  EXPECT_THAT(ledger.detach("a", "busy", Ledger::kMostDetachedForUser / 4), ElementsAre("busiest"));
+}
+
 TEST(LoginLimiter, CountsASubnetAsOneAndForgives) {
   const auto address = [](const char* text) { return net::Address::parse_ip(text).value_or(net::Address()); };
   const net::Time start = net::Time() + 1h;
