@@ -16,7 +16,7 @@ FEWEST_STREAMS, MOST_STREAMS = 2 * len(MIX), 10_000
 
 
 def main() -> int:
-    parser = argparse.ArgumentParser(prog="./dev soak", description=__doc__)
+    parser = argparse.ArgumentParser(prog="./dev soak", description=__doc__, allow_abbrev=False)
     parser.add_argument("--streams", type=int, help="how many are held at once (default 5000, or 300 with --tsan)")
     parser.add_argument("--seconds", type=int, help="for how long (default 1200, or 60 with --tsan)")
     parser.add_argument("--seed", type=int, default=1, help="for the data and the choice of faults (default 1)")
@@ -24,7 +24,9 @@ def main() -> int:
     flags = parser.parse_args()
     streams, seconds = (300, 60) if flags.tsan else (5000, 1200)
     settings = Settings(
-        streams if flags.streams is None else flags.streams, seconds if flags.seconds is None else flags.seconds, flags.seed
+        streams if flags.streams is None else flags.streams,
+        seconds if flags.seconds is None else flags.seconds,
+        flags.seed,
     )
     if not FEWEST_STREAMS <= settings.streams <= MOST_STREAMS or settings.seconds < 1:
         parser.error(f"--streams is from {FEWEST_STREAMS} to {MOST_STREAMS}, and --seconds at least 1")

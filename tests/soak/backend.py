@@ -83,7 +83,9 @@ class Backend:
             return await self._carry(path, Chunked(connection, response, is_client=False, request_has_body=has_body))
         fields = {"connection": "upgrade", "upgrade": request["upgrade"]}
         if key := request.get("sec-websocket-key"):
-            fields["sec-websocket-accept"] = base64.b64encode(hashlib.sha1((key + WEBSOCKET_GUID).encode()).digest()).decode()
+            fields["sec-websocket-accept"] = base64.b64encode(
+                hashlib.sha1((key + WEBSOCKET_GUID).encode()).digest()
+            ).decode()
         connection.send(head("HTTP/1.1 101 Switching Protocols", fields))
         await self._carry(path, connection)
         return False

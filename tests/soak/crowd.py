@@ -46,7 +46,9 @@ class Crowd:
 
     async def _fill(self, seat: int) -> None:
         while not self._leaving:
-            await self.run_stream(MIX[seat % len(MIX)], seat // SEATS_IN_GROUP, lambda s: self.seats.__setitem__(seat, s))
+            await self.run_stream(
+                MIX[seat % len(MIX)], seat // SEATS_IN_GROUP, lambda s: self.seats.__setitem__(seat, s)
+            )
             await asyncio.sleep(0.2)
 
     async def run(self) -> None:

@@ -189,7 +189,11 @@ class Faults:
     @contextlib.asynccontextmanager
     async def _unreachable(self, namespace: Namespace, address: str, *, silently: bool) -> AsyncIterator[None]:
         """Either packets vanish, or connections are reset and refused."""
-        rule = f"INPUT -s {address} -j DROP" if silently else f"OUTPUT -d {address} -p tcp --syn -j REJECT --reject-with tcp-reset"
+        rule = (
+            f"INPUT -s {address} -j DROP"
+            if silently
+            else f"OUTPUT -d {address} -p tcp --syn -j REJECT --reject-with tcp-reset"
+        )
         await asyncio.to_thread(namespace.run, f"iptables -I {rule}")
         if not silently:
             await asyncio.to_thread(namespace.run, f"ss --tcp --kill dst {address}")

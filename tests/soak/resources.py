@@ -53,7 +53,7 @@ class Gauge:
             return self.after.descriptors <= self.before.descriptors + spare
 
         await verdict.expect(f"{self.name} to be back at {self.before.descriptors}", is_back, Offence.DESCRIPTORS)
-        print(self._held(), self._kinds_before, [s.memory//1024 for s in self.samples[::5]], [s.descriptors for s in self.samples[::5]])
+        print([s.memory // 1024 for s in self.samples[::5]], [s.descriptors for s in self.samples[::5]])
 
     def _held(self) -> list[str]:
         held = []

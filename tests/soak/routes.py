@@ -43,7 +43,7 @@ class Routes:
             self.app(0),
             self.ingress(kinds.TLS_APP, "tls-app", {"backend-protocol": "HTTPS"}),
             self.ingress(kinds.GUARDED, "app", password | {"limit-rps": "100000", "limit-connections": "100000"}),
-            self.ingress(kinds.LIMITED, "app", {"limit-rpm": "20", "limit-burst-multiplier": "0"}),
+            self.ingress(kinds.LIMITED, "app", {"limit-rpm": "1", "limit-burst-multiplier": "1"}),
             self.ingress(kinds.PASSTHROUGH, "passthrough", {"ssl-passthrough": "true"}),
             *(self.ingress(host, service_of(host)) for host in kinds.MORTAL),
         ):

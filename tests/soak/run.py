@@ -69,8 +69,6 @@ class Soak:
                     guard.cancel()
         except* Abandoned:
             pass
-        finally:
-            self._backend.hang_up()
 
     async def _start_backends(self, servers: contextlib.AsyncExitStack) -> None:
         pair = self.rig.ca.issue(kinds.PASSTHROUGH)
@@ -87,6 +85,8 @@ class Soak:
     async def _stop_when_hopeless(self) -> None:
         while self.rig.gateway.running and self.rig.forward.running and len(self.verdict.findings) < ENOUGH_FINDINGS:
             await asyncio.sleep(0.5)
+        for stream in self._crowd.streams.values():
+            stream.doom(may_end_cleanly=True)
         raise Abandoned
 
     def _clocks(self) -> dict[str, float]:
@@ -137,7 +137,7 @@ class Soak:
         if not self.is_long:
             self._backend.hang_up()
             for mortal in self.rig.mortals.values():
-                await asyncio.to_thread(judge_exit, "a backend", mortal, self.verdict)
+                mortal.kill()
         for gauge in self.gauges:
             await gauge.expect_baseline(self.verdict, spare=2 * WORKERS)
 

@@ -133,8 +133,11 @@ class Connection:
 
     def reset(self) -> None:
         if not self._writer.is_closing():
-            self._writer.get_extra_info("socket").setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0))
-        self._writer.transport.abort()
+            self._writer.get_extra_info("socket").setsockopt(
+                socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0)
+            )
+            self._writer.transport.abort()
+            self._reader.set_exception(Cut("we reset it"))
 
 
 def head(first_line: str, fields: Mapping[str, object]) -> bytes:
