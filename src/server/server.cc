@@ -51,7 +51,8 @@ Server::Server(Settings settings, unsigned worker_count, const ServiceFactory& m
 }
 
 Server::~Server() {
-  for (auto& worker : workers_) worker.reset();  // the first one first, since it hands connections to the others
+  workers_[0]->stop();  // it looks at all of them, itself included, for each connection that it accepts
+  workers_.clear();
 }
 
 void Server::use_tls(const std::shared_ptr<const net::TlsServer>& tls) {

@@ -35,7 +35,8 @@ Worker::Worker(const Settings& settings, const ServiceFactory& make_service, std
   }
 }
 
-Worker::~Worker() {
+void Worker::stop() {
+  if (!thread_.joinable()) return;
   post([this] { loop_->stop(); });
   thread_.join();
 }

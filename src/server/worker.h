@@ -16,8 +16,9 @@ class Worker {
  public:
   // `make_service` runs on the new thread, and so does `on_drained`, once.
   Worker(const Settings& settings, const ServiceFactory& make_service, std::function<void()> on_drained);
-  // Stops the thread, dropping whatever is still open.
-  ~Worker();
+  ~Worker() { stop(); }
+  // Ends the thread, dropping whatever is still open. Only for the worker's owner.
+  void stop();
 
   void post(std::function<void()> task) { loop_->post(std::move(task)); }
   int clients() const { return loop_->clients().load(std::memory_order_relaxed); }

@@ -174,6 +174,17 @@ def test_of_too_many_detached_streams_the_largest_ends_and_the_quiet_ones_stay(g
             assert next_message(websocket, HELLO) == struct.pack("!Q", received)
 
 
+def test_a_replica_exits_cleanly_while_others_keep_connecting(serve_replica):
+    replica = serve_replica()
+    port = int(replica.wait_for_output(r"replicas reach this one at 127.0.0.1:(\d+)")[1])
+    with contextlib.suppress(ConnectionError):
+        for count in range(20_000):
+            socket.create_connection(("127.0.0.1", port)).close()
+            if count == 50:
+                replica.send_signal(signal.SIGTERM)
+    assert replica.wait() == 0
+
+
 def test_a_resume_reaches_a_draining_owner_through_another_replica(laptop, serve_replica, log_in_through_link, target):
     owner, other = serve_replica(), serve_replica()
     link = log_in_through_link(owner)
