@@ -19,4 +19,11 @@ void add_commands(Flags& program) {
 }  // namespace
 }  // namespace fairlead::cli
 
+#ifdef __SANITIZE_THREAD__
+// libuv closes its descriptors by a bare system call, so ThreadSanitizer takes a number's next use for a race.
+extern "C" const char* __tsan_default_suppressions() {
+  return "race_top:epoll_create1$\nrace_top:eventfd$\nrace_top:pipe2$\n";
+}
+#endif
+
 int main(int argc, char** argv) { return fairlead::cli::run_program(argc, argv, fairlead::cli::add_commands); }
