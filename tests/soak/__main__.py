@@ -1,4 +1,4 @@
-"""Holds mixed streams through a gateway under faults and changes. Exits with 1 if any was harmed, or anything leaked."""
+"""Holds mixed streams through a gateway under faults and changes. Exits with 1 on any harm or leak."""
 
 import argparse
 import shutil

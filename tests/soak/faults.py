@@ -1,4 +1,4 @@
-"""What is done to the streams and around them. Each fault says which streams it may end, and checks that it took effect."""
+"""What is done to the streams and around them. Each fault says which streams it may end, and checks its effect."""
 
 import asyncio
 import contextlib
@@ -109,6 +109,8 @@ class Faults:
             return (await self._probe(host, path, **fields)).status == status
 
         await self._verdict.expect(f"{status} from {host}{path}", is_answered)
+        # One worker has the new routes. A listing passes through all of them, behind the routes.
+        await asyncio.to_thread(self._rig.ask_admin, "/api/streams?limit=1")
 
     async def _expect_certificate(self, host: str, pair: KeyPair) -> None:
         async def is_offered() -> bool:

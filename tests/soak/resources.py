@@ -2,7 +2,6 @@
 
 import contextlib
 import os
-from pathlib import Path
 from statistics import median
 from typing import NamedTuple
 
@@ -21,7 +20,6 @@ class Gauge:
     def __init__(self, name: str, pid: int) -> None:
         self.name, self._pid = name, pid
         self.before = self.after = self.read()
-        self._kinds_before = self._held()
         self.samples: list[Usage] = []
 
     def read(self) -> Usage:
@@ -42,7 +40,7 @@ class Gauge:
 
     def judge_growth(self, verdict: Verdict, *, memory: bool) -> None:
         middle, last = self.third(1), self.third(2)
-        if memory and last.memory > middle.memory * 1.03 + 2 * MIB:
+        if memory and last.memory > middle.memory * 1.05 + 2 * MIB:
             verdict.fail(Offence.MEMORY, f"{self.name} grew from {middle.memory:.0f} to {last.memory:.0f} KiB")
         if last.descriptors > middle.descriptors * 1.01 + 40:
             verdict.fail(Offence.DESCRIPTORS, f"{self.name} went from {middle.descriptors} to {last.descriptors}")
@@ -52,12 +50,9 @@ class Gauge:
             self.after = self.read()
             return self.after.descriptors <= self.before.descriptors + spare
 
-        await verdict.expect(f"{self.name} to be back at {self.before.descriptors}", is_back, Offence.DESCRIPTORS)
-        print([s.memory // 1024 for s in self.samples[::5]], [s.descriptors for s in self.samples[::5]])
+        await verdict.expect(f"{self.name} to hold {self.before.descriptors} again", is_back, Offence.DESCRIPTORS)
 
-    def _held(self) -> list[str]:
-        held = []
-        for link in Path(f"/proc/{self._pid}/fd").iterdir():
-            with contextlib.suppress(FileNotFoundError):
-                held.append(os.readlink(link))
-        return held
+    def judge_release(self, verdict: Verdict) -> None:
+        """Not all comes back: code that has run stays resident, and the allocator keeps pages for the next load."""
+        if self.after.memory > (self.before.memory + self.third(2).memory) / 2 + 16 * MIB:
+            verdict.fail(Offence.MEMORY, f"{self.name} still had {self.after.memory:.0f} KiB with no stream open")

@@ -24,16 +24,25 @@ TOKEN = "soak-token"
 PATIENT = ("--connect-timeout=60s", "--head-timeout=60s")
 
 
+def judge_reports(name: str, program: Process, verdict: Verdict) -> None:
+    try:
+        assert_no_sanitizer_report(program.stderr)
+    except AssertionError as error:
+        verdict.fail(Offence.EXIT, f"in {name}, {error}")
+
+
 def judge_exit(name: str, program: Process, verdict: Verdict) -> None:
     """With no stream open, one signal is enough."""
-    ended_early = not program.running
-    program.send_signal(signal.SIGTERM)
-    try:
-        status = program.wait(verdict.patience)
-        assert_no_sanitizer_report(program.stderr)
-        assert status == 0 and not ended_early, f"its status was {status}{', before it was stopped' * ended_early}"
-    except (AssertionError, subprocess.TimeoutExpired) as error:
-        verdict.fail(Offence.EXIT, f"{name} did not exit cleanly: {str(error)[-6000:]}")
+    if not program.running:
+        verdict.fail(Offence.EXIT, f"{name} ended by itself, with status {program.wait()}")
+    else:
+        program.send_signal(signal.SIGTERM)
+        try:
+            if status := program.wait(verdict.patience):
+                verdict.fail(Offence.EXIT, f"{name} exited with status {status}")
+        except subprocess.TimeoutExpired:
+            verdict.fail(Offence.EXIT, f"{name} did not exit")
+    judge_reports(name, program, verdict)
 
 
 class Rig:
@@ -45,6 +54,7 @@ class Rig:
         self._default_pair = KeyPair(directory / "tls.crt", directory / "tls.key")
         self.renew_default_certificate()
         self.mortals: dict[str, Fairlead] = {}
+        self.all_mortals: list[Fairlead] = []
         for host in kinds.MORTAL:
             self.start_mortal(host, backend_address(0))
         self.gateway = self._start_gateway()
@@ -78,6 +88,7 @@ class Rig:
         with self.network.backends.entered():
             self.mortals[host] = Fairlead(["echo", listen, "--workers=1", PATIENT[1]], self._directory)
         self._cleanup.callback(self.mortals[host].kill)
+        self.all_mortals.append(self.mortals[host])
 
     def renew_default_certificate(self) -> KeyPair:
         pair = self.ca.issue("*.soak.test", TUNNEL_GATEWAY)

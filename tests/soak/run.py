@@ -14,7 +14,7 @@ from soak.backend import Backend
 from soak.crowd import Crowd
 from soak.faults import Fault, Faults
 from soak.resources import Gauge
-from soak.rig import WORKERS, Rig, judge_exit
+from soak.rig import WORKERS, Rig, judge_exit, judge_reports
 from soak.routes import PORTS
 from soak.verdict import Offence, Verdict
 from support.fairlead import BINARY
@@ -23,7 +23,7 @@ from tests.lab.control import Lab
 PATIENCE = 120
 ENOUGH_FINDINGS = 20
 # A shorter run is all warm-up, so it shows no trend. Nor does it wait for idle backend connections to time out.
-LONG_RUN = 240
+LONG_RUN = 300
 
 
 class Abandoned(Exception):
@@ -69,6 +69,9 @@ class Soak:
                     guard.cancel()
         except* Abandoned:
             pass
+        except* OSError as errors:
+            self._excuse_streams()
+            self.verdict.fail(Offence.REQUEST, f"the run broke off: {errors.exceptions[0]!r}")
 
     async def _start_backends(self, servers: contextlib.AsyncExitStack) -> None:
         pair = self.rig.ca.issue(kinds.PASSTHROUGH)
@@ -85,9 +88,12 @@ class Soak:
     async def _stop_when_hopeless(self) -> None:
         while self.rig.gateway.running and self.rig.forward.running and len(self.verdict.findings) < ENOUGH_FINDINGS:
             await asyncio.sleep(0.5)
+        self._excuse_streams()
+        raise Abandoned
+
+    def _excuse_streams(self) -> None:
         for stream in self._crowd.streams.values():
             stream.doom(may_end_cleanly=True)
-        raise Abandoned
 
     def _clocks(self) -> dict[str, float]:
         return {gauge.name: gauge.cpu_seconds() for gauge in self.gauges} | {"the harness": time.process_time()}
@@ -139,7 +145,9 @@ class Soak:
             for mortal in self.rig.mortals.values():
                 mortal.kill()
         for gauge in self.gauges:
-            await gauge.expect_baseline(self.verdict, spare=2 * WORKERS)
+            await gauge.expect_baseline(self.verdict, spare=2 * WORKERS)  # each makes a pipe for its first splice
+            if self.judges_memory:
+                gauge.judge_release(self.verdict)
 
 
 def soak(lab: Lab, settings: Settings, directory: Path) -> Soak:
@@ -153,4 +161,6 @@ def soak(lab: Lab, settings: Settings, directory: Path) -> Soak:
             asyncio.run(run.run())
         judge_exit("forward", rig.forward, run.verdict)
         judge_exit("the gateway", rig.gateway, run.verdict)
+        for backend in rig.all_mortals:
+            judge_reports("a backend", backend, run.verdict)
     return run

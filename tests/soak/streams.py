@@ -171,7 +171,9 @@ class Stream:
         while True:
             is_last = flow.ending
             if flow.tape:
-                bursts = flow.stalled or self._chance.random() < 0.01
+                # An upload's first 32 KiB are kept for a retry. Trickled, they would look like a leak for minutes.
+                starts_upload = self.kind.shape is Shape.UPLOAD and not flow.sent
+                bursts = flow.stalled or starts_upload or self._chance.random() < 0.01
                 await wire.write(flow.take(flow.tape, BURST if bursts else self._chance.randint(1, 4)))
             if is_last:
                 break

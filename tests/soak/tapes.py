@@ -1,6 +1,6 @@
 """What the streams carry. Each direction plays a loop of random messages from a place of its own.
 
-So its reader knows every byte that is due, and a byte that is changed, lost, repeated or another stream's shows at once.
+So its reader knows every byte that is due, and one that is changed, lost, repeated or another stream's shows at once.
 """
 
 import itertools

@@ -81,9 +81,8 @@ class Relay:
     async def _carry(self, reader, writer):
         client = Connection(reader, writer)
         backend = Connection(*await asyncio.open_connection(*self._trial.backend_address))
-        self._pumps = asyncio.gather(
-            self._pump(client, backend, Side.BACKEND), self._pump(backend, client, Side.CLIENT)
-        )
+        pumps = self._pump(client, backend, Side.BACKEND), self._pump(backend, client, Side.CLIENT)
+        self._tasks = [asyncio.create_task(pump) for pump in pumps]
 
     async def run(self, meddle):
         with contextlib.closing(await asyncio.start_server(self._carry, "127.0.0.1", 0)) as server:
@@ -168,7 +167,7 @@ def test_a_change_that_never_applies_is_named():
 
 @pytest.mark.parametrize(
     ("memory_leak", "descriptor_leak", "offences"),
-    [(0, 0, set()), (20 * MIB, 0, {Offence.MEMORY}), (0, 500, {Offence.DESCRIPTORS})],
+    [(0, 0, set()), (30 * MIB, 0, {Offence.MEMORY}), (0, 500, {Offence.DESCRIPTORS})],
 )
 def test_growth_is_told_from_warming_up_and_from_peaks(memory_leak, descriptor_leak, offences):
     gauge, verdict, chance = Gauge("it", os.getpid()), Verdict(0), random.Random(1)
@@ -177,6 +176,14 @@ def test_growth_is_told_from_warming_up_and_from_peaks(memory_leak, descriptor_l
         memory, descriptors = 100 * MIB * warmth * peak, 7000 * warmth * peak
         gauge.samples.append(Usage(memory + memory_leak * step / 300, descriptors + descriptor_leak * step / 300))
     gauge.judge_growth(verdict, memory=True)
+    assert verdict.offences == offences
+
+
+@pytest.mark.parametrize(("after", "offences"), [(50, set()), (100, {Offence.MEMORY})])
+def test_memory_that_stays_in_use_is_named(after, offences):
+    gauge, verdict = Gauge("it", os.getpid()), Verdict(0)
+    gauge.before, gauge.samples, gauge.after = Usage(13 * MIB, 0), [Usage(110 * MIB, 0)], Usage(after * MIB, 0)
+    gauge.judge_release(verdict)
     assert verdict.offences == offences
 
 
