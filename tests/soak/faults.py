@@ -28,7 +28,9 @@ class Faults:
     def __init__(self, rig: Rig, crowd: Crowd, seconds: float, chance: random.Random, verdict: Verdict) -> None:
         self._rig, self._crowd, self._seconds, self._chance, self._verdict = rig, crowd, seconds, chance, verdict
         self._routes = rig.routes
-        self._numbers = itertools.count(1)
+        self._numbers = itertools.count(3)
+        # Streams keep their connections to an address that has gone. With ever new ones, those add up for ten minutes.
+        self._moves = itertools.cycle((1, 2, 0))
         self._version = 0
         self._cluster = asyncio.Lock()  # a change is expected to apply only while the API server is there
         self._silent_outage = {NODE_ADDRESS: itertools.cycle((False, True)), TUNNEL: itertools.cycle((False, True))}
@@ -155,7 +157,7 @@ class Faults:
 
     async def _move_endpoints(self) -> None:
         """The old address still answers, as a pod does that is no longer ready."""
-        address = backend_address(next(self._numbers))
+        address = backend_address(next(self._moves))
 
         async def has_moved() -> bool:
             return (await self._probe(APP)).fields.get("backend-address") == address
