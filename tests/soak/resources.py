@@ -2,7 +2,6 @@
 
 import contextlib
 import os
-from statistics import median
 from typing import NamedTuple
 
 from bench import procfs
@@ -32,14 +31,15 @@ class Gauge:
     def cpu_seconds(self) -> float:
         return procfs.cpu_ns(self._pid) / 1e9
 
-    def third(self, index: int) -> Usage:
-        """The medians of a third of the run. The first is the warm-up."""
+    def third(self, index: int, quantile: float = 0.5) -> Usage:
+        """What was typical in a third of the run. The first is the warm-up."""
         count = len(self.samples)
         part = self.samples[index * count // 3 :][: max(count // 3, 1)]
-        return Usage(*map(median, zip(*part, strict=True)))
+        return Usage(*(sorted(values)[int(len(part) * quantile)] for values in zip(*part, strict=True)))
 
     def judge_growth(self, verdict: Verdict, *, memory: bool) -> None:
-        middle, last = self.third(1), self.third(2)
+        """By lower quartiles: stalled readers come and go, and a leak raises the floor."""
+        middle, last = self.third(1, 0.25), self.third(2, 0.25)
         if memory and last.memory > middle.memory * 1.05 + 2 * MIB:
             verdict.fail(Offence.MEMORY, f"{self.name} grew from {middle.memory:.0f} to {last.memory:.0f} KiB")
         if last.descriptors > middle.descriptors * 1.01 + 40:
