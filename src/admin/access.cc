@@ -42,16 +42,14 @@ bool comes_from_another_site(const http::Head& request) {
 }  // namespace
 
 std::string read_token(const std::string& path) {
-  const std::string content = net::read_file(path);
-  std::string_view token = content;
-  if (token.starts_with("\xEF\xBB\xBF")) token.remove_prefix(3);
-  token = net::trim(token.substr(0, token.find_last_not_of(" \t\r\n") + 1));
+  std::string token = net::filled_lines(net::read_file(path));
+  if (!token.empty()) token.pop_back();
   if (token.size() < kShortestToken || net::any_byte(token, [](uint8_t byte) { return byte <= ' ' || byte > '~'; })) {
     throw std::runtime_error(
         fmt::format("{} must hold one token of at least {} visible ASCII characters; `openssl rand -hex 16` makes one",
                     path, kShortestToken));
   }
-  return std::string(token);
+  return token;
 }
 
 Access::Access(std::string token_file) : token_file_(std::move(token_file)) {

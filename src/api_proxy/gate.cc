@@ -87,10 +87,8 @@ Gate::Gate(const GateOptions& options)
 void Gate::read_token() {
   token_digest_.clear();
   token_read_ = net::Loop::current().now();
-  const std::string text = net::read_file(options_.token_file);
-  const size_t start = text.find_first_not_of("\xef\xbb\xbf \t\r\n");
-  if (start == std::string::npos) throw std::runtime_error("--token-file " + options_.token_file + " is empty");
-  token_digest_ = net::digest("SHA256", text.substr(start, text.find_last_not_of(" \t\r\n") + 1 - start));
+  const std::string& path = options_.token_file;
+  token_digest_ = net::digest("SHA256", net::sole_line(net::read_file(path), "--token-file " + path));
 }
 
 bool Gate::has_token(const http::Head& request) {

@@ -33,7 +33,7 @@ class StaticFile final : public stream::Responder {
     if (name.ends_with('/')) name += "index.html";
     if (net::contains(name, "/.") || name.find('\0') != std::string::npos) return finish(refusal(404, "no such file"));
     try {
-      finish_with(stream::response_head(200, media_type_of(name)), net::read_file(options_.www + name));
+      finish_with(stream::response_head(200, media_type_of(name)), net::read_bytes(options_.www + name));
     } catch (const std::runtime_error&) {
       finish(refusal(404, "no such file, or it is larger than 16 MiB"));
     }

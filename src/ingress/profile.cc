@@ -196,9 +196,9 @@ class Builder {
       }
     };
     if (settings_.auth_secret_is_map) {
-      for (const auto& [user, hash] : secret.data) add(user, values::trimmed(hash));
+      for (const auto& [user, hash] : secret.data) add(user, values::trimmed(net::as_text(hash.str())));
     } else {
-      const std::string text(entry_of(secret, "auth"));
+      const std::string text = net::as_text(std::string(entry_of(secret, "auth")));
       for (std::string_view line : net::lines_of(text)) {
         if (line.empty()) continue;
         const std::string_view user = net::take_until(line, ':');

@@ -148,15 +148,12 @@ bool Grant::permits(std::string_view host, uint16_t port) const {
 }
 
 KeyFile parse_key_file(const std::string& path, std::string_view text) {
-  if (text.find('\0') != std::string_view::npos) return {{}, {{path, "ignored: it is not UTF-8 text"}}};
   if (text.starts_with("-----BEGIN") && net::contains(text.substr(0, text.find('\n')), "PRIVATE KEY")) {
     return {{}, {{path, "ignored: it is a private key; give the .pub file"}}};
   }
   KeyFile file;
   for (size_t number = 1; !text.empty(); ++number) {
-    std::string_view line = net::take_until(text, '\n');
-    if (line.starts_with("\xEF\xBB\xBF")) line.remove_prefix(3);
-    line = net::trim(line.substr(0, line.find_last_not_of('\r') + 1));
+    const std::string_view line = net::trim(net::take_until(text, '\n'));
     if (line.empty() || line.starts_with('#')) continue;
     try {
       file.grants.push_back(parse_line(line));

@@ -1,14 +1,13 @@
 #include "jump/identity.h"
 
 #include <fmt/format.h>
+#include <unistd.h>
 
-#include <cstdio>
-#include <cstdlib>
 #include <stdexcept>
 
-#include "net/descriptor.h"
 #include "net/diagnostics.h"
 #include "net/file.h"
+#include "net/private_file.h"
 
 namespace fairlead::jump {
 namespace {
@@ -22,8 +21,7 @@ constexpr const char* kSignatures =
     "ssh-ed25519,ecdsa-sha2-nistp256,ecdsa-sha2-nistp384,ecdsa-sha2-nistp521,rsa-sha2-512,rsa-sha2-256";
 
 Owned<ssh_key_struct> read_host_key(const std::string& path) {
-  std::string text = net::read_file(path);
-  std::erase(text, '\r');
+  const std::string text = net::filled_lines(net::read_file(path));
   const ssh_auth_callback no_passphrase = [](const char*, char*, size_t, int, int, void*) { return -1; };
   ssh_key key = nullptr;
   if (ssh_pki_import_privkey_base64(text.c_str(), nullptr, no_passphrase, nullptr, &key) != SSH_OK) {
@@ -32,20 +30,15 @@ Owned<ssh_key_struct> read_host_key(const std::string& path) {
   return Owned<ssh_key_struct>(key);
 }
 
-// Whole or not at all, and never readable by others.
 void save_host_key(ssh_key key, const std::string& path) {
-  const std::string failure = "cannot save a new host key in " + path;
   char* exported = nullptr;
   ssh_pki_export_privkey_base64(key, nullptr, nullptr, nullptr, &exported);
   const Owned<char> text(exported);
-  if (!text) throw std::runtime_error(failure);
-  std::string draft = path + ".XXXXXX";
-  const net::Descriptor file(mkstemp(draft.data()));
-  if (!file) net::throw_errno(failure);
-  if (dprintf(file.get(), "%s", text.get()) < 0 || fsync(file.get()) != 0 || rename(draft.c_str(), path.c_str()) != 0) {
-    const int error = errno;
-    unlink(draft.c_str());
-    throw std::system_error(error, std::generic_category(), failure);
+  try {
+    if (!text) throw std::runtime_error("it cannot be exported");
+    net::replace_file(path, text.get());
+  } catch (const std::runtime_error& error) {
+    throw std::runtime_error(fmt::format("cannot save a new host key in {}: {}", path, error.what()));
   }
 }
 

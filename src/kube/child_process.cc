@@ -9,6 +9,8 @@
 #include <array>
 #include <csignal>
 
+#include "net/file.h"
+
 namespace fairlead::kube {
 namespace {
 
@@ -95,7 +97,7 @@ void ChildProcess::await_exit() {
 
 void ChildProcess::finish(const std::string& failure) {
   stop();
-  on_exit_(std::exchange(output_, {}), failure);
+  on_exit_(net::as_text(std::exchange(output_, {})), failure);
 }
 
 }  // namespace fairlead::kube

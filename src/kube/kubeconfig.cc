@@ -232,8 +232,7 @@ Config from_pod(const std::string& folder) {
   config.server = *server;
   config.authorities = net::read_file(folder + "/ca.crt");
   config.user.token.file = folder + "/token";
-  config.ns = net::read_file(folder + "/namespace");
-  config.ns.erase(config.ns.find_last_not_of(" \r\n") + 1);
+  config.ns = net::sole_line(net::read_file(folder + "/namespace"), folder + "/namespace");
   return config;
 }
 

@@ -2,6 +2,8 @@
 
 #include <openssl/ssl.h>
 
+#include "net/file.h"
+
 namespace fairlead::net {
 
 void OpenSslFree::operator()(BIO* bio) const { BIO_free(bio); }
@@ -14,7 +16,11 @@ void OpenSslFree::operator()(X509_STORE* store) const { X509_STORE_free(store); 
 void OpenSslFree::operator()(X509_STORE_CTX* verification) const { X509_STORE_CTX_free(verification); }
 
 Owned<BIO> reader_of(std::string_view text) {
-  return Owned<BIO>(BIO_new_mem_buf(text.empty() ? "" : text.data(), static_cast<int>(text.size())));
+  const std::string pem = filled_lines(as_text(std::string(text)));
+  Owned<BIO> reader(BIO_new(BIO_s_mem()));
+  BIO_write(reader.get(), pem.data(), static_cast<int>(pem.size()));
+  BIO_set_mem_eof_return(reader.get(), 0);
+  return reader;
 }
 
 std::string printed(const std::function<void(BIO*)>& print) {

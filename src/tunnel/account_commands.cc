@@ -39,14 +39,14 @@ std::string read_authority(const std::string& source) {
 
 std::string token_from_environment() {
   const std::string token = kube::environment("FAIRLEAD_TOKEN");
-  return token.empty() ? "" : sole_line(token, "FAIRLEAD_TOKEN");
+  return token.empty() ? "" : net::sole_line(net::as_text(token), "FAIRLEAD_TOKEN");
 }
 
 std::string ask_for_token() {
   if (std::string token = token_from_environment(); !token.empty()) return token;
   const char* typed = isatty(STDIN_FILENO) ? getpass("Token: ") : nullptr;
-  return typed ? sole_line(typed, "the token")
-               : sole_line(net::read_all(STDIN_FILENO, "standard input"), "the token on standard input");
+  return typed ? net::sole_line(typed, "the token")
+               : net::sole_line(net::read_all(STDIN_FILENO, "standard input"), "the token on standard input");
 }
 
 void take_server(Login& login, const std::string& typed) {
@@ -94,7 +94,7 @@ int log_in(Login login, const std::string& ca_file, const std::string& basic_aut
   take_server(login, std::string(login.server));
   read_logins();  // a file that cannot be changed is better found before the prompt
   if (!ca_file.empty()) login.ca = read_authority(ca_file);
-  if (!basic_auth_file.empty()) login.basic_auth = sole_line(net::read_file(basic_auth_file), basic_auth_file);
+  if (!basic_auth_file.empty()) login.basic_auth = net::sole_line(net::read_file(basic_auth_file), basic_auth_file);
   if (!basic_auth_file.empty() && !net::contains(login.basic_auth, ":")) {
     throw std::runtime_error(basic_auth_file + " must hold USER:PASSWORD");
   }

@@ -31,16 +31,6 @@ void add_header(http::Head& request, std::string_view line, const std::string& s
 
 }  // namespace
 
-std::string sole_line(std::string_view text, const std::string& source) {
-  std::vector<std::string_view> lines = net::lines_of(text);
-  std::erase(lines, "");
-  if (lines.empty()) throw std::runtime_error(source + " is empty");
-  if (net::contains(text, {"\0", 1})) throw std::runtime_error(source + " has NUL bytes; save it as UTF-8");
-  if (lines.size() > 1 || !http::is_field_value(lines[0]))
-    throw std::runtime_error(source + " must be one line of text");
-  return std::string(lines[0]);
-}
-
 std::string cookies_for(std::string_view file, const kube::Url& url, std::string_view path, int64_t now) {
   constexpr std::string_view kHttpOnly = "#HttpOnly_";
   std::string field;

@@ -9,9 +9,6 @@
 
 namespace fairlead::tunnel {
 
-// The one line of `text`, which `source` names in the std::runtime_error if there is none, or more.
-std::string sole_line(std::string_view text, const std::string& source);
-
 // The Cookie field that a Netscape cookie file has for a URL; empty for none. Throws std::runtime_error.
 std::string cookies_for(std::string_view file, const kube::Url& url, std::string_view path, int64_t now);
 

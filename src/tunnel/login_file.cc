@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <fmt/format.h>
 #include <fmt/ranges.h>
+#include <pwd.h>
 #include <sys/file.h>
 
 #include <stdexcept>
@@ -13,7 +14,7 @@
 #include "net/ascii.h"
 #include "net/descriptor.h"
 #include "net/file.h"
-#include "tunnel/private_file.h"
+#include "net/private_file.h"
 
 namespace fairlead::tunnel {
 namespace {
@@ -68,6 +69,12 @@ std::string server_name(const kube::Url& url) {
   return url.scheme + "://" + authority + url.path;
 }
 
+std::filesystem::path home_folder() {
+  if (const std::string home = kube::environment("HOME"); !home.empty()) return home;
+  if (const passwd* account = getpwuid(getuid())) return account->pw_dir;
+  throw std::runtime_error("there is no home folder; set HOME");
+}
+
 std::string login_file_path() {
   const std::filesystem::path named = kube::environment("XDG_CONFIG_HOME");
   return (named.is_absolute() ? named : home_folder() / ".config") / "fairlead" / "logins.json";
@@ -97,15 +104,15 @@ std::vector<Login> read_logins() {
 
 void change_logins(const std::function<void(std::vector<Login>&)>& change) {
   const std::filesystem::path path = login_file_path();
-  make_private_folder(path.parent_path());
+  net::make_private_folder(path.parent_path());
   const net::Descriptor folder(open(path.parent_path().c_str(), O_RDONLY | O_CLOEXEC));
   flock(folder.get(), LOCK_EX);  // two logins at once keep each other
   std::vector<Login> logins = read_logins();
   change(logins);
   std::vector<std::string> entries(logins.size());
   std::ranges::transform(logins, entries.begin(), json_of);
-  replace_file(path, fmt::format("{{\n  \"version\": {},\n  \"logins\": [{}\n  ]\n}}\n", kFormatVersion,
-                                 fmt::join(entries, ",")));
+  net::replace_file(path, fmt::format("{{\n  \"version\": {},\n  \"logins\": [{}\n  ]\n}}\n", kFormatVersion,
+                                      fmt::join(entries, ",")));
 }
 
 }  // namespace fairlead::tunnel

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <filesystem>
 #include <functional>
 #include <string>
 #include <vector>
@@ -34,6 +35,7 @@ std::string server_name(const kube::Url& url);
 // The stored logins. The first is the one in use. Both throw std::runtime_error.
 std::vector<Login> read_logins();
 void change_logins(const std::function<void(std::vector<Login>&)>& change);
+std::filesystem::path home_folder();
 std::string login_file_path();
 
 }  // namespace fairlead::tunnel

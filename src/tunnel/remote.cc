@@ -176,7 +176,7 @@ Remote::Answer Remote::await(Question question) {
 void Remote::with_token(OnToken on_token) {
   std::string token = login_.token.empty() ? commanded_token_ : login_.token;
   try {
-    if (!login_.token_file.empty()) token = sole_line(net::read_file(login_.token_file), login_.token_file);
+    if (!login_.token_file.empty()) token = net::sole_line(net::read_file(login_.token_file), login_.token_file);
     if (token.empty() && awaiting_token_.empty()) {
       command_.emplace(
           std::vector<std::string>{"/bin/sh", "-c", login_.token_command}, std::vector<std::string>(), kCommandPatience,
@@ -191,7 +191,7 @@ void Remote::with_token(OnToken on_token) {
 void Remote::on_command_exit(const std::string& output, const std::string& failure) {
   std::string trouble = failure.empty() ? "" : "the token command failed: " + failure;
   try {
-    if (failure.empty()) commanded_token_ = sole_line(output, "what the token command printed");
+    if (failure.empty()) commanded_token_ = net::sole_line(output, "what the token command printed");
   } catch (const std::runtime_error& error) {
     trouble = error.what();
   }

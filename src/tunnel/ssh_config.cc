@@ -4,8 +4,8 @@
 #include <stdexcept>
 
 #include "net/file.h"
+#include "net/private_file.h"
 #include "tunnel/commands.h"
-#include "tunnel/private_file.h"
 
 namespace fairlead::tunnel {
 namespace {
@@ -44,11 +44,13 @@ int ssh_config(const Choice& choice, bool install) {
   const std::filesystem::path folder = home_folder() / ".ssh";
   const std::string own = folder / "fairlead.conf";
   const std::string config = folder / "config";
-  replace_file(own, "# Written by `fairlead ssh-config --install`, which will replace it.\n" + block);
+  net::make_private_folder(folder);
+  net::replace_file(own, "# Written by `fairlead ssh-config --install`, which will replace it.\n" + block);
   const std::string former = std::filesystem::exists(config) ? net::read_file(config) : "";
   // First, since an Include after a Host line would count only for that host.
   const std::string include = fmt::format("Include \"{}\"", own);
-  if (std::ranges::count(net::lines_of(former), include) == 0) replace_file(config, include + "\n\n" + former, true);
+  if (std::ranges::count(net::lines_of(former), include) == 0)
+    net::replace_file(config, include + "\n\n" + former, true);
   fmt::print("{} includes {}. Try: ssh USER@POD.NAMESPACE.fairlead\n", config, own);
   return 0;
 }

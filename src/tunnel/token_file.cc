@@ -29,6 +29,7 @@ std::optional<std::vector<std::string>> csv_columns(std::string_view line) {
     }
   }
   for (std::string& column : columns) column = std::string(net::trim(column));
+  while (columns.size() > 3 && columns.back().empty()) columns.pop_back();  // a spreadsheet's
   return quoted ? std::nullopt : std::optional(columns);
 }
 
@@ -42,14 +43,11 @@ TokenTable parse_token_file(std::string_view text, std::vector<std::string>& pro
   for (const std::string_view line : net::lines_of(text)) {
     ++number;
     // The API server has no comments, but whoever puts a `#` before a token means to withdraw it.
-    if (line.empty() || line.starts_with('#')) continue;
+    if (line.find_first_not_of(',') == std::string_view::npos || line.starts_with('#')) continue;
     const auto complain = [&](std::string_view what) { problems.push_back(fmt::format("{}: {}", number, what)); };
     const auto columns = csv_columns(line);
-    if (net::contains(line, {"\0", 1})) {
-      complain("it has a NUL byte; save the file as UTF-8");
-    } else if (!columns || columns->size() < 3 || columns->size() > 4 || (*columns)[0].empty() ||
-               (*columns)[1].empty()) {
-      complain(R"(a line is token,user,uid or token,user,uid,"group1,group2")");
+    if (!columns || columns->size() < 3 || columns->size() > 4 || (*columns)[0].empty() || (*columns)[1].empty()) {
+      complain(R"(a line is token,user,uid or token,user,uid,"group1,group2", with commas)");
     } else {
       Identity user{.name = (*columns)[1], .uid = (*columns)[2], .file_entry = token_digest((*columns)[0])};
       for (std::string_view groups = columns->size() > 3 ? std::string_view((*columns)[3]) : ""; !groups.empty();) {

@@ -80,7 +80,7 @@ def test_each_file_and_line_stands_alone(start_jump, keys, alice, bob, tmp_path)
     (keys / "alice").write_text(alice.line.strip())
     (keys / "alice2").write_text(f'junk\n{kind} {body[:-8]}\n\n# note\nfrom="a {alice.line}\t{rsa.line}{kind}\n')
     (keys / ".windows").write_bytes(b"\xef\xbb\xbf" + windows.line.rsplit(" ", 1)[0].encode() + b"\r\n\r\n")
-    (keys / "wide").write_text(bob.line, encoding="utf-16")
+    (keys / "wide").write_text(bob.line, encoding="utf-16-le")
     (keys / "private").write_text(bob.private.read_text())
     (keys / "loop").symlink_to("loop")
     (keys / "folder").mkdir()
@@ -92,7 +92,7 @@ def test_each_file_and_line_stands_alone(start_jump, keys, alice, bob, tmp_path)
         "alice2:2: refused: the key is damaged",
         "alice2:5: refused: a quote is not closed",
         "alice2:7: refused: the key is damaged",
-        "wide: ignored: it is not UTF-8",
+        "wide: it is not text; save it as UTF-8",
         "private: ignored: it is a private key",
         "loop: Too many levels of symbolic links",
     ]:

@@ -258,7 +258,7 @@ def test_other_failures_to_log_in_are_one_line(laptop, gateway, ca):
     assert "no PEM certificate" in complaint(gateway.tls.url, "--ca", "/dev/null")
     assert "the token is wrong" in complaint(gateway.plain.url, token=b"other")
     assert "standard input is empty" in complaint(gateway.plain.url, token=b"")
-    assert "save it as UTF-8" in complaint(gateway.plain.url, token="alices-token".encode("utf-16"))
+    assert "save it as UTF-8" in complaint(gateway.plain.url, token="alices-token".encode("utf-16-le"))
     assert "NAME: VALUE" in complaint(gateway.plain.url, "--header", "X-A: 1\r\nX-B: 2")
 
 

@@ -134,7 +134,7 @@ TEST(LoginLimiter, CountsASubnetAsOneAndForgives) {
 
 TEST(TokenFile, ReadsQuotesAndGroups) {
   std::vector<std::string> problems;
-  TokenTable users = parse_token_file("\"a,\"\"b\", ann ,7,\"x, y\"\rc,cy,", problems);
+  TokenTable users = parse_token_file("\"a,\"\"b\", ann ,7,\"x, y\"\n,,,,\nc,cy,,,", problems);
   EXPECT_THAT(problems, ElementsAre());
   EXPECT_THAT(users[token_digest("a,\"b")].groups, ElementsAre("x", "y", "system:authenticated"));
   EXPECT_EQ(users[token_digest("a,\"b")].name, "ann");

@@ -1,30 +1,27 @@
-#include "tunnel/private_file.h"
+#include "net/private_file.h"
 
-#include <pwd.h>
 #include <sys/stat.h>
 
 #include <cstdlib>
-#include <stdexcept>
+#include <system_error>
 
-#include "kube/url.h"
 #include "net/descriptor.h"
 
-namespace fairlead::tunnel {
+namespace fairlead::net {
 
 namespace fs = std::filesystem;
 
 void make_private_folder(const fs::path& folder) {
   if (fs::exists(folder)) return;
   make_private_folder(folder.parent_path());
-  if (mkdir(folder.c_str(), S_IRWXU) != 0 && errno != EEXIST) net::throw_errno("cannot make " + folder.string());
+  if (mkdir(folder.c_str(), S_IRWXU) != 0 && errno != EEXIST) throw_errno("cannot make " + folder.string());
 }
 
 void replace_file(const fs::path& path, std::string_view content, bool keep_mode) {
   const fs::path real = fs::weakly_canonical(fs::absolute(path));
-  make_private_folder(real.parent_path());
   std::string draft = real.string() + ".XXXXXX";
-  const net::Descriptor file(mkstemp(draft.data()));
-  if (!file) net::throw_errno("cannot write " + real.string());
+  const Descriptor file(mkstemp(draft.data()));
+  if (!file) throw_errno("cannot write " + real.string());
   struct stat former{};
   if (keep_mode && stat(real.c_str(), &former) == 0) fchmod(file.get(), former.st_mode);
   ssize_t count = 0;
@@ -37,10 +34,4 @@ void replace_file(const fs::path& path, std::string_view content, bool keep_mode
   throw std::system_error(error, std::generic_category(), "cannot write " + real.string());
 }
 
-fs::path home_folder() {
-  if (const std::string home = kube::environment("HOME"); !home.empty()) return home;
-  if (const passwd* account = getpwuid(getuid())) return account->pw_dir;
-  throw std::runtime_error("there is no home folder; set HOME");
-}
-
-}  // namespace fairlead::tunnel
+}  // namespace fairlead::net
