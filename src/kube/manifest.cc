@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <span>
 
 #include "kube/decode.h"
 #include "kube/resource.h"
@@ -12,10 +13,11 @@ namespace fairlead::kube {
 namespace {
 
 constexpr int kMostSyntaxErrors = 10;
+constexpr size_t kMostProblemsInFile = 100;
 
 std::optional<Kind> kind_named(std::string_view name) {
   for (size_t index = 0; index < kKinds; ++index) {
-    if (net::equals_nocase(name, name_of(static_cast<Kind>(index)))) return static_cast<Kind>(index);
+    if (net::equals_nocase(net::trim(name), name_of(static_cast<Kind>(index)))) return static_cast<Kind>(index);
   }
   return std::nullopt;
 }
@@ -27,7 +29,7 @@ class Collector {
  public:
   explicit Collector(const std::string& file) : file_(file) {
     builder_.on_document = [this](const Node& document) { add_document(document); };
-    builder_.on_item = [this](const Node& list, const Node& item) { add_item(list, item); };
+    builder_.on_item = [this](const Node& list, const Node& item) { add_items(list, {&item, 1}); };
   }
 
   void read_as_json(std::string_view text) {
@@ -47,9 +49,7 @@ class Collector {
       } catch (const SyntaxError& error) {
         note(error);
         do {
-          if (net::take_until(text, '\n').starts_with('\t') && line == error.line) {
-            manifest_.problems.back().what += "; indent with spaces, not tabs";
-          }
+          net::take_until(text, '\n');
         } while ((++line < error.line || !text.starts_with("---")) && !text.empty());
       }
     }
@@ -68,7 +68,9 @@ class Collector {
       for (const Node& item : node.children) add_document(item);
     } else if (node["kind"].text.ends_with("List")) {
       saw_kind_ = true;
-      for (const Node& item : node["items"].children) add_item(node, item);
+      add_items(node, node["items"].children);
+    } else if (net::equals_nocase(net::trim(node["kind"].text), "List")) {
+      note(node["kind"].line, "this needs `kind: List`");
     } else if (!node["kind"].text.empty()) {
       add_object(node, node["kind"].text, node["apiVersion"].text);
     } else if (node.type == Node::Type::map && node["apiVersion"].is_null() && node["metadata"].is_null()) {
@@ -79,17 +81,21 @@ class Collector {
   }
 
   // The items of the API's own lists, such as IngressList, do not repeat their kind.
-  void add_item(const Node& list, const Node& item) {
+  void add_items(const Node& list, std::span<const Node> items) {
     const std::string_view kind = list["kind"].text;
-    if (!item["kind"].is_null() || kind.size() <= 4) return add_document(item);
-    add_object(item, kind.substr(0, kind.size() - 4), list["apiVersion"].text);
+    const std::string_view api_version = list["apiVersion"].text;
+    for (const Node& item : items) {
+      const bool is_plain = !item["kind"].is_null() || kind.size() <= 4;
+      is_plain ? add_document(item) : add_object(item, kind.substr(0, kind.size() - 4), api_version);
+    }
   }
 
   void add_object(const Node& node, std::string_view kind_name, std::string_view api_version) {
     saw_kind_ = true;
+    const Node& last_kind = node["kind"];
     for (const Node& member : node.children) {
-      if (member.key == "kind" && &member != &node["kind"] && member.line >= node.line) {
-        return note(node["kind"].line, "a second `kind` in one document; put a line with --- between objects");
+      if (member.key == "kind" && &member != &last_kind && member.line >= node.line) {
+        return note(last_kind.line, "a second `kind` in one document; put a line with --- between objects");
       }
     }
     const std::optional<Kind> kind = kind_named(kind_name);
@@ -110,6 +116,8 @@ class Collector {
   }
 
   void note(uint32_t line, std::string what) {
+    if (manifest_.problems.size() > kMostProblemsInFile) return;
+    if (manifest_.problems.size() == kMostProblemsInFile) what = "there are more problems from here on";
     manifest_.problems.push_back({Origin{file_, line}.text(), std::move(what)});
   }
   void note(const SyntaxError& error) {

@@ -38,26 +38,35 @@ struct SyntaxError : std::runtime_error {
 // Makes documents out of a parser's events, within bounds.
 class NodeBuilder {
  public:
+  static constexpr size_t kMostValues = 1'000'000;
+
   std::function<void(Node document)> on_document;
   // If set, it is given each item of a List as that is read, so that a long List is never held whole.
   std::function<void(const Node& list, const Node& item)> on_item;
 
   void open(Node::Type type, uint32_t line);
-  const Node& innermost() const { return open_.back(); }
+  // Once it has all its members.
+  const Node& innermost();
   void close();
   // In a map, keys and values alternate.
   void add(Node node);
   // Drops a document that was left unfinished.
-  void reset() { open_.clear(); }
+  void reset() {
+    open_.clear();
+    values_ = 0;
+  }
 
  private:
   struct Open : Node {
     bool has_key = false;
     Node next_key{};
+    std::vector<Node> merged{};  // by `<<`, the strongest first
+    size_t values_before = 0;
   };
   bool is_in_list_items() const;
 
   std::vector<Open> open_;
+  size_t values_ = 0;  // that are held
 };
 
 // Each reads any number of documents, and throws SyntaxError.

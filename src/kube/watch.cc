@@ -72,7 +72,10 @@ void Watch::on_data(std::string_view data) {
       handler_.on_watching();
     }
   }
-  if (splitter_.feed(data, [&](std::string_view json) { return watching ? on_event(json) : on_item(json); })) return;
+  bool taken = true;
+  if (splitter_.feed(data, [&](std::string_view json) { return taken = watching ? on_event(json) : on_item(json); }))
+    return;
+  if (taken) error_ = {.failure = "its answer has an object of more than 8 MiB"};
   ticket_.reset();
   on_failure(error_);
 }

@@ -1,11 +1,13 @@
 #include <yaml-cpp/eventhandler.h>
 #include <yaml-cpp/yaml.h>
 
+#include <array>
+#include <istream>
 #include <map>
-#include <sstream>
 #include <utility>
 
 #include "kube/node.h"
+#include "net/ascii.h"
 #include "net/digest.h"
 
 namespace fairlead::kube {
@@ -15,9 +17,39 @@ namespace {
 constexpr size_t kMostCopiedBytes = 32 * 1024 * 1024;
 constexpr size_t kMostCopiedDepth = 100;
 
+// Inside brackets, yaml-cpp may scan to their end before its first event, and keeps about 250 bytes for each mark. So
+// the text is handed over in pieces, for as long as events keep up.
+class Feed final : public std::streambuf {
+ public:
+  Feed(std::string_view text, uint32_t first_line) : rest_(text), line_(first_line) {}
+
+  void note_event(uint32_t line) {
+    marks_ = 0;
+    line_ = line;
+  }
+
+ private:
+  int_type underflow() override {
+    if (rest_.empty()) return traits_type::eof();
+    const size_t size = rest_.copy(piece_.data(), piece_.size());
+    for (const char c : rest_.substr(0, size)) marks_ += net::contains("[]{},:?&*!#'\"", {&c, 1}) ? 1U : 0U;
+    if (marks_ > NodeBuilder::kMostValues)
+      throw SyntaxError(line_, "one value has more than a million brackets, commas and other marks");
+    rest_.remove_prefix(size);
+    setg(piece_.data(), piece_.data(), piece_.data() + size);
+    return traits_type::to_int_type(piece_[0]);
+  }
+
+  std::string_view rest_;
+  uint32_t line_;
+  size_t marks_ = 0;
+  std::array<char, 4096> piece_;
+};
+
 class YamlReader final : public YAML::EventHandler {
  public:
-  YamlReader(NodeBuilder& builder, uint32_t first_line) : builder_(builder), first_line_(first_line) {}
+  YamlReader(NodeBuilder& builder, Feed& feed, uint32_t first_line)
+      : builder_(builder), feed_(feed), first_line_(first_line) {}
 
   uint32_t line_of(const YAML::Mark& mark) const { return first_line_ + static_cast<uint32_t>(std::max(mark.line, 0)); }
 
@@ -66,6 +98,7 @@ class YamlReader final : public YAML::EventHandler {
     open_anchors_.push_back(anchor);
   }
   void add(Node node, Anchor anchor) {
+    feed_.note_event(node.line);
     remember(node, anchor);
     builder_.add(std::move(node));
   }
@@ -82,6 +115,7 @@ class YamlReader final : public YAML::EventHandler {
   }
 
   NodeBuilder& builder_;
+  Feed& feed_;
   uint32_t first_line_;
   int document_start_ = -1;
   std::vector<Anchor> open_anchors_;
@@ -89,17 +123,30 @@ class YamlReader final : public YAML::EventHandler {
   size_t copied_ = 0;
 };
 
+// The parser may stumble a line later.
+std::string unseen_cause(std::string_view text, int index_of_line) {
+  for (int index = 0; index <= index_of_line && !text.empty(); ++index) {
+    const std::string_view line = net::take_until(text, '\n');
+    if (index + 1 < index_of_line) continue;
+    if (line.starts_with('\t')) return "; indent with spaces, not tabs";
+    if (net::contains(line, "\xC2\xA0")) return "; replace the non-breaking space";
+  }
+  return {};
+}
+
 }  // namespace
 
 void read_yaml(std::string_view text, NodeBuilder& builder, uint32_t first_line) {
-  std::istringstream input{std::string(text)};
-  YamlReader reader(builder, first_line);
+  Feed feed(text, first_line);
+  std::istream input(&feed);
+  YamlReader reader(builder, feed, first_line);
   try {
     for (YAML::Parser parser(input); parser.HandleNextDocument(reader);) {
     }
   } catch (const YAML::Exception& error) {
     // What follows a colon is quoted from the input.
-    throw SyntaxError(reader.line_of(error.mark), "not valid YAML: " + error.msg.substr(0, error.msg.find(':')));
+    throw SyntaxError(reader.line_of(error.mark), "not valid YAML: " + error.msg.substr(0, error.msg.find(':')) +
+                                                      unseen_cause(text, error.mark.line));
   }
 }
 

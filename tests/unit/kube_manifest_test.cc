@@ -163,6 +163,21 @@ TEST(Manifest, NeverQuotesAValue) {
   }
 }
 
+TEST(Manifest, AMapsOwnKeysAndThenItsEarlierMergesWin) {
+  const auto map = only<ConfigMap>(
+      "apiVersion: v1\nkind: ConfigMap\nmetadata: {name: m}\nx: &x {a: x, <<: [{a: 1, b: 1}, {b: 2, c: 2}]}\n"
+      "data: {<<: *x, <<: {c: 3, d: 3, e: 3}, e: own}");
+  using Pair = Pairs::Pair;
+  EXPECT_THAT(map.data.entries,
+              ElementsAre(Pair("a", "x"), Pair("b", "1"), Pair("c", "2"), Pair("d", "3"), Pair("e", "own")));
+}
+
+TEST(Manifest, NamesWhatCannotBeSeen) {
+  EXPECT_THAT(problems_in("kind: list\nitems: []"), HasSubstr("needs `kind: List`"));
+  EXPECT_THAT(problems_in(replaced(kIngress, "kind: Ingress", "kind: 'Ingress '")), HasSubstr("`kind: Ingress`"));
+  EXPECT_THAT(problems_in(replaced(kIngress, "apiVersion: ", "apiVersion:\xc2\xa0")), HasSubstr("non-breaking space"));
+}
+
 TEST(Manifest, IsBounded) {
   std::string bomb = "a0: &a0 [x, x]\n";
   for (int i = 1; i < 60; ++i)
