@@ -1,6 +1,7 @@
 #include "tunnel/descriptor_end.h"
 
 #include <fcntl.h>
+#include <poll.h>
 #include <sys/epoll.h>
 #include <sys/socket.h>
 
@@ -10,6 +11,7 @@ namespace fairlead::tunnel {
 namespace {
 
 constexpr size_t kDescriptorRead = 256 * 1024;
+constexpr auto kLookoutInterval = std::chrono::seconds(1);
 
 // Whoever started us shares standard input and output.
 void give_back(net::Descriptor& descriptor, int flags) {
@@ -66,8 +68,16 @@ void DescriptorEnd::on_next_turn() {
   readable_ = false;
   if (count < 0) return errno == EAGAIN ? void() : leave("cannot read: " + net::describe_errno(errno));
   input_ended_ = true;
+  lookout_.start(kLookoutInterval);
   peer().write_end(nullptr);
   flush();
+}
+
+// With nothing to write, no write would fail. A socket's keep-alives tell a close from a half-close.
+void DescriptorEnd::leave_if_deserted() {
+  if (ending_) return;
+  pollfd reader{.fd = output(), .events = 0, .revents = 0};
+  poll(&reader, 1, 0) > 0 && !peer().congested() ? leave({}) : lookout_.start(kLookoutInterval);
 }
 
 size_t DescriptorEnd::write_some(std::string_view data) {

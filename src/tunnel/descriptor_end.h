@@ -29,6 +29,7 @@ class DescriptorEnd final : public stream::Endpoint, net::Watcher {
   int output() const { return is_socket_ ? input_.get() : output_.get(); }
   size_t write_some(std::string_view data);
   void flush();
+  void leave_if_deserted();
   void leave(const std::string& failure);
 
   net::Descriptor input_;
@@ -42,6 +43,7 @@ class DescriptorEnd final : public stream::Endpoint, net::Watcher {
   bool ending_ = false;
   bool output_ended_ = false;
   bool aborted_ = false;
+  net::Timer lookout_{[this] { leave_if_deserted(); }};
 };
 
 }  // namespace fairlead::tunnel

@@ -36,6 +36,20 @@ std::vector<std::string> Ledger::detach(const std::string& user, const std::stri
   return evicted;
 }
 
+bool Ledger::widen(const std::string& user, bool for_arrived_bytes) {
+  const size_t times = for_arrived_bytes ? 2 : 1;
+  size_t& wide = accounts_[user].wide;
+  if (wide >= times * kMostWideForUser || wide_ >= times * kMostWide) return false;
+  ++wide;
+  ++wide_;
+  return true;
+}
+
+void Ledger::narrow(const std::string& user, size_t count) {
+  accounts_[user].wide -= count;
+  wide_ -= count;
+}
+
 std::string Ledger::release(Account& account, size_t position) {
   auto [id, charge] = std::move(account.detached[position]);
   account.detached.erase(account.detached.begin() + static_cast<std::ptrdiff_t>(position));

@@ -7,13 +7,15 @@
 
 namespace fairlead::tunnel {
 
-// Keeps each user's streams, and what detached ones hold, within limits. It takes no lock.
+// Keeps each user's streams, their windows, and what detached ones hold, within limits. It takes no lock.
 class Ledger {
  public:
   static constexpr size_t kMostStreamsForUser = 1024;
   static constexpr size_t kLeastCharge = 256 * 1024;
   static constexpr size_t kMostDetachedForUser = 64 * 1024 * 1024;
   static constexpr size_t kMostDetached = 1024 * 1024 * 1024;
+  static constexpr size_t kMostWideForUser = 32;
+  static constexpr size_t kMostWide = 512;
 
   bool has_room_for(const std::string& user) const;
   void open(const std::string& user) { ++accounts_[user].streams; }
@@ -21,11 +23,15 @@ class Ledger {
   // Returns the streams that must end to make room: the longest detached of whoever holds too much.
   std::vector<std::string> detach(const std::string& user, const std::string& id, size_t bytes_held);
   void attach(const std::string& user, const std::string& id);
+  // Lends one direction of a stream the whole window. As many again are kept for bytes that have arrived already.
+  bool widen(const std::string& user, bool for_arrived_bytes);
+  void narrow(const std::string& user, size_t count);
 
  private:
   struct Account {
     size_t streams = 0;
     size_t charged = 0;
+    size_t wide = 0;
     std::vector<std::pair<std::string, size_t>> detached;  // oldest first
   };
 
@@ -33,6 +39,7 @@ class Ledger {
 
   std::map<std::string, Account> accounts_;
   size_t charged_ = 0;
+  size_t wide_ = 0;
 };
 
 }  // namespace fairlead::tunnel

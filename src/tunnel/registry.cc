@@ -15,7 +15,26 @@ void Registry::add(const std::string& id, const std::string& user, Held& stream)
 
 void Registry::remove(const std::string& id) {
   const std::lock_guard lock(mutex_);
-  if (const auto entry = entries_.extract(id)) ledger_.close(entry.mapped().user, id);
+  const auto entry = entries_.extract(id);
+  if (!entry) return;
+  ledger_.narrow(entry.mapped().user, entry.mapped().wide);
+  ledger_.close(entry.mapped().user, id);
+}
+
+bool Registry::widen(const std::string& id, bool for_arrived_bytes) {
+  const std::lock_guard lock(mutex_);
+  const auto entry = entries_.find(id);
+  if (entry == entries_.end() || !ledger_.widen(entry->second.user, for_arrived_bytes)) return false;
+  ++entry->second.wide;
+  return true;
+}
+
+void Registry::narrow(const std::string& id) {
+  const std::lock_guard lock(mutex_);
+  const auto entry = entries_.find(id);
+  if (entry == entries_.end()) return;
+  --entry->second.wide;
+  ledger_.narrow(entry->second.user, 1);
 }
 
 void Registry::set_detached(const std::string& id, size_t bytes_held) {

@@ -21,7 +21,7 @@ class Held {
   ~Held() = default;
 };
 
-// Every stream of this process, by id, for all threads. It is asked when streams come and go, never for their bytes.
+// Every stream of this process, by id, for all threads. It is asked when streams come, go or change their pace.
 class Registry {
  public:
   bool has_room_for(const std::string& user) const;
@@ -29,6 +29,9 @@ class Registry {
   void remove(const std::string& id);
   void set_detached(const std::string& id, size_t bytes_held);
   void set_attached(const std::string& id);
+  // As Ledger's. remove() gives back what the stream still has.
+  bool widen(const std::string& id, bool for_arrived_bytes);
+  void narrow(const std::string& id);
 
   bool contains(const std::string& id) const;
   // Null unless it lives on this thread.
@@ -41,6 +44,7 @@ class Registry {
     std::string user;
     net::Loop* loop;
     Held* stream;
+    size_t wide = 0;
   };
 
   mutable std::mutex mutex_;

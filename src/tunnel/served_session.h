@@ -21,6 +21,8 @@ class ServedSession final : public Session, Held {
   void on_detached(const std::string& why) override;
   void on_finished(const std::string& failure) override { pass_.close(bytes_received(), bytes_taken(), failure); }
   std::string explain(const stream::Ending& ending) const override { return explain_loss(pass_.admission(), ending); }
+  bool borrow_window(bool for_arrived_bytes) override { return service_.registry.widen(id(), for_arrived_bytes); }
+  void return_window() override { service_.registry.narrow(id()); }
   void on_drain() override;
   bool describe(net::OpenStream& stream) const override;
   void on_close_request() override { abandon("an operator closed this stream"); }

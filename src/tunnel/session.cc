@@ -30,7 +30,7 @@ stream::Stream& Session::attach() {
 }
 
 void Session::greet(std::string_view ticket) {
-  send(Message::hello, received_, ticket);
+  send(Message::hello, received_, is_server() ? ticket : kTakesWindows);
   acknowledge();
   // A new stream's client has nothing yet, so sshd's banner need not wait a round trip to hear that.
   may_send_ = link_ && is_server() && links_ == 1;
@@ -45,6 +45,7 @@ void Session::send(Message type, std::optional<uint64_t> offset, std::string_vie
 
 void Session::write_data(std::string_view data) {
   replay_.append(data);
+  if (!wide_outward_ && replay_.size() >= kNarrowWindow) wide_outward_ = borrow_window(false);
   transmit();
 }
 
@@ -54,13 +55,21 @@ void Session::write_end(http::Head*) {
 }
 
 bool Session::congested() const {
-  return !may_send_ || sent_ < bytes_taken() || replay_.size() >= kWindow || link_->full();
+  if (ended_) return !end_acknowledged_;
+  const uint64_t room = wide_outward_ ? send_window() : kNarrowWindow;
+  return !may_send_ || sent_ < bytes_taken() || replay_.size() >= room || link_->full();
+}
+
+// A server that has acknowledged data, and so has had our hello, but has named no window, never will.
+uint64_t Session::send_window() const {
+  return told_window_.value_or(is_server() || replay_start_ > 0 ? kWindow : kFirstWindow);
 }
 
 void Session::transmit() {
   const uint64_t before = sent_;
-  while (may_send_ && sent_ < std::min(bytes_taken(), replay_start_ + kWindow) && !link_->full()) {
-    const std::string_view bytes = replay_.at(sent_ - replay_start_).substr(0, replay_start_ + kWindow - sent_);
+  const uint64_t limit = replay_start_ + send_window();
+  while (may_send_ && sent_ < std::min(bytes_taken(), limit) && !link_->full()) {
+    const std::string_view bytes = replay_.at(sent_ - replay_start_).substr(0, limit - sent_);
     sent_ += bytes.size();
     send(Message::data, {}, bytes);
   }
@@ -78,6 +87,8 @@ void Session::transmit() {
 
 void Session::on_closed(const stream::Ending& ending) {
   if (ended_ && end_passed()) return;
+  // All that it sent has arrived, and it waits for nothing more.
+  if (!is_server() && end_acknowledged_ && ending.reason == stream::Reason::complete) return abandon({});
   local_failure_ = explain(ending);
   is_server() ? transmit() : abandon(local_failure_);
 }
@@ -105,6 +116,10 @@ void Session::on_piece(std::string_view bytes, bool first, bool last) {
 void Session::on_control(std::string_view body) {
   if (reading_ == Message::close) return on_close(body);
   if (reading_ == Message::ack && body.size() == kOffsetSize) return on_ack(offset_in(body));
+  if (reading_ == Message::window && body.size() == kOffsetSize && !is_server()) {
+    told_window_ = std::clamp(offset_in(body), kNarrowWindow, kWindow);
+    return transmit();
+  }
   if (reading_ == Message::hello && body.size() >= kOffsetSize)
     return on_hello(offset_in(body), body.substr(kOffsetSize));
   if (reading_ != Message::end || !body.empty() || std::exchange(end_received_, true)) {
@@ -115,7 +130,7 @@ void Session::on_control(std::string_view body) {
   deliver();
 }
 
-void Session::on_hello(uint64_t offset, std::string_view ticket) {
+void Session::on_hello(uint64_t offset, std::string_view text) {
   greeted_ = true;
   if (offset < replay_start_ + (end_acknowledged_ ? 1 : 0) || offset > bytes_taken() + (ended_ ? 1 : 0) ||
       offset > replay_start_ + kWindow + 1) {
@@ -124,7 +139,9 @@ void Session::on_hello(uint64_t offset, std::string_view ticket) {
     return is_server() ? drop_link(why) : abandon(why);
   }
   if (!std::exchange(may_send_, true)) sent_ = offset;
-  on_greeted(ticket);
+  peer_takes_windows_ = is_server() && text == kTakesWindows;
+  tell_window();
+  on_greeted(text);
   transmit();
 }
 
@@ -135,6 +152,7 @@ void Session::on_ack(uint64_t offset) {
   const uint64_t count = std::min(offset, bytes_taken()) - replay_start_;
   replay_.consume(count);
   replay_start_ += count;
+  if (replay_.empty() && std::exchange(wide_outward_, false)) return_window();
   // The client closes, because it can tell no other way whether a stream that is gone had its last bytes.
   is_complete() && !is_server() ? abandon({}) : transmit();
 }
@@ -152,6 +170,12 @@ void Session::on_data(std::string_view bytes) {
   } else {
     backlog_.append(bytes);
   }
+  if (!wide_inward_ && backlog_.size() > kFirstWindow) {
+    wide_inward_ = borrow_window(true);
+    if (!wide_inward_)
+      return abandon("too many of your streams hold data that their targets do not read; upgrade fairlead");
+    tell_window();
+  }
   deliver();
 }
 
@@ -168,12 +192,30 @@ void Session::deliver() {
     ++passed_;
     peer().write_end(nullptr);
   }
-  if (ends_now || passed_ - acknowledged_ >= kWindow / 8) acknowledge();
+  const bool in_bulk = passed_ - acknowledged_ >= kNarrowWindow;
+  if (in_bulk && peer_takes_windows_ && !wide_inward_ && borrow_window(false)) {
+    wide_inward_ = true;
+    tell_window();
+  }
+  if (ends_now || in_bulk) acknowledge();
   if (is_complete() && !is_server()) abandon({});
 }
 
 void Session::acknowledge_soon() {
   if (!std::exchange(ack_due_, true)) next_ack_.start(kAckDelay);
+}
+
+// So little has been passed on lately that others may have the window.
+void Session::on_ack_overdue() {
+  if (backlog_.empty() && std::exchange(wide_inward_, false)) {
+    return_window();
+    tell_window();
+  }
+  acknowledge();
+}
+
+void Session::tell_window() {
+  if (peer_takes_windows_ && greeted_) send(Message::window, wide_inward_ ? kWindow : kNarrowWindow);
 }
 
 void Session::acknowledge() {

@@ -13,6 +13,7 @@ namespace fairlead::tunnel {
 // pod's connection or a user's pipes. They travel over one WebSocket after another.
 //
 // The WebSocket is always read, and the window bounds what waits here, so one direction never holds up the other.
+// A window is narrow, except while bytes flow in bulk and a wide one can be borrowed.
 class Session : public stream::Endpoint, WebSocketEnd::Handler {
  public:
   // The end to link with a WebSocket that has just opened. It replaces any earlier one. Call greet() next.
@@ -33,6 +34,8 @@ class Session : public stream::Endpoint, WebSocketEnd::Handler {
   virtual void on_detached(const std::string& why) = 0;
   // Called once. `failure` is empty if both directions ended and every byte arrived.
   virtual void on_finished(const std::string& failure) = 0;
+  virtual bool borrow_window(bool /*for_arrived_bytes*/) { return true; }
+  virtual void return_window() {}
   // What the other end is told when the local stream breaks.
   virtual std::string explain(const stream::Ending& ending) const = 0;
 
@@ -52,15 +55,18 @@ class Session : public stream::Endpoint, WebSocketEnd::Handler {
 
   void on_data(std::string_view bytes);
   void on_control(std::string_view body);
-  void on_hello(uint64_t offset, std::string_view ticket);
+  void on_hello(uint64_t offset, std::string_view text);
   void on_ack(uint64_t offset);
   void on_close(std::string_view text);
   void transmit();
   void deliver();
   void acknowledge();
   void acknowledge_soon();
+  void on_ack_overdue();
+  void tell_window();
   void send(Message type, std::optional<uint64_t> offset, std::string_view rest = {});
   void drop_link(const std::string& why);
+  uint64_t send_window() const;
   bool end_passed() const { return end_received_ && passed_ == received_; }
   bool is_server() const { return role_ == http::WebSocketRole::server; }
 
@@ -76,6 +82,8 @@ class Session : public stream::Endpoint, WebSocketEnd::Handler {
   ByteQueue replay_;
   uint64_t replay_start_ = 0;
   uint64_t sent_ = 0;
+  std::optional<uint64_t> told_window_;  // by the server
+  bool wide_outward_ = false;
   bool ended_ = false;
   bool end_acknowledged_ = false;
   bool awaiting_answer_ = false;
@@ -86,10 +94,12 @@ class Session : public stream::Endpoint, WebSocketEnd::Handler {
   uint64_t received_ = 0;
   uint64_t passed_ = 0;
   uint64_t acknowledged_ = 0;
+  bool peer_takes_windows_ = false;
+  bool wide_inward_ = false;
   bool end_received_ = false;
   bool ack_due_ = false;
 
-  net::Timer next_ack_{[this] { acknowledge(); }};
+  net::Timer next_ack_{[this] { on_ack_overdue(); }};
   net::Timer silence_{[this] { drop_link("the connection went silent"); }};
 };
 
