@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include <set>
 #include <stdexcept>
 
 namespace fairlead::ingress {
@@ -21,8 +22,9 @@ Path::Kind kind_of(kube::PathType type, RuleType traefik) {
 
 std::vector<kube::Text> rule_hosts(const kube::Ingress& ingress) {
   std::vector<kube::Text> hosts;
+  std::set<std::string_view> seen;
   for (const kube::IngressRule& rule : ingress.rules) {
-    if (std::ranges::find(hosts, rule.host) == hosts.end()) hosts.push_back(rule.host);
+    if (seen.insert(rule.host).second) hosts.push_back(rule.host);
   }
   return hosts;
 }
@@ -79,7 +81,25 @@ std::shared_ptr<const net::Certificate> certificate_of(const Entry& entry, const
   return nullptr;
 }
 
-void add_tls(const kube::Ingress& ingress, const kube::IngressTls& tls, const Entry& previous, Lookup& lookup,
+// A rule's host that no item of `tls` lists.
+struct UnlistedHost {
+  kube::Text name;
+  bool has_tls = false;
+  bool has_certificate = false;
+};
+
+std::vector<UnlistedHost> unlisted_hosts(const kube::Ingress& ingress) {
+  if (ingress.tls.empty()) return {};
+  std::set<std::string_view> listed;
+  for (const kube::IngressTls& tls : ingress.tls) listed.insert(tls.hosts.begin(), tls.hosts.end());
+  std::vector<UnlistedHost> unlisted;
+  for (const kube::Text& host : rule_hosts(ingress)) {
+    if (!listed.contains(host.view())) unlisted.push_back({host});
+  }
+  return unlisted;
+}
+
+void add_tls(const kube::IngressTls& tls, std::vector<UnlistedHost>& unlisted, const Entry& previous, Lookup& lookup,
              Entry& entry, Findings& findings) {
   std::shared_ptr<const net::Certificate> certificate;
   std::string problem;
@@ -94,16 +114,20 @@ void add_tls(const kube::Ingress& ingress, const kube::IngressTls& tls, const En
 
   // As in ingress-nginx, a certificate also serves the hosts of the rules that it is valid for.
   std::vector<kube::Text> hosts = tls.hosts;
-  for (const kube::Text& host : rule_hosts(ingress)) {
-    const auto lists_it = [&](const kube::IngressTls& each) { return std::ranges::count(each.hosts, host) > 0; };
-    const auto is_like = [&](const kube::Text& listed) { return matches_host(listed, host); };
-    if (std::ranges::any_of(ingress.tls, lists_it)) continue;
-    if (certificate ? covers(*certificate, host) : tls.hosts.empty() || std::ranges::any_of(tls.hosts, is_like)) {
-      hosts.push_back(host);
-    }
+  const std::vector<std::string> certified =
+      certificate && !unlisted.empty() ? certificate->dns_names() : std::vector<std::string>();
+  bool is_spare = false;
+  for (UnlistedHost& host : unlisted) {
+    const auto is_like = [&](std::string_view listed) { return matches_host(listed, host.name); };
+    if (certificate ? std::ranges::none_of(certified, is_like)
+                    : !tls.hosts.empty() && std::ranges::none_of(tls.hosts, is_like))
+      continue;
+    // The first is the one that counts, so items times hosts need not be kept.
+    const bool is_repeat = std::exchange(certificate ? host.has_certificate : host.has_tls, true);
+    is_repeat ? void(is_spare = true) : hosts.push_back(host.name);
   }
   std::erase(hosts, kube::Text());
-  if (hosts.empty() && certificate) {
+  if (hosts.empty() && certificate && !is_spare) {
     findings.emplace_back(Verdict::unsupported, "tls",
                           fmt::format("Secret {} is for none of the hosts, so it is not used; a certificate for all "
                                       "hosts goes in --default-ssl-certificate",
@@ -155,9 +179,11 @@ bool Entry::has_rule_for(const kube::Text& host) const {
 Findings Entry::findings() const {
   Findings all = profile ? profile->findings : Findings();
   if (!notes) return all;
-  const auto add = [&all](const Findings& more) {
+  std::set<std::tuple<Verdict, kube::Text, kube::Text>> seen;
+  for (const Finding& finding : all) seen.emplace(finding.verdict, finding.subject, finding.detail);
+  const auto add = [&](const Findings& more) {
     for (const Finding& finding : more) {
-      if (std::ranges::find(all, finding) == all.end()) all.push_back(finding);
+      if (seen.emplace(finding.verdict, finding.subject, finding.detail).second) all.push_back(finding);
     }
   };
   add(notes->own);
@@ -180,7 +206,8 @@ Entry translate(const kube::Ingress& ingress, const Entry& previous, const Defau
     }
   }
   add_other_names(ingress, entry);
-  for (const kube::IngressTls& tls : ingress.tls) add_tls(ingress, tls, previous, lookup, entry, findings);
+  std::vector<UnlistedHost> unlisted = unlisted_hosts(ingress);
+  for (const kube::IngressTls& tls : ingress.tls) add_tls(tls, unlisted, previous, lookup, entry, findings);
   if (!findings.empty()) entry.notes = std::make_unique<Entry::Notes>(Entry::Notes{std::move(findings), {}});
   return entry;
 }

@@ -29,6 +29,7 @@ struct Candidate {
   std::vector<uint32_t> position{};
   // Closed routes, tried just before it, for the requests that it shares with later namespaces' protected paths.
   std::vector<proxy::RoutePointer> disputed{};
+  bool is_closed_whole = false;
 };
 
 using Candidates = std::vector<Candidate>;
@@ -129,21 +130,27 @@ void report_undercut(const Candidate& lower, const Candidate& guard, FindingsByE
 }
 
 // Ages cannot tell which of the two is the intruder, as an old Ingress can be edited. So neither gets the requests.
-void dispute(Candidate& lower, const Candidate& guard, FindingsByEntry& findings) {
+void dispute(Candidate& lower, const Candidate& guard, size_t& overlaps_left, FindingsByEntry& findings) {
   constexpr size_t kMostOverlaps = 16;
+  if (lower.is_closed_whole) return;
   const std::string why =
       fmt::format("requests for both {} and {}, a protected path of a later namespace, go to neither",
                   lower.path->label(), guard.path->label());
   proxy::RoutePointer closed;
-  if (lower.disputed.size() < kMostOverlaps) closed = close_overlap(lower.route(), guard.route(), why);
+  if (lower.disputed.size() < kMostOverlaps && overlaps_left > 0) {
+    --overlaps_left;
+    closed = close_overlap(lower.route(), guard.route(), why);
+  }
   const Verdict verdict = !closed || is_shadowed(lower, guard) ? Verdict::closed : Verdict::notice;
+  lower.is_closed_whole = !closed;
   lower.disputed.push_back(closed ? closed : close_route(lower.route(), why));
   findings[lower.entry].emplace_back(verdict, lower.path->label(), why);
   findings[guard.entry].emplace_back(verdict, guard.path->label(), why);
 }
 
 // The last of `above` that `each` must come after: another namespace's that is protected, or that wins the same path.
-const Candidate* find_guard(Candidate& each, const std::vector<const Candidate*>& above, FindingsByEntry& findings) {
+const Candidate* find_guard(Candidate& each, const std::vector<const Candidate*>& above, size_t& overlaps_left,
+                            FindingsByEntry& findings) {
   const Candidate* guard = nullptr;
   bool may_move = true;
   for (const Candidate* upper : above) {
@@ -158,7 +165,7 @@ const Candidate* find_guard(Candidate& each, const std::vector<const Candidate*>
     if (!upper->is_protected() || upper->since <= each.since) {
       if (may_move) guard = upper;
     } else if (!upper->is_root()) {
-      dispute(each, *upper, findings);
+      dispute(each, *upper, overlaps_left, findings);
     } else if (upper->match != Match::regex) {
       findings[upper->entry].emplace_back(
           Verdict::unsupported, upper->path->label(),
@@ -171,15 +178,24 @@ const Candidate* find_guard(Candidate& each, const std::vector<const Candidate*>
 void move_behind_guards(Candidates& candidates, FindingsByEntry& findings) {
   StemMap<const Candidate*> later;
   std::vector<const Candidate*> above;
+  size_t overlaps_left = 4096;  // each is a pattern to compile
   for (size_t index = candidates.size(); index-- > 0;) {
     Candidate& each = candidates[index];
     above.clear();
+    const Candidate* first_own = nullptr;  // the search ends there, so the namespace's others need no sorting
     later.visit_above(each.stem, [&](const auto& found) {
-      std::ranges::copy_if(found, std::back_inserter(above),
-                           [&](const Candidate* upper) { return may_cover(*upper, each); });
+      for (const Candidate* upper : found) {
+        if (!may_cover(*upper, each)) continue;
+        if (upper->ns() != each.ns() || !upper->disputed.empty()) {
+          above.push_back(upper);
+        } else if (!first_own || upper->position < first_own->position) {
+          first_own = upper;
+        }
+      }
     });
+    if (first_own) above.push_back(first_own);
     std::ranges::sort(above, {}, [](const Candidate* upper) -> const auto& { return upper->position; });
-    const Candidate* guard = find_guard(each, above, findings);
+    const Candidate* guard = find_guard(each, above, overlaps_left, findings);
     if (guard) each.position = guard->position;
     if (guard && !is_same_path(each, *guard)) report_undercut(each, *guard, findings);
     each.position.push_back(static_cast<uint32_t>(index));

@@ -233,6 +233,14 @@ Findings Translator::problems_of(const Entry& entry) const {
     const bool is_own = finding.subject.view() == "tls" || finding.subject.view().starts_with("nginx.");
     return !finding.is_problem() || (is_about_waiting(finding) && !(tells_waits && is_own));
   });
+  // Each is a log line and an Event.
+  constexpr size_t kMostTold = 100;
+  if (problems.size() > kMostTold) {
+    const auto order = [](const Finding& each) { return std::tie(each.verdict, each.subject, each.detail); };
+    std::ranges::sort(problems, std::greater(), order);
+    problems.erase(problems.begin() + kMostTold, problems.end());
+    problems.emplace_back(Verdict::unsupported, "it has more problems", "`fairlead check` lists them all");
+  }
   return problems;
 }
 

@@ -184,7 +184,11 @@ std::string host_name(std::string_view text) {
 
 void host_names(std::string_view text, std::vector<std::string>& names) {
   std::string invalid;
-  for (const std::string& name : split(text, ", \n")) {
+  constexpr size_t kMostNames = 1000;
+  const std::vector<std::string> written = split(text, ", \n");
+  if (written.size() > kMostNames)
+    refuse(fmt::format("it has {} names, and the most is {}", written.size(), kMostNames));
+  for (const std::string& name : written) {
     try {
       names.push_back(host_name(name));
     } catch (const std::invalid_argument&) {

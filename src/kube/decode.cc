@@ -50,6 +50,7 @@ class Decoder : Fields {
     ingress.rules = read_each(spec["rules"], &Decoder::read_rule);
     ingress.tls = read_each(spec["tls"], &Decoder::read_tls);
     if (ingress.rules.empty() && !ingress.default_backend) fail(spec, "has neither rules nor a default backend");
+    cut_to_limits(spec, ingress);
     ingress.published = join_addresses(load_balancer_addresses());
   }
 
@@ -127,6 +128,32 @@ class Decoder : Fields {
     values.reserve(node.children.size());
     for (const Node& item : list(node)) values.push_back((this->*read_one)(item));
     return values;
+  }
+
+  // One tenant's object must not hold up the changes of all. What is left of it is closed, as it is malformed.
+  void cut_to_limits(const Node& spec, Ingress& ingress) {
+    constexpr size_t kMostHosts = 5000;
+    constexpr size_t kMostTls = 1000;
+    constexpr size_t kMostCopied = 64 * 1024 * 1024;
+    if (ingress.rules.size() > kMostHosts) {
+      fail(spec["rules"], "has more than 5,000 items; split the Ingress");
+      ingress.rules.resize(kMostHosts);
+    }
+    size_t hosts = 0;
+    for (const IngressTls& tls : ingress.tls) hosts += tls.hosts.size();
+    if (ingress.tls.size() > kMostTls || hosts > kMostHosts) {
+      fail(spec["tls"], "has more than 1,000 items or 5,000 hosts; split the Ingress");
+      ingress.tls.clear();
+    }
+    // Each path may get its own copy of the settings.
+    size_t paths = 0;
+    for (const IngressRule& rule : ingress.rules) paths += rule.paths.size() + 1;
+    size_t size = 0;
+    for (const auto& [key, value] : ingress.annotations) size += value.view().size();
+    if (size * paths > kMostCopied) {
+      fail(metadata_["annotations"], "come to more than 64 MiB when repeated for each path; split the Ingress");
+      std::erase_if(ingress.annotations.entries, [](const auto& entry) { return entry.second.view().size() > 512; });
+    }
   }
 
   Pairs read_pairs(const Node& node, Entries entries) {

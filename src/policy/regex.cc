@@ -80,7 +80,11 @@ Regex::Regex(std::string_view pattern, Use use) {
     throw std::invalid_argument(
         fmt::format("bad pattern: {} at offset {}", reinterpret_cast<const char*>(message.data()), offset));
   }
-  pcre2_jit_compile(code_.get(), PCRE2_JIT_COMPLETE);
+  // Machine code is twenty times the size, and a pattern of several hundred bytes is rare.
+  constexpr size_t kLargestForJit = 4096;
+  size_t size = 0;
+  pcre2_pattern_info(code_.get(), PCRE2_INFO_SIZE, &size);
+  if (size <= kLargestForJit) pcre2_jit_compile(code_.get(), PCRE2_JIT_COMPLETE);
 }
 
 Regex::Outcome Regex::match(std::string_view subject, Groups* groups, Allowance* shared) const {

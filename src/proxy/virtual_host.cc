@@ -1,6 +1,8 @@
 #include <algorithm>
+#include <boost/container/small_vector.hpp>
 #include <set>
 #include <unordered_map>
+#include <utility>
 
 #include "http/path.h"
 #include "net/random.h"
@@ -82,22 +84,26 @@ const RoutePointer& pick_share(const RoutePointer& route) {
 
 // Routes by a hash of the text that a path must start with. One pass over a path finds all that could match it.
 struct VirtualHost::Index {
+  static constexpr uint32_t kNone = UINT32_MAX;
+
   std::vector<size_t> lengths;
-  std::unordered_multimap<uint64_t, uint32_t> positions;
+  std::unordered_map<uint64_t, uint32_t> first;  // position
+  std::vector<uint32_t> next;                    // by position, the next with the same hash
 };
 
 VirtualHost::VirtualHost(std::vector<RoutePointer> routes) : routes_(std::move(routes)) {
   if (routes_.size() < kWorthIndexing) return;
   index_ = std::make_unique<Index>();
-  index_->positions.reserve(routes_.size());
+  index_->first.reserve(routes_.size());
+  index_->next.resize(routes_.size());
   std::set<size_t> lengths;
-  for (uint32_t position = 0; position < routes_.size(); ++position) {
+  for (auto position = static_cast<uint32_t>(routes_.size()); position-- > 0;) {
     const Route& route = *routes_[position];
     const std::string_view start =
         route.match == Route::Match::regex ? policy::literal_start_of(route.path) : route.path;
     uint64_t hash = 0;
     for (const char c : start) hash = extend_hash(hash, c);
-    index_->positions.emplace(hash, position);
+    index_->next[position] = std::exchange(index_->first.try_emplace(hash, Index::kNone).first->second, position);
     lengths.insert(start.size());
   }
   index_->lengths.assign(lengths.begin(), lengths.end());
@@ -115,7 +121,6 @@ VirtualHost::Found VirtualHost::find(std::string_view decoded_path, policy::Rege
                                      const http::Head* request) const {
   Found first;
   const auto consider = [&](const RoutePointer& route) {
-    if (first.route && first.route < &route) return;
     Outcome outcome = test(*route, decoded_path, shared);
     if (outcome == Outcome::yes && route->is_rule) outcome = test_conditions(*Rule::of(*route), request, shared);
     if (outcome != Outcome::no) first = {&route, outcome == Outcome::too_costly};
@@ -125,11 +130,17 @@ VirtualHost::Found VirtualHost::find(std::string_view decoded_path, policy::Rege
   } else {
     uint64_t hash = 0;
     size_t hashed = 0;
+    boost::container::small_vector<uint32_t, 8> chains;
     for (const size_t length : index_->lengths) {
       if (length > decoded_path.size()) break;
       while (hashed < length) hash = extend_hash(hash, decoded_path[hashed++]);
-      for (auto [entry, end] = index_->positions.equal_range(hash); entry != end; ++entry)
-        consider(routes_[entry->second]);
+      if (const auto found = index_->first.find(hash); found != index_->first.end()) chains.push_back(found->second);
+    }
+    // Strictly in order, or another tenant's later patterns could use up the allowance, and the time.
+    while (!first.route && !chains.empty()) {
+      uint32_t& earliest = *std::min_element(chains.begin(), chains.end());
+      if (earliest == Index::kNone) break;
+      consider(routes_[std::exchange(earliest, index_->next[earliest])]);
     }
   }
   return first.too_costly ? Found{nullptr, true} : first;

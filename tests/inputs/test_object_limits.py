@@ -1,0 +1,25 @@
+"""Large objects, and one tenant's against another's. tests/unit/limits_test.cc has each limit's edge."""
+
+from ingress.objects import ingress, service
+from kube.steps import service as api_service
+from support.fairlead import run_fairlead
+from wire.steps import round_trip
+
+
+def test_another_namespaces_patterns_do_not_use_up_a_requests_allowance(site, connect, backend):
+    keys = {"kind": "ImplementationSpecific", "use_regex": "true"}
+    costly = ingress("costly", "/x", namespace="heavy", **keys)
+    paths = costly["spec"]["rules"][0]["http"]["paths"]
+    paths[:] = [paths[0] | {"path": f"/.*[a-z]*[0-9]{number}"} for number in range(500)]
+    gateway = site(ingress(path="/shop/[a-z]+", **keys), costly, *service("app", namespace="heavy"))
+    round_trip(connect(gateway), backend, "GET", "/shop/" + "a" * 200)
+
+
+def test_an_api_servers_oversized_object_is_named(api, kubeconfig):
+    api.put("services", api_service("huge", padding="x" * (9 << 20)))
+    result = run_fairlead("check", *kubeconfig())
+    assert (result.returncode, "an object of more than 8 MiB" in result.stdout + result.stderr) == (1, True)
+
+
+def test_an_endless_token_command_is_stopped(laptop):
+    assert "printed more than 1 MiB" in laptop.complaint("login", "https://127.0.0.1:1", "--token-command", "exec yes")
