@@ -26,6 +26,7 @@ struct Meter {
   }
 
   static constexpr int64_t kStepCost = 4;
+  static constexpr int64_t kStartCost = 100;
   Regex::Allowance& allowance;
   int64_t position = 0;
 };
@@ -91,6 +92,9 @@ Regex::Outcome Regex::match(std::string_view subject, Groups* groups, Allowance*
   thread_local const Workspace space;
   Allowance own;
   Meter meter{shared ? *shared : own};
+  // PCRE may refuse a subject before its first step, and a host may have any number of patterns.
+  meter.allowance.left -= Meter::kStartCost;
+  if (meter.allowance.left < 0) return Outcome::too_costly;
   pcre2_set_callout(space.context, Meter::charge, &meter);
   const int result = pcre2_match(code_.get(), bytes_of(subject), subject.size(), 0, 0, space.data, space.context);
   if (result < 0) return result == PCRE2_ERROR_NOMATCH ? Outcome::no : Outcome::too_costly;

@@ -14,9 +14,17 @@ def test_another_namespaces_patterns_do_not_use_up_a_requests_allowance(site, co
     keys = {"kind": "ImplementationSpecific", "use_regex": "true"}
     costly = ingress("costly", "/x", namespace="heavy", **keys)
     paths = costly["spec"]["rules"][0]["http"]["paths"]
-    paths[:] = [paths[0] | {"path": f"/.*[a-z]*[0-9]{number}"} for number in range(500)]
+    paths[:] = [paths[0] | {"path": f"/.*[a-z]*[0-9]_{number}"} for number in range(500)]
     gateway = site(ingress(path="/shop/[a-z]+", **keys), costly, *service("app", namespace="heavy"))
-    round_trip(connect(gateway), backend, "GET", "/shop/" + "a" * 200)
+    round_trip(connect(gateway), backend, "GET", "/shop/" + "a" * 200 + "/0123456789")
+
+
+@pytest.mark.parametrize(("count", "status"), [(5000, 404), (10_001, 400)])
+def test_patterns_that_fail_at_once_count_too(site, connect, count, status):
+    many = ingress(kind="ImplementationSpecific", use_regex="true")
+    paths = many["spec"]["rules"][0]["http"]["paths"]
+    paths[:] = [paths[0] | {"path": f"/.{number}"} for number in range(count)]
+    assert connect(site(many)).request(target="/x").read_response()[0] == status
 
 
 def test_an_api_servers_oversized_object_is_named(api, kubeconfig):
