@@ -236,8 +236,7 @@ Config from_pod(const std::string& folder) {
   config.authorities_file = folder + "/ca.crt";
   config.authorities = net::read_file(config.authorities_file);
   config.user.token.file = folder + "/token";
-  config.ns = net::read_file(folder + "/namespace");
-  config.ns.erase(config.ns.find_last_not_of(" \r\n") + 1);
+  config.ns = net::sole_line(net::read_file(folder + "/namespace"), folder + "/namespace");
   return config;
 }
 

@@ -26,6 +26,7 @@ struct Meter {
   }
 
   static constexpr int64_t kStepCost = 4;
+  static constexpr int64_t kStartCost = 100;
   Regex::Allowance& allowance;
   int64_t position = 0;
 };
@@ -80,13 +81,20 @@ Regex::Regex(std::string_view pattern, Use use) {
     throw std::invalid_argument(
         fmt::format("bad pattern: {} at offset {}", reinterpret_cast<const char*>(message.data()), offset));
   }
-  pcre2_jit_compile(code_.get(), PCRE2_JIT_COMPLETE);
+  // Machine code is twenty times the size, and a pattern of several hundred bytes is rare.
+  constexpr size_t kLargestForJit = 4096;
+  size_t size = 0;
+  pcre2_pattern_info(code_.get(), PCRE2_INFO_SIZE, &size);
+  if (size <= kLargestForJit) pcre2_jit_compile(code_.get(), PCRE2_JIT_COMPLETE);
 }
 
 Regex::Outcome Regex::match(std::string_view subject, Groups* groups, Allowance* shared) const {
   thread_local const Workspace space;
   Allowance own;
   Meter meter{shared ? *shared : own};
+  // PCRE may refuse a subject before its first step, and a host may have any number of patterns.
+  meter.allowance.left -= Meter::kStartCost;
+  if (meter.allowance.left < 0) return Outcome::too_costly;
   pcre2_set_callout(space.context, Meter::charge, &meter);
   const int result = pcre2_match(code_.get(), bytes_of(subject), subject.size(), 0, 0, space.data, space.context);
   if (result < 0) return result == PCRE2_ERROR_NOMATCH ? Outcome::no : Outcome::too_costly;
