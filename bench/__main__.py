@@ -2,16 +2,14 @@
 
 import argparse
 import shlex
-import signal
 import sys
 import time
-from collections.abc import Callable, Mapping, Sequence
 from datetime import UTC, datetime
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import TypeVar
 
 from bench import procfs, tables
+from bench.entry import Parser, choice_of, run_main
 from bench.measure import MeasurementError, Settings, measure
 from bench.page import PAGE
 from bench.proxies import OURS, PEERS, PROXIES, Proxy, belongs, inability
@@ -19,40 +17,22 @@ from bench.results import Cell, Results
 from bench.rows import HEADLINE, ROWS, WIDE, Row
 from bench.sandbox import Sandbox
 
-Item = TypeVar("Item")
-
-
-def choice_of(items: Mapping[str, Item], **groups: Sequence[Item]) -> Callable[[str], list[Item]]:
-    choices = {name: [item] for name, item in items.items()} | {name: list(group) for name, group in groups.items()}
-
-    def parse(text: str) -> list[Item]:
-        names = [] if text == "none" else text.split(",")
-        for name in names:
-            if name not in choices:
-                raise argparse.ArgumentTypeError(f"{name!r} is not one of {', '.join(choices)}")
-        return list(dict.fromkeys(item for name in names for item in choices[name]))
-
-    return parse
-
 
 def parse_arguments() -> argparse.Namespace:
-    parser = argparse.ArgumentParser(prog="./dev bench", description=__doc__)
+    parser = Parser("", __doc__)
     add = parser.add_argument
     rows, proxies = choice_of(ROWS, headline=HEADLINE, wide=WIDE), choice_of(PROXIES, ours=OURS, peers=PEERS)
     add("--rows", type=rows, default=list(ROWS.values()), help="names from --list, or headline, wide or none")
     add("--proxies", type=proxies, default=list(PROXIES.values()), help="names from --list, or ours or peers")
-    add("--seconds", type=float, default=0.4, help="the measured window (default: %(default)s)")
-    add("--repeats", type=int, default=3, help="runs of each cell (default: %(default)s)")
-    add("--fairlead", type=Path, default=Path("build/release/fairlead"), metavar="PATH")
-    add("--tools", type=Path, default=Path("build/release/bench"), metavar="DIR", help="has bench_load and bench_relay")
+    parser.add_amount("--seconds", 0.4, "the measured window")
+    parser.add_amount("--repeats", 3, "runs of each cell")
+    parser.add_tools()
     add("--results", type=Path, default=Path("build/bench/results.json"), metavar="FILE", help="merged with each run")
     add("--perf", type=Path, metavar="FILE", help="profile the window of one row and proxy with perf record")
     add("--wrap", type=shlex.split, default=[], metavar="COMMAND", help="run one row's proxy under this command")
-    add("--report", type=Path, nargs="?", const=PAGE, metavar="PAGE", help="rewrite the page")
+    parser.add_report(PAGE)
     add("--list", action="store_true", help="list the rows and proxies")
     arguments = parser.parse_args()
-    if arguments.seconds <= 0 or arguments.repeats <= 0:
-        parser.error("--seconds and --repeats must be positive")
     if arguments.perf or arguments.wrap:
         if len(arguments.rows) != 1 or len(arguments.proxies) != 1:
             parser.error("--perf and --wrap need exactly one row and one proxy")
@@ -104,7 +84,6 @@ def main() -> int:
         lines = [[row.name, row.title, tables.unit(row), tables.target(row.goals[0])] for row in ROWS.values()]
         print(tables.join(tables.table([["Row", "Work", "Unit", "Target"], *lines]), f"Proxies: {', '.join(PROXIES)}"))
         return 0
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
     results = Results.load(arguments.results)
     all_right = run(arguments, results) if arguments.rows else True
     rows = arguments.rows or list(ROWS.values())
@@ -117,7 +96,4 @@ def main() -> int:
 
 
 if __name__ == "__main__":
-    try:
-        sys.exit(main())
-    except KeyboardInterrupt:
-        sys.exit(130)
+    run_main(main)

@@ -1,6 +1,5 @@
 """Times the admin port with many routes and streams, or compares the instructions of two builds."""
 
-import argparse
 import resource
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -9,6 +8,7 @@ from bench import procfs, tables
 from bench.admin import cost, scale
 from bench.admin.programs import BACKEND, serving
 from bench.configs import BACKEND_PORT
+from bench.entry import Parser, run_main
 from bench.sandbox import enter_private_network
 
 
@@ -21,8 +21,7 @@ def comparison(fairlead: Path, baseline: Path, folder: Path) -> list[list[str]]:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(prog="./dev bench admin", description=__doc__)
-    parser.add_argument("--fairlead", type=Path, default=Path("build/release/fairlead"), metavar="PATH")
+    parser = Parser("admin", __doc__)
     parser.add_argument("--baseline", type=Path, metavar="PATH", help="another build, to compare instructions with")
     parser.add_argument("--routes", type=int, default=5000, help="default: %(default)s")
     parser.add_argument("--streams", type=int, default=10_000, help="default: %(default)s")
@@ -41,4 +40,4 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    main()
+    run_main(main)

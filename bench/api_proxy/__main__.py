@@ -1,17 +1,13 @@
 """Measures the API proxy's latency, CPU and memory beside kubectl proxy, on the lab cluster."""
 
-import argparse
-import signal
-import sys
 from pathlib import Path
 
 from bench import procfs
 from bench.api_proxy.measure import Footprint, Speed, footprints, speeds
-from bench.ingress.__main__ import sizes
-from bench.measure import MeasurementError
+from bench.entry import Parser, run_main, sizes
 from bench.page import replace_block
 from bench.sandbox import find_program
-from tests.lab.control import LabError, running_lab
+from tests.lab.control import running_lab
 
 
 def markdown(peer: Speed, cached: Speed, forwarded: Speed, caches: list[Footprint]) -> str:
@@ -36,15 +32,11 @@ def markdown(peer: Speed, cached: Speed, forwarded: Speed, caches: list[Footprin
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(prog="./dev bench api-proxy", description=__doc__)
+    parser = Parser("api-proxy", __doc__)
     add = parser.add_argument
     add("--sizes", type=sizes, default="1000,50000", help="numbers of cached objects (default: %(default)s)")
-    add("--fairlead", type=Path, default=Path("build/release/fairlead"), metavar="PATH")
-    add("--report", type=Path, nargs="?", const=Path("docs/api-proxy.md"), metavar="PAGE", help="rewrite its table")
+    parser.add_report(Path("docs/api-proxy.md"))
     arguments = parser.parse_args()
-    if arguments.sizes[0] <= 0:
-        parser.error("--sizes must be positive")
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
     fairlead = find_program(str(arguments.fairlead.absolute()))
     with running_lab() as lab, lab.network():
         peer, cached, forwarded = speeds(lab, fairlead)
@@ -55,9 +47,4 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    try:
-        main()
-    except (LabError, MeasurementError) as error:
-        sys.exit(f"bench: {error}")
-    except KeyboardInterrupt:
-        sys.exit(130)
+    run_main(main)

@@ -1,39 +1,30 @@
 """Measures the Ingress controller's memory, speed of change and request cost, on the lab cluster's API server."""
 
 import argparse
-import signal
 import sys
 import time
 from pathlib import Path
 
+from bench.entry import Parser, run_main, sizes
 from bench.ingress.fleet import Fleet
 from bench.ingress.measure import Plan, measure, time_burst
 from bench.ingress.report import LARGE, USUAL, markdown
-from bench.measure import MeasurementError
 from bench.page import PAGE, replace_block
 from bench.sandbox import find_program
-from tests.lab.control import LabError, running_lab
-
-
-def sizes(text: str) -> list[int]:
-    return sorted({int(size) for size in text.split(",")})
+from tests.lab.control import running_lab
 
 
 def parse_arguments() -> argparse.Namespace:
-    parser = argparse.ArgumentParser(prog="./dev bench ingress", description=__doc__)
+    parser = Parser("ingress", __doc__)
     add = parser.add_argument
     add("--sizes", type=sizes, default=f"1,{USUAL},{LARGE}", help="numbers of Ingresses (default: %(default)s)")
     add("--http-routes", action="store_true", help="HTTPRoutes in place of Ingresses, and the time for their status")
-    add("--changes", type=int, default=100, help="new Ingresses timed at each size (default: %(default)s)")
-    add("--seconds", type=float, default=0.4, help="the window of each run of load (default: %(default)s)")
-    add("--repeats", type=int, default=11, help="runs of load at each size (default: %(default)s)")
-    add("--fairlead", type=Path, default=Path("build/release/fairlead"), metavar="PATH")
-    add("--tools", type=Path, default=Path("build/release/bench"), metavar="DIR", help="has bench_load")
+    parser.add_amount("--changes", 100, "new Ingresses timed at each size")
+    parser.add_amount("--seconds", 0.4, "the window of each run of load")
+    parser.add_amount("--repeats", 11, "runs of load at each size")
+    parser.add_tools()
     add("--report", type=Path, nargs="?", const=True, metavar="PAGE", help="rewrite the page's table")
-    arguments = parser.parse_args()
-    if min(*arguments.sizes, arguments.changes, arguments.seconds, arguments.repeats) <= 0:
-        parser.error("--sizes, --changes, --seconds and --repeats must be positive")
-    return arguments
+    return parser.parse_args()
 
 
 def run(plan: Plan, sizes: list[int]) -> str:
@@ -50,7 +41,6 @@ def run(plan: Plan, sizes: list[int]) -> str:
 
 def main() -> None:
     arguments = parse_arguments()
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
     fairlead, load = (
         find_program(str(path.absolute())) for path in (arguments.fairlead, arguments.tools / "bench_load")
     )
@@ -70,9 +60,4 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    try:
-        main()
-    except (LabError, MeasurementError) as error:
-        sys.exit(f"bench: {error}")
-    except KeyboardInterrupt:
-        sys.exit(130)
+    run_main(main)

@@ -1,8 +1,6 @@
 """Measures `fairlead jump` beside OpenSSH's sshd: bulk transfer, login time and memory."""
 
 import argparse
-import signal
-import sys
 import tempfile
 from collections.abc import Callable, Iterator
 from functools import partial
@@ -11,8 +9,8 @@ from statistics import median
 from typing import TypeVar
 
 from bench import procfs
+from bench.entry import Parser, run_main
 from bench.jump import hosts, measure
-from bench.measure import MeasurementError
 from bench.page import replace_block
 from bench.sandbox import enter_private_network, find_program
 from bench.tables import join, number, table
@@ -22,18 +20,13 @@ Pair = tuple[hosts.Host, hosts.Host]
 
 
 def parse_arguments() -> argparse.Namespace:
-    parser = argparse.ArgumentParser(prog="./dev bench jump", description=__doc__)
-    add = parser.add_argument
-    add("--seconds", type=float, default=0.5, help="the window of each transfer (default: %(default)s)")
-    add("--repeats", type=int, default=5, help="transfers of each kind (default: %(default)s)")
-    add("--logins", type=int, default=31, help="logins timed (default: %(default)s)")
-    add("--connections", type=int, default=200, help="open while memory is read (default: %(default)s)")
-    add("--fairlead", type=Path, default=Path("build/release/fairlead"), metavar="PATH")
-    add("--report", type=Path, nargs="?", const=Path("docs/jump.md"), metavar="PAGE", help="rewrite the page's table")
-    arguments = parser.parse_args()
-    if min(arguments.seconds, arguments.repeats, arguments.logins, arguments.connections) <= 0:
-        parser.error("--seconds, --repeats, --logins and --connections must be positive")
-    return arguments
+    parser = Parser("jump", __doc__)
+    parser.add_amount("--seconds", 0.5, "the window of each transfer")
+    parser.add_amount("--repeats", 5, "transfers of each kind")
+    parser.add_amount("--logins", 31, "logins timed")
+    parser.add_amount("--connections", 200, "open while memory is read")
+    parser.add_report(Path("docs/jump.md"))
+    return parser.parse_args()
 
 
 def in_turns(pair: Pair, count: int, take: Callable[[hosts.Host], T]) -> list[list[T]]:
@@ -65,7 +58,6 @@ def rows(pair: Pair, arguments: argparse.Namespace) -> Iterator[list[str]]:
 
 def main() -> None:
     arguments = parse_arguments()
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
     program = find_program(str(arguments.fairlead.absolute()))
     enter_private_network()
     with tempfile.TemporaryDirectory() as name:
@@ -83,9 +75,4 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    try:
-        main()
-    except MeasurementError as error:
-        sys.exit(f"bench: {error}")
-    except KeyboardInterrupt:
-        sys.exit(130)
+    run_main(main)

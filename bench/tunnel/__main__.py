@@ -1,11 +1,8 @@
 """Measures `fairlead connect` and `forward` beside `kubectl port-forward`, over TLS on the lab cluster."""
 
-import argparse
 import os
 import re
-import signal
 import subprocess
-import sys
 import tempfile
 import time
 from collections.abc import Iterator
@@ -14,13 +11,14 @@ from pathlib import Path
 from statistics import median
 
 from bench import procfs
+from bench.entry import Parser, run_main
 from bench.measure import MeasurementError
 from bench.page import replace_block
 from bench.sandbox import find_program, running
 from bench.tables import join, number, table
 from bench.tunnel import pod
 from bench.tunnel.clients import MEBIBYTES, ROUND_TRIPS, Way, logins_at_once, measure
-from tests.lab.control import Api, Lab, LabError, running_lab
+from tests.lab.control import Api, Lab, running_lab
 from tests.lab.objects import make
 
 LOGINS = 200
@@ -105,12 +103,10 @@ def run(fairlead: Path, repeats: int) -> str:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(prog="./dev bench tunnel", description=__doc__)
+    parser = Parser("tunnel", __doc__)
     parser.add_argument("--repeats", type=int, choices=range(1, 100), default=3, metavar="N")
-    parser.add_argument("--fairlead", type=Path, default=Path("build/release/fairlead"), metavar="PATH")
     parser.add_argument("--report", action="store_true", help="rewrite the table in docs/tunnels.md")
     arguments = parser.parse_args()
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
     text = run(find_program(str(arguments.fairlead.absolute())), arguments.repeats)
     print(text)
     if arguments.report:
@@ -118,7 +114,4 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    try:
-        main()
-    except (LabError, MeasurementError) as error:
-        sys.exit(f"bench: {error}")
+    run_main(main)
