@@ -21,7 +21,7 @@ from bench.proxies import RELAY, Proxy
 from bench.rows import LINK_MEGABITS, LINK_ROUND_TRIP_MS, MIB, Row
 from bench.sandbox import Sandbox, running
 
-COUNTERS = struct.Struct("QQ")  # Counters in tools/workload.h
+COUNTERS = struct.Struct("QQQ")  # Counters in tools/workload.h
 WARM_UP_SECONDS = 0.1
 LINK_WARM_UP_SECONDS = 0.6  # Twelve round trips, for windows that grow by themselves.
 SETTLE_SECONDS = 0.15
@@ -77,7 +77,10 @@ class Load:
 
     def progress(self) -> tuple[int, int]:
         """Operations completed and bytes checked."""
-        return COUNTERS.unpack(self._counters)
+        return COUNTERS.unpack(self._counters)[:2]
+
+    def side_requests(self) -> int:
+        return int(COUNTERS.unpack(self._counters)[2])
 
 
 def load_flags(row: Row, proxy: Proxy) -> str:
@@ -141,10 +144,8 @@ def started_load(box: Sandbox, row: Row, proxy: Proxy, patience: float) -> Itera
         yield load
 
 
-@contextmanager
-def started_proxy(box: Sandbox, row: Row, proxy: Proxy, folder: Path, settings: Settings) -> Iterator[int]:
-    """Yields the id of the proxy's first process."""
-    launch = proxy.configure(row, folder)
+def furnish(box: Sandbox, folder: Path, launch: configs.Launch) -> None:
+    """Makes the folder a proxy's own."""
     (folder / launch.config_name).write_text(launch.config)
     (folder / configs.ACCESS_LOG).touch()
     for path in box.credentials:
@@ -152,6 +153,13 @@ def started_proxy(box: Sandbox, row: Row, proxy: Proxy, folder: Path, settings: 
     if box.unprivileged:
         for path in [folder, *folder.iterdir()]:
             shutil.chown(path, box.unprivileged["user"])
+
+
+@contextmanager
+def started_proxy(box: Sandbox, row: Row, proxy: Proxy, folder: Path, settings: Settings) -> Iterator[int]:
+    """Yields the id of the proxy's first process."""
+    launch = proxy.configure(row, folder)
+    furnish(box, folder, launch)
     cores = f"{box.proxy_core},{box.load_core}" if row.workers > 1 else str(box.proxy_core)
     command = ["taskset", "-c", cores, *settings.wrap, str(box.programs[proxy.program]), *launch.arguments]
     environment = {"PATH": os.environ["PATH"], "HOME": str(folder)} | launch.environment
@@ -253,24 +261,30 @@ def check_access_log(load: Load, path: Path) -> None:
         raise MeasurementError(f"the access log has {lines} lines for {requests} requests")
 
 
+@contextmanager
+def explained(folder: Path) -> Iterator[None]:
+    """Adds the last words of the proxy that runs in the folder to a failure."""
+    try:
+        yield
+    except (MeasurementError, OSError) as error:
+        said = [line for path in folder.glob(STDERR) for line in path.read_text(errors="replace").splitlines()]
+        raise MeasurementError(f"{error} (stderr: {said[-1][:200]})" if said else str(error)) from error
+
+
 def measure(box: Sandbox, row: Row, proxy: Proxy, settings: Settings) -> tuple[Figures, str]:
     """Returns the figures, and the version of OpenSSL that the proxy had loaded."""
-    with TemporaryDirectory(dir=box.folder) as name:
-        folder = Path(name)
-        try:
-            with (
-                started_load(box, row, proxy, settings.patience) as load,
-                started_proxy(box, row, proxy, folder, settings) as leader,
-            ):
-                if row.idle:
-                    figures = measure_idle(row, load, leader)
-                elif row.workers > 1:
-                    figures = measure_sharing(row, load, leader, settings.seconds)
-                else:
-                    figures = measure_busy(row, load, leader, settings)
-                if row.access_log and proxy.name != "fairlead-nolog":
-                    check_access_log(load, folder / configs.ACCESS_LOG)
-                return figures, procfs.loaded_openssl(leader)
-        except (MeasurementError, OSError) as error:
-            said = [line for path in folder.glob(STDERR) for line in path.read_text(errors="replace").splitlines()]
-            raise MeasurementError(f"{error} (stderr: {said[-1][:200]})" if said else str(error)) from error
+    with (
+        TemporaryDirectory(dir=box.folder) as name,
+        explained(folder := Path(name)),
+        started_load(box, row, proxy, settings.patience) as load,
+        started_proxy(box, row, proxy, folder, settings) as leader,
+    ):
+        if row.idle:
+            figures = measure_idle(row, load, leader)
+        elif row.workers > 1:
+            figures = measure_sharing(row, load, leader, settings.seconds)
+        else:
+            figures = measure_busy(row, load, leader, settings)
+        if row.access_log and proxy.name != "fairlead-nolog":
+            check_access_log(load, folder / configs.ACCESS_LOG)
+        return figures, procfs.loaded_openssl(leader)

@@ -34,8 +34,9 @@ SYSCTLS = {
 }
 
 
-def enter_private_network() -> None:
-    user, group = os.geteuid(), os.getegid()
+def enter_private_network(again: bool = False) -> None:
+    """Processes that are running stay in the one before. The rights that the first call gains serve for later ones."""
+    user, group = 0 if again else os.geteuid(), os.getegid()
     if LIBC.unshare(CLONE_NEWNET | (CLONE_NEWUSER if user else 0)) != 0:
         raise SystemExit(f"bench: cannot make a network namespace ({os.strerror(ctypes.get_errno())}); run as root")
     if user:

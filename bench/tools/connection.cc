@@ -1,6 +1,7 @@
 #include "connection.h"
 
 #include <openssl/err.h>
+#include <openssl/x509v3.h>
 #include <sys/uio.h>
 
 #include <algorithm>
@@ -26,24 +27,37 @@ SSL_CTX* make_context(const SSL_METHOD* method) {
   return context;
 }
 
+// The driver made the certificate a moment ago; building its chain would only slow the load.
+int check_name(X509_STORE_CTX* chain, void*) {
+  const auto* tls = static_cast<SSL*>(X509_STORE_CTX_get_ex_data(chain, SSL_get_ex_data_X509_STORE_CTX_idx()));
+  const char* name = SSL_get_servername(tls, TLSEXT_NAMETYPE_host_name);
+  if (X509_check_host(X509_STORE_CTX_get0_cert(chain), name, 0, 0, nullptr) != 1) {
+    fail(std::string("the certificate is not for ") + name);
+  }
+  return 1;
+}
+
 }  // namespace
 
 SSL_CTX* make_client_context(bool http2) {
   SSL_CTX* context = make_context(TLS_client_method());
   const std::string_view alpn = http2 ? "\2h2" : "\10http/1.1";
   SSL_CTX_set_alpn_protos(context, reinterpret_cast<const uint8_t*>(alpn.data()), static_cast<unsigned>(alpn.size()));
-  // The driver made the certificate a moment ago; building its chain would only slow the load.
-  SSL_CTX_set_cert_verify_callback(context, [](X509_STORE_CTX*, void*) { return 1; }, nullptr);
+  SSL_CTX_set_cert_verify_callback(context, check_name, nullptr);
   return context;
 }
 
 SSL_CTX* make_server_context(const std::string& certificate, const std::string& key) {
   SSL_CTX* context = make_context(TLS_server_method());
+  use_certificate(context, certificate, key);
+  return context;
+}
+
+void use_certificate(SSL_CTX* context, const std::string& certificate, const std::string& key) {
   if (SSL_CTX_use_certificate_chain_file(context, certificate.c_str()) != 1 ||
       SSL_CTX_use_PrivateKey_file(context, key.c_str(), SSL_FILETYPE_PEM) != 1) {
     fail(tls_error());
   }
-  return context;
 }
 
 // OpenSSL reads from and writes to our buffers, so that many records share one system call.

@@ -13,6 +13,7 @@ namespace bench {
 // Both contexts allow only TLS 1.3, X25519 and AES-128-GCM, so that every proxy does the same work.
 SSL_CTX* make_client_context(bool http2);
 SSL_CTX* make_server_context(const std::string& certificate, const std::string& key);
+void use_certificate(SSL_CTX* context, const std::string& certificate, const std::string& key);
 
 class Connection : public Watcher {
  public:

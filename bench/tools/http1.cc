@@ -13,13 +13,14 @@ namespace {
 constexpr std::string_view kUpgrade = "Connection: Upgrade\r\nUpgrade: websocket\r\n";
 constexpr std::string_view kOffer = "Sec-WebSocket-Version: 13\r\nSec-WebSocket-Key: dGhlIHNhbXBsZSBub25jZQ==\r\n";
 constexpr std::string_view kAccept = "Sec-WebSocket-Accept: s3pPLMBiTxaQ9kYGzzhZRbK+xOo=\r\n";
+constexpr std::string_view kPod = "X-Pod: ";
 
 bool begins_with(std::string_view line, std::string_view name) {
   return line.size() >= name.size() && strncasecmp(line.data(), name.data(), name.size()) == 0;
 }
 
 struct Head {
-  explicit Head(std::string_view text) : first_line(text.substr(0, text.find('\r'))) {
+  explicit Head(std::string_view text) : whole(text), first_line(text.substr(0, text.find('\r'))) {
     constexpr std::string_view kLength = "content-length: ";
     while (!(text = text.substr(text.find('\n') + 1)).empty()) {
       const std::string_view line = text.substr(0, text.find('\r'));
@@ -35,6 +36,15 @@ struct Head {
     return rest.substr(0, rest.find(' '));
   }
 
+  // Of the first field whose line starts with `start`.
+  std::string_view value_after(std::string_view start) const {
+    const size_t line = find_line(whole, start);
+    if (line == std::string_view::npos) return {};
+    const std::string_view rest = whole.substr(line + start.size());
+    return rest.substr(0, rest.find_first_of(";\r"));
+  }
+
+  std::string_view whole;
   std::string_view first_line;
   uint64_t length = 0;
   size_t padding_bytes = 0;
@@ -52,6 +62,11 @@ class Http1 : public Connection {
 
   void queue_field(std::string_view name, std::string_view value) {
     for (const std::string_view piece : std::array<std::string_view, 4>{name, ": ", value, "\r\n"}) queue(piece);
+  }
+
+  void queue_line(std::string_view line) {
+    queue(line);
+    if (!line.empty()) queue("\r\n");
   }
 
   const Workload& workload_;
@@ -102,11 +117,15 @@ class Client final : public Http1, public Channel {
 
  private:
   void queue_head(const Flow& flow) {
-    queue(flow.method());
+    const Script& script = workload_.script;
+    queue(script.method.empty() ? flow.method() : script.method);
     queue(" ");
-    queue(flow.path);
+    queue(script.target.empty() ? flow.path : script.target);
     queue(" HTTP/1.1\r\nUser-Agent: bench\r\nAccept: */*\r\n");
-    queue_field("Host", kHost);
+    queue_field("Host", caller_->host);
+    for (const std::string& line : script.client.sends) queue_line(line);
+    queue_line(caller_->load.next_varied());
+    if (!cookie_.empty()) queue_field("Cookie", cookie_);
     for (const auto& [name, value] : workload_.padding) queue_field(name, value);
     if (flow.stream) {
       queue(kUpgrade);
@@ -125,11 +144,26 @@ class Client final : public Http1, public Channel {
 
   uint64_t on_head(const Head& head) override {
     upgraded_ = caller_->flow.stream;
-    if (head.second_word() != (upgraded_ ? "101" : "200")) fail("the reply was " + std::string(head.first_line));
+    if (head.second_word() != (upgraded_ ? std::string_view("101") : workload_.script.client.status)) {
+      fail("the reply was " + std::string(head.first_line));
+    }
+    workload_.script.client.check(head.whole);
+    if (workload_.script.sticky) check_pod(head);
     return upgraded_ ? kEndless : head.length;
   }
 
-  void on_body(std::string_view bytes) override { caller_->on_data(bytes); }
+  void check_pod(const Head& head) {
+    if (pod_.empty()) {
+      pod_ = head.value_after(kPod);
+      cookie_ = head.value_after("Set-Cookie: ");
+    }
+    if (pod_.empty() || head.value_after(kPod) != pod_) fail("a client did not stay with its pod");
+  }
+
+  // A refusal or a redirect is in the proxy's own words.
+  void on_body(std::string_view bytes) override {
+    if (caller_->flow.down > 0) caller_->on_data(bytes);
+  }
 
   void on_end() override {
     if (caller_->load.options.resume) {
@@ -147,6 +181,8 @@ class Client final : public Http1, public Channel {
 
   Caller* caller_ = nullptr;
   bool upgraded_ = false;
+  std::string pod_;
+  std::string cookie_;
 };
 
 class Backend final : public Http1 {
@@ -163,6 +199,7 @@ class Backend final : public Http1 {
     size_t padding_bytes = 0;
     for (const auto& [name, value] : workload_.padding) padding_bytes += name.size() + 2 + value.size();
     if (head.padding_bytes != padding_bytes) fail("request fields were lost");
+    workload_.backend.check(head.whole);
     answer_ = Answer(workload_, head.second_word());
     if (!answer_.flow->stream) return head.length;
     queue("HTTP/1.1 101 Switching Protocols\r\n");
@@ -176,12 +213,20 @@ class Backend final : public Http1 {
 
   void on_end() override {
     answer_.on_request_end();
-    queue("HTTP/1.1 200 OK\r\nDate: Thu, 01 Jan 2026 00:00:00 GMT\r\nContent-Type: application/octet-stream\r\n");
+    if (&workload_.backend == &workload_.script.side) {
+      workload_.counters->side_requests = workload_.counters->side_requests + 1;
+    }
+    queue("HTTP/1.1 ");
+    queue(workload_.backend.status);
+    queue(" OK\r\nDate: Thu, 01 Jan 2026 00:00:00 GMT\r\nContent-Type: application/octet-stream\r\n");
+    for (const std::string& line : workload_.backend.sends) queue_line(line);
+    queue_line(pod_line_);
     queue_field("Content-Length", std::to_string(answer_.flow->down));
     queue("\r\n");
   }
 
   Answer answer_;
+  std::string pod_line_ = workload_.script.sticky ? std::string(kPod) + std::to_string(local_ip(fd())) : "";
 };
 
 }  // namespace

@@ -175,7 +175,7 @@ class Client final : public Http2<Client, ClientStream>, public Channel {
     const Flow& flow = caller.flow;
     const std::array fields{field(":method", flow.method()),
                             field(":scheme", tls() != nullptr ? "https" : "http"),
-                            field(":authority", kHost),
+                            field(":authority", workload_.script.hosts.front()),
                             field(":path", flow.path),
                             field("user-agent", "bench"),
                             flow.up > 0 ? content_type(flow) : field("accept", "*/*"),

@@ -44,10 +44,9 @@ void Caller::on_response_end() {
 }
 
 Load::Load(Loop& loop, const Workload& work, const LoadOptions& settings)
-    : workload(work),
-      options(settings),
-      loop_(loop),
-      tls_(options.tls ? make_client_context(options.http2) : nullptr) {}
+    : workload(work), options(settings), loop_(loop), tls_(options.tls ? make_client_context(options.http2) : nullptr) {
+  if (!options.certificate.empty()) use_certificate(tls_, options.certificate, options.key);
+}
 
 void Load::open(size_t connections) {
   unopened_ = connections;
@@ -68,15 +67,24 @@ void Load::open_one() {
 }
 
 void Load::connect(std::span<Caller* const> callers) {
+  const std::string& host = workload.script.hosts[connections_made_++ % workload.script.hosts.size()];
   SSL* tls = nullptr;
   if (tls_ != nullptr) {
     tls = SSL_new(tls_);
     SSL_set_connect_state(tls);
-    SSL_set_tlsext_host_name(tls, kHost.data());
+    SSL_set_tlsext_host_name(tls, host.c_str());
     SSL_set_session(tls, callers.front()->session.get());
   }
   Channel& channel = (options.http2 ? add_http2_client : add_http1_client)(loop_, dial(options.port), tls, workload);
-  for (Caller* caller : callers) caller->channel = &channel;
+  for (Caller* caller : callers) {
+    caller->channel = &channel;
+    caller->host = host;
+  }
+}
+
+std::string_view Load::next_varied() {
+  const std::vector<std::string>& varied = workload.script.varied;
+  return varied.empty() ? std::string_view() : varied[varied_sent_++ % varied.size()];
 }
 
 void Load::call_roll() {
@@ -105,7 +113,7 @@ void Load::complete(Caller& caller) {
   workload.counters->operations = workload.counters->operations + 1;
   mark_present(caller);
   next_keystroke_ = now + kKeystrokePause;
-  caller.resting = opening_ || options.idle || options.beside_bulk;
+  caller.resting = opening_ || options.idle || options.paced;
   if (!caller.resting) caller.start();
 }
 
@@ -117,7 +125,7 @@ void Load::wake_resting() {
 
 void Load::tick() {
   for (; unopened_ > 0 && awaited_ < kOpeningAtOnce; --unopened_) open_one();
-  if (options.beside_bulk && Clock::now() >= next_keystroke_) wake_resting();
+  if (options.paced && Clock::now() >= next_keystroke_) wake_resting();
   if (!report_due_ || awaited_ > 0) return;
   std::printf("ok %ld %ld\n", percentile(50), percentile(99));
   std::fflush(stdout);

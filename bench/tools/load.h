@@ -38,6 +38,7 @@ struct Caller {
   // Whether a roll call is waiting for this caller.
   bool awaited = false;
   bool resting = false;
+  std::string_view host{};  // of its connection
   std::unique_ptr<SSL_SESSION, decltype(&SSL_SESSION_free)> session{nullptr, SSL_SESSION_free};
 };
 
@@ -49,7 +50,11 @@ struct LoadOptions {
   bool resume = false;
   bool idle = false;
   bool beside_bulk = false;
+  bool paced = false;
   size_t streams = 1;
+  // Files, if the client has a certificate.
+  std::string certificate;
+  std::string key;
 };
 
 class Load {
@@ -65,6 +70,8 @@ class Load {
   bool has_begun() const { return begun_; }
   // Runs between turns of the loop. When `open` or `call_roll` is done, it prints "ok P50 P99", in nanoseconds.
   void tick();
+  // The next of the script's varied fields, if it has any.
+  std::string_view next_varied();
 
   const Workload& workload;
   const LoadOptions options;
@@ -84,6 +91,8 @@ class Load {
   SSL_CTX* tls_;
   std::deque<Caller> callers_;
   std::vector<int64_t> latencies_ns_;
+  size_t connections_made_ = 0;
+  size_t varied_sent_ = 0;
   size_t unopened_ = 0;
   size_t awaited_ = 0;
   bool opening_ = false;

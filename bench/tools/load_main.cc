@@ -61,6 +61,24 @@ Counters* map_counters(int fd) {
   return static_cast<Counters*>(memory);
 }
 
+void add_options(CLI::App& app, const std::string& name, Role& role) {
+  app.add_option("--" + name + "-status", role.status);
+  app.add_option("--" + name + "-sends", role.sends, "Field lines");
+  app.add_option("--" + name + "-wants", role.wants, "Starts of lines that each head must have");
+  app.add_option("--" + name + "-shuns", role.shuns, "Starts of lines that no head may have");
+}
+
+void add_options(CLI::App& app, Script& script) {
+  app.add_option("--hosts", script.hosts, "Connections take these names in turn");
+  app.add_option("--method", script.method);
+  app.add_option("--target", script.target, "What clients ask for, if it is not --path");
+  app.add_option("--varied", script.varied, "Requests take these field lines in turn");
+  app.add_flag("--sticky", script.sticky, "Each connection returns its cookie, and must stay with one backend address");
+  add_options(app, "client", script.client);
+  add_options(app, "backend", script.backend);
+  add_options(app, "side", script.side);
+}
+
 int run(int argc, char** argv) {
   LoadOptions options;
   uint64_t up = 0;
@@ -76,6 +94,12 @@ int run(int argc, char** argv) {
   bool backend_tls = false;
   std::string certificate;
   std::string key;
+  bool client_certificate = false;
+  std::string path = "/bench.Load/Main";
+  uint16_t side_port = 0;
+  std::string side_path = path;
+  uint64_t side_down = 0;
+  Script script;
   CLI::App app("Sends checked load through a proxy to its own backend");
   app.add_option("--port", options.port, "The proxy's port")->required();
   app.add_option("--backend-port", backend_port)->required();
@@ -98,11 +122,23 @@ int run(int argc, char** argv) {
   app.add_flag("--beside-bulk", options.beside_bulk, "Pause between operations, beside an endless download");
   app.add_flag("--backend-http2", backend_http2);
   app.add_flag("--backend-tls", backend_tls);
+  app.add_flag("--paced", options.paced, "Pause between operations");
+  app.add_flag("--client-cert", client_certificate, "Clients present --cert too");
+  app.add_option("--path", path, "The target that the backend answers");
+  app.add_option("--side-port", side_port, "A second backend, whose requests are counted");
+  app.add_option("--side-path", side_path);
+  app.add_option("--side-down", side_down);
+  add_options(app, script);
   CLI11_PARSE(app, argc, argv);
+  options.paced |= options.beside_bulk;
+  if (client_certificate) std::tie(options.certificate, options.key) = std::tie(certificate, key);
 
-  const Flow measured{"/bench.Load/Main", up, down, stream, grpc};
+  const Flow measured{path, up, down, stream, grpc};
   const Flow bulk{"/bench.Load/Bulk", up, kEndless, true, grpc};
-  const Workload workload{measured, bulk, make_padding(header_bytes), window, map_counters(counters_fd)};
+  const Workload workload{measured, bulk,          make_padding(header_bytes), window, map_counters(counters_fd),
+                          script,   script.backend};
+  const Flow aside{side_path, up, side_down, false, false};
+  const Workload side{aside, aside, workload.padding, window, workload.counters, script, script.side};
   SSL_CTX* context = backend_tls ? make_server_context(certificate, key) : nullptr;
   sockaddr_in backend = loopback(backend_port);
   if (inet_pton(AF_INET, backend_host.c_str(), &backend.sin_addr) != 1) fail("bad address " + backend_host);
@@ -112,10 +148,11 @@ int run(int argc, char** argv) {
     if (tls != nullptr) SSL_set_accept_state(tls);
     (backend_http2 ? add_http2_backend : add_http1_backend)(loop, fd, tls, workload);
   });
+  if (side_port != 0) serve(loop, loopback(side_port), [&](int fd) { add_http1_backend(loop, fd, nullptr, side); });
   Load load(loop, workload, options);
   loop.add<Commands>(STDIN_FILENO, load);
   for (;;) {
-    loop.turn(options.beside_bulk ? 1 : -1);
+    loop.turn(options.paced ? 1 : -1);
     load.tick();
   }
 }

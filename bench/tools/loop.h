@@ -59,6 +59,13 @@ inline int dial(uint16_t port) {
   return fd;
 }
 
+inline uint32_t local_ip(int fd) {
+  sockaddr_in address{};
+  socklen_t size = sizeof address;
+  checked(getsockname(fd, reinterpret_cast<sockaddr*>(&address), &size), "getsockname");
+  return ntohl(address.sin_addr.s_addr);
+}
+
 inline int listen_on(const sockaddr_in& address) {
   const int fd = open_socket();
   set_option(fd, SOL_SOCKET, SO_REUSEADDR, 1);

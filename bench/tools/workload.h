@@ -8,17 +8,18 @@
 #include <vector>
 
 #include "loop.h"
+#include "script.h"
 
 namespace bench {
 
 // A size that no run reaches.
 constexpr uint64_t kEndless = uint64_t{1} << 40;
-constexpr std::string_view kHost = "localhost";
 
 // The driver maps these too, to read them at the same moment as the proxy's CPU clock.
 struct Counters {
   volatile uint64_t operations;
   volatile uint64_t bytes;
+  volatile uint64_t side_requests;
 };
 
 // An endless run of random bytes, in which any offset can be sent or checked without a copy.
@@ -71,6 +72,8 @@ struct Workload {
   std::vector<std::pair<std::string, std::string>> padding;
   int32_t window;
   Counters* counters;
+  const Script& script;
+  const Role& backend;
 
   static constexpr std::string_view kPaddingPrefix = "x-padding-";
 
