@@ -86,7 +86,8 @@ void Head::erase(std::string_view name) {
 }
 
 void Head::erase_every_spelling(std::string_view name) {
-  if (!is_framing(name)) std::erase_if(fields, [name](const Field& field) { return spelt_like(field.name, name); });
+  // `Content_Length` must not take the length away, or the body would be read as the next request.
+  std::erase_if(fields, [name](const Field& field) { return spelt_like(field.name, name) && !is_framing(field.name); });
 }
 
 void Head::add_all(const std::vector<std::pair<std::string, std::string>>& more) {

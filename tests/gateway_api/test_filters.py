@@ -51,6 +51,12 @@ def test_headers_are_changed_both_ways(filtered, backend):
         ]
 
 
+def test_no_spelling_of_a_name_takes_the_length_away(filtered, backend):
+    client = filtered(using("RequestHeaderModifier", remove=["Content_Length"]))
+    served = round_trip(client, backend, "POST", "/", [("Content.Length", "1")], b"body")
+    assert (served.head["content-length"], served.head["content.length"]) == ("4", None)
+
+
 def test_each_backend_has_its_own_filters(site, connect, echo):
     def marked(name):
         return to("echo", filters=[using("RequestHeaderModifier", add=pairs(Mark=name))])
