@@ -5,6 +5,7 @@
 #include <netinet/in.h>
 
 #include <algorithm>
+#include <boost/endian/conversion.hpp>
 #include <cstring>
 #include <stdexcept>
 
@@ -98,11 +99,13 @@ Cidr Cidr::parse(std::string_view text) {
 }
 
 bool Cidr::contains(const Address& address) const {
-  if (address.is_v4() != base_.is_v4()) return false;
-  const unsigned whole = bits_ / 8;
-  const unsigned rest = bits_ % 8;
-  if (std::memcmp(address.ip.data(), base_.ip.data(), whole) != 0) return false;
-  return rest == 0 || (address.ip[whole] ^ base_.ip[whole]) >> (8 - rest) == 0;
+  // By halves, the second first: lists can be long, and that is where IPv4 addresses differ.
+  const auto agrees = [&](size_t at, unsigned bits) {
+    using boost::endian::load_big_u64;
+    return bits == 0 || (load_big_u64(&address.ip[at]) ^ load_big_u64(&base_.ip[at])) >> (64 - bits) == 0;
+  };
+  const unsigned in_first = std::min(bits_, 64U);
+  return agrees(8, bits_ - in_first) && agrees(0, in_first) && address.is_v4() == base_.is_v4();
 }
 
 bool any_contains(const std::vector<Cidr>& ranges, const Address& address) {

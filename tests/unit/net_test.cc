@@ -37,6 +37,18 @@ TEST(Cidr, EndsAtItsLastBit) {
   EXPECT_THROW(Cidr::parse("10.0.0.0/33"), std::invalid_argument);
 }
 
+TEST(Cidr, MindsExactlyTheBitsOfItsPrefix) {
+  const std::string base = "2001:db8:85a3:8d3:1319:8a2e:370:7348";
+  for (size_t bits = 0; bits <= 128; ++bits) {
+    const Cidr range = Cidr::parse(base + '/' + std::to_string(bits));
+    for (size_t flipped = 0; flipped < 128; ++flipped) {
+      Address address = ip(base);
+      address.ip[flipped / 8] ^= static_cast<uint8_t>(0x80 >> flipped % 8);
+      ASSERT_EQ(range.contains(address), flipped >= bits) << bits << ' ' << flipped;
+    }
+  }
+}
+
 TEST(HostMap, PrefersExactThenOneLabelThenAny) {
   HostMap<int> hosts;
   hosts["a.example.com"] = 1;
