@@ -94,7 +94,6 @@ Pool& Call::pool_at(net::Address address) {
 }
 
 size_t Call::first_choice(std::span<const net::Address> addresses) {
-  const auto position = [&](auto found) { return static_cast<size_t>(found - addresses.begin()); };
   const auto id = [this](net::Address address, uint64_t seed) {
     if (address.port == 0) address.port = target_->port;
     return endpoint_id(address, seed);
@@ -102,11 +101,17 @@ size_t Call::first_choice(std::span<const net::Address> addresses) {
   if (preference_.endpoint) {
     const auto found =
         std::ranges::find_if(addresses, [&](const auto& each) { return id(each, 0) == preference_.endpoint; });
-    if (found != addresses.end()) return position(found);
+    if (found != addresses.end()) return static_cast<size_t>(found - addresses.begin());
   }
   // The highest score wins, so a change of endpoints moves only the keys that it must.
   if (const auto hash = preference_.hash) {
-    return position(std::ranges::max_element(addresses, {}, [&](const auto& each) { return id(each, *hash); }));
+    size_t best = 0;
+    uint64_t highest = 0;
+    for (size_t i = 0; i < addresses.size(); ++i) {
+      if (const uint64_t score = id(addresses[i], *hash); score > highest)
+        std::tie(best, highest) = std::pair(i, score);
+    }
+    return best;
   }
   const size_t next = target_->next_address.fetch_add(1, std::memory_order_relaxed) % addresses.size();
   if (!target_->prefers_fastest) return next;
