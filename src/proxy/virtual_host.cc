@@ -47,19 +47,37 @@ std::optional<std::string> first_parameter(const http::Head& request, std::strin
   return std::nullopt;
 }
 
-Outcome test_conditions(const Rule& rule, const http::Head* request, policy::Regex::Allowance* shared) {
-  if (!request || (!rule.method.empty() && rule.method != request->method)) return Outcome::no;
-  for (const auto& [conditions, read] :
-       {std::pair(&rule.fields, &joined_field), std::pair(&rule.parameters, &first_parameter)}) {
-    for (const Rule::Condition& condition : *conditions) {
-      const std::optional<std::string> value = read(*request, condition.name);
-      if (!value || (!condition.pattern && *value != condition.value)) return Outcome::no;
-      const Outcome outcome = condition.pattern ? condition.pattern->match(*value, nullptr, shared) : Outcome::yes;
+// Rules that follow each other mostly ask about the same name, so the last value is kept.
+template <auto read>
+class Values {
+ public:
+  Outcome test(const std::vector<Rule::Condition>& conditions, const http::Head& request,
+               policy::Regex::Allowance* shared) {
+    for (const Rule::Condition& condition : conditions) {
+      if (!name_ || *name_ != condition.name) value_ = read(request, condition.name);
+      name_ = &condition.name;
+      if (!value_ || (!condition.pattern && *value_ != condition.value)) return Outcome::no;
+      const Outcome outcome = condition.pattern ? condition.pattern->match(*value_, nullptr, shared) : Outcome::yes;
       if (outcome != Outcome::yes) return outcome;
     }
+    return Outcome::yes;
   }
-  return Outcome::yes;
-}
+
+ private:
+  const std::string* name_ = nullptr;
+  std::optional<std::string> value_;
+};
+
+struct Conditions {
+  Outcome test(const Rule& rule, const http::Head* request, policy::Regex::Allowance* shared) {
+    if (!request || (!rule.method.empty() && rule.method != request->method)) return Outcome::no;
+    const Outcome outcome = fields.test(rule.fields, *request, shared);
+    return outcome == Outcome::yes ? parameters.test(rule.parameters, *request, shared) : outcome;
+  }
+
+  Values<joined_field> fields;
+  Values<first_parameter> parameters;
+};
 
 uint64_t extend_hash(uint64_t hash, char c) {
   return (hash + static_cast<uint8_t>(net::lower(c))) * 0x9e3779b97f4a7c15;
@@ -113,11 +131,12 @@ uint32_t VirtualHost::oldest() const {
 
 VirtualHost::Found VirtualHost::find(std::string_view decoded_path, policy::Regex::Allowance* shared,
                                      const http::Head* request) const {
+  Conditions conditions;
   Found first;
   const auto consider = [&](const RoutePointer& route) {
     if (first.route && first.route < &route) return;
     Outcome outcome = test(*route, decoded_path, shared);
-    if (outcome == Outcome::yes && route->is_rule) outcome = test_conditions(*Rule::of(*route), request, shared);
+    if (outcome == Outcome::yes && route->is_rule) outcome = conditions.test(*Rule::of(*route), request, shared);
     if (outcome != Outcome::no) first = {&route, outcome == Outcome::too_costly};
   };
   if (!index_) {
