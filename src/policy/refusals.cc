@@ -1,7 +1,5 @@
 #include "policy/refusals.h"
 
-#include <fmt/format.h>
-
 #include "http/path.h"
 #include "net/ascii.h"
 
@@ -30,7 +28,9 @@ const net::ClientAuthorities::Verdict& verdict_on(const server::Caller& caller, 
 
 std::string Redirect::location_for(const Facts& facts) const {
   const std::string_view target = facts.request->target;
-  return location.expand(facts).append(adds_target && target != "*" ? target : "");
+  std::string result = location.expand(facts);
+  if (adds_target && target != "*") result += target;
+  return result;
 }
 
 Ending redirect_to(std::string location, int status, const Facts& facts) {
@@ -39,10 +39,9 @@ Ending redirect_to(std::string location, int status, const Facts& facts) {
       (net::starts_with_nocase(location, "http:") || net::starts_with_nocase(location, "https:"))) {
     location.replace(0, 4, "ws");
   }
-  return {.reason = Reason::redirected,
-          .detail = "this address has moved",
-          .status = status,
-          .fields = {{"Location", std::move(location)}}};
+  Ending ending{.reason = Reason::redirected, .detail = "this address has moved", .status = status};
+  ending.fields.emplace_back("Location", std::move(location));
+  return ending;
 }
 
 Refusal apply_https_redirect(const Policy& policy, const Facts& facts) {
@@ -51,10 +50,12 @@ Refusal apply_https_redirect(const Policy& policy, const Facts& facts) {
     return Ending{Reason::tls_required, "this host requires TLS; connect with TLS credentials to the TLS port"};
   }
   const uint16_t port = policy.https_redirect->port;
-  return redirect_to(
-      fmt::format("https://{}{}{}", facts.host(), port == 0 || port == 443 ? "" : fmt::format(":{}", port),
-                  facts.target == "*" ? "/" : facts.target),
-      policy.https_redirect->status, facts);
+  std::string location;
+  location.reserve(sizeof "https://:65535" + facts.authority.size() + facts.target.size());
+  location.append("https://").append(facts.host());
+  if (port != 0 && port != 443) location.append(":").append(std::to_string(port));
+  location.append(facts.target == "*" ? "/" : facts.target);
+  return redirect_to(std::move(location), policy.https_redirect->status, facts);
 }
 
 Refusal apply_redirects(const Policy& policy, const Facts& facts) {

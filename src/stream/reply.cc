@@ -11,8 +11,10 @@ namespace {
 
 std::string explain(const Ending& ending, std::string_view request_id) {
   const std::string_view explanation = facts_of(ending.reason).explanation;
-  std::string text = fmt::format("fairlead: {}", explanation.empty() ? ending.detail : explanation);
-  if (!request_id.empty()) text += fmt::format(" (request id {})", request_id);
+  std::string text;
+  text.reserve(160);
+  text.append("fairlead: ").append(explanation.empty() ? ending.detail : explanation);
+  if (!request_id.empty()) text.append(" (request id ").append(request_id) += ')';
   return text;
 }
 
@@ -53,6 +55,7 @@ Dialect dialect_of(const http::Head& request) {
 http::Head response_head(int status, std::string_view content_type) {
   http::Head head;
   head.status = status;
+  head.fields.reserve(8);
   head.add("Content-Type", content_type, http::Known::content_type);
   return head;
 }
