@@ -14,7 +14,7 @@ using stream::Ending;
 using stream::Reason;
 
 constexpr auto kPatience = std::chrono::seconds(60);
-constexpr size_t kMostRemembered = 4096;
+constexpr size_t kMostBytesRemembered = 32 * 1024 * 1024;
 constexpr size_t kLargestRemembered = 8192;
 constexpr size_t kMostVariableBackends = 256;
 
@@ -38,16 +38,18 @@ std::optional<http::Head> make_subrequest(const ExternalAuth& rule, const Facts&
   }
 
   http::Head request;
+  request.fields.reserve(original.fields.size() + ours.size());
   request.version = original.version;
   request.hops = static_cast<uint8_t>(std::min(original.hops + 1, int{UINT8_MAX}));
   request.method = rule.method.empty() ? "GET" : request.arena.keep(rule.method);
   request.authority = request.arena.keep(authority);
   request.target = request.arena.keep(http::make_target(rule.target.expand(facts)));
   for (const http::Field& field : original.fields) {
-    const bool replaced =
-        std::ranges::any_of(ours, [&](const auto& own) { return http::spelt_like(field.name, own.first); });
-    if (!replaced && !http::is_framing(field.name))
-      request.add(request.arena.keep(field.name), field.value, field.known);
+    const bool replaced = std::ranges::any_of(ours, [&](const auto& own) {
+      return field.name.size() == own.first.size() && http::spelt_like(field.name, own.first);
+    });
+    if (replaced || (field.known != http::Known::other && http::is_framing(field.name))) continue;
+    request.add(request.arena.keep(field.name), field.value, field.known);
   }
   std::erase_if(ours, [](const auto& field) { return field.second.empty(); });
   request.add_all(ours);
@@ -144,8 +146,8 @@ class AuthService::Inquiry final : public stream::Endpoint {
     auto duration = rule_->cache_durations.find(answer.status);
     if (duration == rule_->cache_durations.end()) duration = rule_->cache_durations.find(0);
     if (duration == rule_->cache_durations.end()) return;
-    if (service_.cache_.size() >= kMostRemembered) service_.cache_.clear();
-    service_.cache_[cache_key_] = {rule_, answer, net::Loop::current().now() + duration->second};
+    constexpr size_t kOverhead = sizeof(Remembered) + 128;  // the key, the node and the bucket
+    service_.keep(cache_key_, {rule_, answer, net::Loop::current().now() + duration->second, size + kOverhead});
   }
 
   AuthService& service_;
@@ -181,6 +183,22 @@ void AuthService::ask(const std::shared_ptr<const ExternalAuth>& rule, const Fac
   std::optional<http::Head> request = make_subrequest(*rule, facts, authority);
   if (!request) return waiter.on_auth_answer({.error = "the request to the auth service came out too large"});
   net::spawn<Inquiry>(*this, rule, std::move(backend), std::move(cache_key)).start(std::move(*request), waiter);
+}
+
+// Sweeps when as much has been added as was left, which is constant work for each answer.
+void AuthService::keep(const std::string& key, Remembered entry) {
+  if (cached_bytes_ >= sweep_at_) {
+    const net::Time now = net::Loop::current().now();
+    cached_bytes_ = 0;
+    std::erase_if(cache_, [&](const auto& each) {
+      const bool stays = now < each.second.until && cached_bytes_ < kMostBytesRemembered / 2;
+      if (stays) cached_bytes_ += each.second.bytes;
+      return !stays;
+    });
+    sweep_at_ = std::max(2 * cached_bytes_, 8 * kLargestRemembered);
+  }
+  cached_bytes_ += entry.bytes;
+  cache_.insert_or_assign(key, std::move(entry));
 }
 
 BackendPointer AuthService::backend_at(const ExternalAuth& rule, const std::string& authority) {

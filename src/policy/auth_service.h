@@ -50,12 +50,16 @@ class AuthService {
     std::shared_ptr<const ExternalAuth> rule;
     AuthAnswer answer;
     net::Time until;
+    size_t bytes;
   };
 
+  void keep(const std::string& key, Remembered entry);
   BackendPointer backend_at(const ExternalAuth& rule, const std::string& authority);
 
   client::Client& client_;
   std::unordered_map<std::string, Remembered> cache_;
+  size_t cached_bytes_ = 0;
+  size_t sweep_at_ = 0;
   std::map<std::pair<std::string, const net::TlsTrust*>, BackendPointer> variable_backends_;
 };
 

@@ -86,6 +86,17 @@ def test_answers_are_cached_by_their_key(guarded, connect, backend, other):
     assert_gateway_error(client, 401)
 
 
+def test_cached_answers_outlast_sweeps(guarded, connect, other):
+    client = connect(guarded(auth_cache_key="$http_authorization", auth_cache_duration="401 5m"))
+    sessions = [[("Authorization", str(number))] for number in range(40)]
+    for fields in sessions:
+        client.request(fields=fields)
+        decide(other, 401, [("WWW-Authenticate", "x" * 7000)])
+        assert_gateway_error(client, 401)
+    for fields in sessions:
+        assert_gateway_error(client.request(fields=fields), 401)
+
+
 def test_client_that_leaves_while_waiting_reaches_no_backend(guarded, connect, backend, other):
     gateway = guarded()
     leaving = connect(gateway).request(target="/leaving")
