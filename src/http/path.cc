@@ -1,7 +1,5 @@
 #include "http/path.h"
 
-#include <fmt/format.h>
-
 #include <algorithm>
 #include <charconv>
 #include <cstdint>
@@ -30,10 +28,21 @@ std::optional<char> escape_at(std::string_view text, size_t at) {
 
 template <typename Predicate>
 std::string escape_if(std::string_view text, Predicate needs_escape) {
-  std::string encoded;
+  if (!net::any_byte(text, [=](uint8_t byte) { return needs_escape(static_cast<char>(byte)); }))
+    return std::string(text);
+  constexpr std::string_view kDigits = "0123456789ABCDEF";
+  std::string encoded(3 * text.size(), '%');
+  char* end = encoded.data();
   for (const char c : text) {
-    encoded += needs_escape(c) ? fmt::format("%{:02X}", static_cast<uint8_t>(c)) : std::string(1, c);
+    if (needs_escape(c)) {
+      end[1] = kDigits[static_cast<uint8_t>(c) >> 4];
+      end[2] = kDigits[c & 15];
+      end += 3;
+    } else {
+      *end++ = c;
+    }
   }
+  encoded.resize(static_cast<size_t>(end - encoded.data()));
   return encoded;
 }
 
@@ -91,12 +100,15 @@ Reading read_with(std::string_view path, unsigned habits) {
 }  // namespace
 
 bool is_plain_path(std::string_view path) {
-  char previous = 0;
-  for (const char c : path) {
-    if (c == '%' || c == '\\' || c == ';' || (previous == '/' && (c == '/' || c == '.'))) return false;
-    previous = c;
+  // Without branches, so that the compiler takes many bytes at a time.
+  uint8_t odd_start = 0;
+  for (size_t i = 1; i < path.size(); ++i) {
+    const uint8_t after_slash = path[i - 1] == '/' ? 0xff : 0;
+    const uint8_t dot_or_slash = (path[i] | 1) == '/' ? 0xff : 0;
+    odd_start |= after_slash & dot_or_slash;
   }
-  return true;
+  return odd_start == 0 &&
+         !net::any_byte(path, [](uint8_t c) { return int{c == '%'} + int{c == '\\'} + int{c == ';'}; });
 }
 
 std::string percent_decode(std::string_view text) {

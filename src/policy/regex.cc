@@ -88,7 +88,11 @@ Regex::Outcome Regex::match(std::string_view subject, Groups* groups, Allowance*
   Allowance own;
   Meter meter{shared ? *shared : own};
   pcre2_set_callout(space.context, Meter::charge, &meter);
-  const int result = pcre2_match(code_.get(), bytes_of(subject), subject.size(), 0, 0, space.data, space.context);
+  const auto run = [&](auto matcher) {
+    return matcher(code_.get(), bytes_of(subject), subject.size(), 0, 0, space.data, space.context);
+  };
+  int result = run(pcre2_jit_match);  // which skips checks that take as long as a short match
+  if (result == PCRE2_ERROR_JIT_BADOPTION) result = run(pcre2_match);
   if (result < 0) return result == PCRE2_ERROR_NOMATCH ? Outcome::no : Outcome::too_costly;
   if (!groups) return Outcome::yes;
   *groups = {};

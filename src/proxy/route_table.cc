@@ -128,6 +128,7 @@ void set_path(http::Head& request, std::string path) {
 
 void capture_groups(const Route& route, std::string_view decoded, policy::Facts& facts) {
   route.regex->match(decoded, &facts.groups);
+  if (decoded.data() == facts.path.data()) return;  // it had no escapes
   for (std::string_view& group : facts.groups) {
     const auto begin = static_cast<size_t>(group.data() - decoded.data());
     group = group.empty() ? "" : http::raw_part(facts.path, begin, begin + group.size());

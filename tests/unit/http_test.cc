@@ -5,6 +5,7 @@
 #include "http/http1_writer.h"
 #include "http/http2_fields.h"
 #include "http/json_text.h"
+#include "http/path.h"
 #include "http/websocket.h"
 
 namespace fairlead::http {
@@ -122,6 +123,17 @@ TEST(Fields, EveryByteAtEveryPositionIsJudgedAlike) {
         ASSERT_EQ(is_field_value(value), byte == '\t' || (byte >= ' ' && byte != 0x7f)) << size << ' ' << at;
       }
     }
+  }
+}
+
+TEST(Path, IsJudgedAndEscapedAlikeAtEveryPosition) {
+  for (size_t at = 0; at < 70; ++at) {
+    const auto with = [at](std::string_view part) { return std::string(70, 'a').insert(at, part); };
+    for (const char* special : {"%", "\\", ";", "//", "/."})
+      EXPECT_FALSE(is_plain_path(with(special))) << with(special);
+    EXPECT_TRUE(is_plain_path(with("./b.")));
+    EXPECT_EQ(percent_encode(with("")), with(""));
+    EXPECT_EQ(percent_encode(with("\xc3\n%")), with("%C3%0A%25"));
   }
 }
 
