@@ -3,6 +3,10 @@
 #include "net/ascii.h"
 
 namespace fairlead::client {
+namespace {
+constexpr uint64_t kFnvStart = 0xcbf29ce484222325;
+constexpr uint64_t kFnvPrime = 0x100000001b3;
+}  // namespace
 
 Lane Backend::lane_for(const http::Head& request, bool bodiless) const {
   // An upgrade uses its connection up, and must not race with the closing of an idle one: it cannot be retried.
@@ -36,15 +40,20 @@ bool Backend::aim_at(std::string_view host_and_port, const std::shared_ptr<const
 
 // FNV-1a, and then SplitMix64's finish to spread it.
 uint64_t stable_hash(std::string_view bytes, uint64_t seed) {
-  uint64_t hash = 0xcbf29ce484222325 ^ seed;
-  for (const char c : bytes) hash = (hash ^ static_cast<uint8_t>(c)) * 0x100000001b3;
+  uint64_t hash = kFnvStart ^ seed;
+  for (const char c : bytes) hash = (hash ^ static_cast<uint8_t>(c)) * kFnvPrime;
   hash = (hash ^ hash >> 30) * 0xbf58476d1ce4e5b9;
   hash = (hash ^ hash >> 27) * 0x94d049bb133111eb;
   return hash ^ hash >> 31;
 }
 
 uint64_t endpoint_id(const net::Address& address, uint64_t seed) {
-  return stable_hash({reinterpret_cast<const char*>(address.ip.data()), address.ip.size()}, seed + address.port);
+  const std::string_view ip(reinterpret_cast<const char*>(address.ip.data()), address.ip.size());
+  seed += address.port;
+  if (!address.is_v4()) return stable_hash(ip, seed);
+  // The same number, sooner: the ten zeros that it starts with only multiply.
+  constexpr uint64_t kFifthPower = kFnvPrime * kFnvPrime * kFnvPrime * kFnvPrime * kFnvPrime;
+  return stable_hash(ip.substr(10), kFnvStart ^ (kFnvStart ^ seed) * kFifthPower * kFifthPower);
 }
 
 }  // namespace fairlead::client

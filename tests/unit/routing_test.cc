@@ -96,6 +96,14 @@ TEST(Routes, IndexFindsWhatAScanFinds) {
   }));
 }
 
+TEST(Endpoints, IdIsTheStableHashOfTheAddress) {
+  for (const char* text : {"10.1.2.3", "fd00::1", "::1"}) {
+    const net::Address address = net::Address::parse_ip(text, 80).value_or(net::Address{});
+    EXPECT_EQ(client::endpoint_id(address, 7),
+              client::stable_hash(std::string(address.ip.begin(), address.ip.end()), 87));
+  }
+}
+
 TEST(Routes, BadRulesAreRefused) {
   for (const char* rule : {"b:80", "ftp://b", "http://", "http://b:0", "http://b:99999", "http://::1", "http://b/?q",
                            "a:80=http://b", "/a/../b=http://b", "/a/*=http://b", "http://u:p@b"}) {
