@@ -1,6 +1,7 @@
 #pragma once
 
 #include <memory>
+#include <optional>
 #include <string>
 
 #include "net/intrusive.h"
@@ -13,25 +14,29 @@ class PasswordChecker {
  public:
   class Waiter : public net::Link<Waiter> {
    public:
-    virtual void on_password_checked(bool matches) = 0;
+    // Without a user, it is missing or wrong.
+    virtual void on_password_checked(std::optional<std::string_view> user) = 0;
 
    protected:
     ~Waiter() = default;
 
    private:
     friend class PasswordChecker;
+    void conclude(bool matches) {
+      on_password_checked(matches ? std::optional<std::string_view>(user_->first) : std::nullopt);
+    }
+
     std::string password_;
-    std::string hash_;
+    const std::pair<const std::string, std::string>* user_ = nullptr;  // in the rule, with its hash
   };
 
   PasswordChecker();
 
-  // May call back at once. Unlinking `waiter` cancels it.
+  // May call back at once. `rule` must live while `waiter` waits, and unlinking that cancels it.
   void check(const BasicAuth& rule, const Facts& facts, Waiter& waiter);
 
  private:
   struct State;
-  struct Job;
   std::shared_ptr<State> state_;
 };
 
