@@ -86,8 +86,13 @@ void Head::erase(std::string_view name) {
 }
 
 void Head::erase_every_spelling(std::string_view name) {
+  if (name.empty()) return;
+  const size_t last = name.size() - 1;  // names differ at their ends more than at their starts
   // `Content_Length` must not take the length away, or the body would be read as the next request.
-  std::erase_if(fields, [name](const Field& field) { return spelt_like(field.name, name) && !is_framing(field.name); });
+  std::erase_if(fields, [name, last](const Field& field) {
+    return field.name.size() == name.size() && spelt_like({&field.name[last], 1}, {&name[last], 1}) &&
+           spelt_like(field.name, name) && !is_framing(field.name);
+  });
 }
 
 void Head::add_all(const std::vector<std::pair<std::string, std::string>>& more) {

@@ -33,7 +33,7 @@ void Enforcer::on_request_head(http::Head& head, bool last) {
   const bool streaming = request.grpc || !request.upgrade.empty();
   timed_ = !streaming && (policy_.read_timeout != net::Duration() || policy_.send_timeout != net::Duration());
   if (!last) cap_ = {policy_.max_body, request.grpc};
-  edits_.prepare(policy_, facts_);
+  edits_.prepare(facts_);
   if (policy_.error_pages && !streaming) prepare_error_request(*policy_.error_pages);
 
   if (Refusal refusal = check_at_once(request)) return refuse(std::move(*refusal));
@@ -85,10 +85,9 @@ void Enforcer::check_password() {
   resources_.passwords.check(*policy_.basic_auth, facts_, *this);
 }
 
-void Enforcer::on_password_checked(bool matches) {
-  if (matches) {
-    const std::string credentials = facts_.basic_credentials().value_or("");
-    subject_.user = credentials.substr(0, credentials.find(':'));
+void Enforcer::on_password_checked(std::optional<std::string_view> user) {
+  if (user) {
+    subject_.user = *user;
     return conclude({}, &Enforcer::ask_auth_service);
   }
   conclude(Ending{.reason = Reason::unauthorized,
@@ -172,8 +171,7 @@ void Enforcer::on_response_head(http::Head& head, bool last) {
     responded_ = true;
     if (head.status == 101) silence_.stop();
     error_request_.reset();
-    if (auto cookie = choice_.cookie_for(subject_.destination.address, facts_.secure))
-      edits_.add_cookie(std::move(*cookie));
+    if (const auto cookie = choice_.cookie_for(subject_.destination.address, facts_.secure)) edits_.add_cookie(*cookie);
     edits_.apply(head);
     head.add_all(error_page_fields_);
   }
@@ -201,7 +199,7 @@ void Enforcer::on_client_closed(const Ending& ending) {
 
 void Enforcer::refuse(Ending ending) {
   if (!responded_) {
-    error_page_fields_.insert(error_page_fields_.end(), ending.fields.begin(), ending.fields.end());
+    std::ranges::move(ending.fields, std::back_inserter(error_page_fields_));
     if (show_error_page(ending.http_status())) return;
     ending.fields = std::move(error_page_fields_);
     edits_.append_to(ending.fields);

@@ -59,7 +59,7 @@ class Enforcer final : public stream::Relay<Enforcer>, PasswordChecker::Waiter, 
   Refusal check_at_once(http::Head& request);
   void check_address();
   void check_password();
-  void on_password_checked(bool matches) override;
+  void on_password_checked(std::optional<std::string_view> user) override;
   void ask_auth_service();
   void on_auth_answer(const AuthAnswer& answer) override;
   void let_in();
@@ -77,7 +77,7 @@ class Enforcer final : public stream::Relay<Enforcer>, PasswordChecker::Waiter, 
   const Policy& policy_;
   Facts facts_;
   client::Call* held_call_ = nullptr;
-  ResponseEdits edits_;
+  ResponseEdits edits_{policy_};
   Choice choice_;
   Shadows shadows_;
   BodyCap cap_;

@@ -11,10 +11,12 @@ void edit_fields(http::Head& head, const std::vector<FieldEdit>& edits);
 // What a policy does to the response, worked out while the request is at hand.
 class ResponseEdits {
  public:
-  void prepare(const Policy& policy, const Facts& facts);
+  explicit ResponseEdits(const Policy& policy) : policy_(policy) {}
+
+  void prepare(const Facts& facts);
   // The request is a CORS preflight from an allowed origin, which we answer.
   bool is_preflight() const { return preflight_; }
-  void add_cookie(std::string cookie) { added_.emplace_back("Set-Cookie", std::move(cookie)); }
+  void add_cookie(std::string_view cookie) { add("Set-Cookie", kept_.keep(cookie)); }
 
   void apply(http::Head& response) const;
   // For a failure that the gateway answers itself.
@@ -23,21 +25,24 @@ class ResponseEdits {
  private:
   struct Replacement {
     std::string_view from;
-    std::string to;
+    std::string_view to;
   };
   void prepare_cors(const Cors& cors, const http::Head& request);
   void prepare_fetch_cors(const Cors& cors, const http::Head& request);
-  void add(const char* name, std::string_view value);
-  void append_own(FieldList& fields) const;
-  std::string edit_cookie(std::string_view cookie) const;
+  void add(std::string_view name, std::string_view kept_value);
+  void substitute(http::Head& response) const;
+  void edit_cookie(std::string_view cookie, std::string& edited) const;
+  bool adds_nothing() const;
+  void erase_replaced(http::Head& response) const;
+  void add_own(http::Head& response) const;
 
-  const std::vector<FieldEdit>* field_edits_ = nullptr;
-  FieldList replacing_;
-  FieldList added_;
+  const Policy& policy_;
+  std::vector<http::Field> added_;  // the values are constants, the policy's, or in `kept_`
+  http::Arena kept_;
   std::optional<Replacement> location_;
   std::optional<Replacement> cookie_domain_;
   std::optional<Replacement> cookie_path_;
-  bool owns_cors_ = false;
+  bool strict_transport_ = false;
   bool preflight_ = false;
 };
 
