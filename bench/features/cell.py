@@ -11,7 +11,17 @@ from tempfile import TemporaryDirectory
 
 from bench import configs, procfs
 from bench.features.setup import SIDE_PORT, Setup
-from bench.measure import Load, MeasurementError, Settings, explained, profiled, read, running_load, started_proxy
+from bench.measure import (
+    STDERR,
+    Load,
+    MeasurementError,
+    Settings,
+    explained,
+    profiled,
+    read,
+    running_load,
+    started_proxy,
+)
 from bench.proxies import Proxy
 from bench.rows import HTTP1
 from bench.sandbox import Sandbox, enter_private_network
@@ -106,4 +116,8 @@ def started_cell(box: Sandbox, setup: Setup, program: str, settings: Settings) -
             load = stack.enter_context(started_load(box, setup, settings.patience))
             leader = stack.enter_context(started_server(box, setup, program, folder, settings))
             cell = warmed(setup, load, [leader], settings)
+            # Not every rule shows in the replies.
+            for line in (folder / STDERR).read_text().splitlines():
+                if "objects.yaml" in line:
+                    raise MeasurementError(line)
         yield cell

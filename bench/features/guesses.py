@@ -41,6 +41,7 @@ def measure(box: Sandbox, setup: Setup, program: str, settings: Settings) -> tup
         started_server(box, setup, program, folder, settings) as leader,
     ):
         other.ask("open 1")
+        time.sleep(settings.seconds / 2)  # The kernel is still clearing the last network away.
         other.tell("begin")
         time.sleep(settings.seconds / 2)
         alone = other.ask("roll")["p99_us"]
