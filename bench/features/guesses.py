@@ -12,7 +12,8 @@ from bench.sandbox import Sandbox
 ROWS = Catalogue()
 OTHER_PORT = 8085
 OTHER = Setup([], load={"hosts": "other", "paced": []})
-WINDOWS = 10
+WINDOWS = 15
+SETTLE_SECONDS = 0.2  # The kernel is still clearing the last network away.
 
 
 def beside_another_host(setup: Setup) -> Setup:
@@ -41,9 +42,9 @@ def measure(box: Sandbox, setup: Setup, program: str, settings: Settings) -> tup
         started_server(box, setup, program, folder, settings) as leader,
     ):
         other.ask("open 1")
-        time.sleep(settings.seconds / 2)  # The kernel is still clearing the last network away.
+        time.sleep(SETTLE_SECONDS)
         other.tell("begin")
-        time.sleep(settings.seconds / 2)
+        time.sleep(settings.seconds)
         alone = other.ask("roll")["p99_us"]
         cell = warmed(setup, guessing, [leader], settings)
         with cell.resumed():
