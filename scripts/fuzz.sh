@@ -1,18 +1,29 @@
 # shellcheck shell=bash
-# `./dev fuzz`.
+# `./dev fuzz [SECONDS] [TARGET...]`.
 
 cmd_fuzz() {
-  local seconds=${1:-30} source name scratch
-  [[ $# -le 1 && $seconds =~ ^[1-9][0-9]*$ ]] || { usage >&2; exit 2; }
+  local seconds=30 name scratch
+  if [[ ${1:-} =~ ^[1-9][0-9]*$ ]]; then
+    seconds=$1
+    shift
+  fi
+  local targets=("$@") known=(tests/fuzz/corpus/*)
+  known=("${known[@]##*/}")
+  (($# > 0)) || targets=("${known[@]}")
+  for name in "${targets[@]}"; do
+    [[ -f tests/fuzz/dictionaries/$name ]] && continue
+    say "there is no fuzz target '$name'; choose from: ${known[*]}"
+    exit 2
+  done
   need_debs "${BUILD_DEBS[@]}" clang-19 libclang-rt-19-dev llvm-19
-  build fuzz
-  for source in tests/fuzz/*.cc; do
-    name=$(basename "$source" .cc)
+  build fuzz fuzzer
+  for name in "${targets[@]}"; do
     scratch=build/fuzz/corpus/$name
     mkdir -p "$scratch"
     say "fuzzing $name for $seconds s"
     # libFuzzer writes only to the first folder, so the seeds stay as committed.
-    "build/fuzz/fuzz_$name" -max_total_time="$seconds" -timeout=10 -verbosity=0 -print_funcs=0 -print_final_stats=1 \
-      -artifact_prefix="build/fuzz/$name-" "$scratch" "tests/fuzz/corpus/$name"
+    build/fuzz/fuzzer --target="$name" -max_total_time="$seconds" -max_len=4096 -timeout=60 -verbosity=0 -print_funcs=0 \
+      -print_final_stats=1 -dict="tests/fuzz/dictionaries/$name" -artifact_prefix="build/fuzz/$name-" \
+      "$scratch" "tests/fuzz/corpus/$name"
   done
 }
