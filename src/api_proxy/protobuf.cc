@@ -105,12 +105,16 @@ Metadata protobuf_metadata(std::string_view object) {
             .uid = std::string(last_field(last_field(raw, kStatusDetails).content, kDetailsUid).content)};
   }
   Metadata metadata;
-  walk(last_field(raw, kObjectMeta).content, [&](uint64_t number, std::string_view content, std::string_view) {
+  const auto read = [&](uint64_t number, std::string_view content, std::string_view) {
     if (number == kName) metadata.name = content;
     if (number == kUid) metadata.uid = content;
     if (number == kResourceVersion) metadata.version = content;
     if (number == kDeletionTimestamp) metadata.deleting = true;
     if (number == kOwnerReferences) metadata.owner_uids.emplace_back(last_field(content, kOwnerUid).content);
+  };
+  // The parts of a repeated message are merged.
+  walk(raw, [&](uint64_t number, std::string_view content, std::string_view) {
+    if (number == kObjectMeta) walk(content, read);
   });
   return metadata;
 }

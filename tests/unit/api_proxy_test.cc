@@ -49,6 +49,13 @@ TEST(OwnerEdit, AddsToProtobufOnceAndLeavesWhatIsCutShort) {
   }
 }
 
+TEST(OwnerEdit, MergesProtobufMetadataThatComesInParts) {
+  const std::string object = std::string("k8s") + '\0' + "\x12\x10\n\x09\n\1aj\4\"\2u1\n\3*\1x";
+  EXPECT_EQ(protobuf_metadata(object).name, "a");
+  EXPECT_EQ(protobuf_metadata(object).uid, "x");
+  EXPECT_EQ(edit_protobuf(object, {&kSomeOwner}), object);
+}
+
 RC_GTEST_PROP(OwnerEncoding, SurvivesAnyName, (bool controller)) {
   Owner owner = kSomeOwner;
   owner.name += *rc::gen::container<std::string>(rc::gen::inRange<char>(1, 127));
