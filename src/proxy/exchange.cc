@@ -139,7 +139,8 @@ void Exchange::on_response_head(http::Head& head, bool last) {
   response_ = last ? Response::ended : Response::begun;
   record_.status = static_cast<uint16_t>(head.status);
   gateway_.log.meters.count_response(record_);
-  grpc_response_ = head.grpc && dialect_ == Dialect::grpc;
+  // A body of a stated length cannot be ended early by trailers.
+  grpc_response_ = head.grpc && dialect_ == Dialect::grpc && !head.content_length;
   if (last) note_grpc_status(head);
   client().write_head(head, last);
   if (switching) become_tunnel_if_possible();

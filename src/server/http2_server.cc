@@ -69,6 +69,7 @@ class ServerStream final : public stream::Http2Stream {
   }
 
   void write_head(http::Head& head, bool last) override {
+    if (head.status < 200 || head.status == 204) head.erase("content-length");  // or clients reset the stream
     if (head.is_interim()) {
       const auto fields = http::to_field_list(head);
       nghttp2_submit_headers(connection_.session(), NGHTTP2_FLAG_NONE, id_, nullptr, fields.data(), fields.size(),
@@ -77,7 +78,6 @@ class ServerStream final : public stream::Http2Stream {
     }
     const bool switching = head.status == 101;
     if (switching) head.status = 200;
-    if (switching || head.status == 204) head.erase("content-length");
     const auto fields = http::to_field_list(head);
     nghttp2_submit_response(connection_.session(), id_, fields.data(), fields.size(),
                             begin_output(last || http::is_bodiless(head.status, head_request_)));

@@ -6,7 +6,7 @@ import pytest
 
 from wire.peers.message import STREAMED
 from wire.peers.wire import AbortedError
-from wire.steps import KIB, assert_aborted, assert_gateway_error, backends, both_versions, cases, round_trip
+from wire.steps import KIB, assert_aborted, assert_gateway_error, backends, both_versions, cases, clients, round_trip
 
 OK = b"HTTP/1.1 200 OK\r\n"
 
@@ -115,6 +115,29 @@ def test_endless_interim_responses_do_not_pile_up_and_end_in_502(client, backend
     statuses = list(iter(lambda: call.read_head().status, 502))
     assert set(statuses) == {103}
     assert len(statuses) < 1000
+
+
+@clients("h2")
+def test_length_of_an_interim_response_does_not_reach_an_http2_client(client, backend):
+    call = client.request()
+    served = backend.next_request()
+    served.inform(100, [("Content-Length", "0")])
+    assert (call.read_head().status, call.head["content-length"]) == (100, None)
+    served.respond(body=b"final")
+    assert call.read_response() == (200, b"final")
+
+
+@backends("h2")
+@clients("h1", "h2")
+def test_grpc_response_that_falls_short_of_its_length_is_not_ended_as_if_whole(client, backend):
+    grpc = ("content-type", "application/grpc")
+    call = client.request("POST", fields=[grpc], body=b"ask")
+    served = backend.next_request()
+    served.send_fields([(":status", "200"), grpc, ("content-length", "5")])
+    served.send(b"re")
+    assert (call.read_head().status, call.read(2)) == (200, b"re")
+    served.end()
+    assert_aborted(call)
 
 
 @backends("h2")
