@@ -13,7 +13,7 @@ namespace {
 
 using net::ProxyHeader;
 
-// Names that start with `end` have their TLS ended here. The rest are passed through.
+// No name, and names that start with `end`, have their TLS ended here. The rest are passed through.
 struct Doorway final : server::Service {
   explicit Doorway(server::Settings settings) : Service(std::move(settings)) {}
 
@@ -30,14 +30,10 @@ struct Doorway final : server::Service {
                     const server::Caller& caller) override {
     note(name, caller);
     peeked = name;
-    if (name.starts_with("end")) return false;
+    if (name.empty() || name.starts_with("end")) return false;
     passed = std::move(socket);
     passed->set_handler(idle);
     return true;
-  }
-  Choice choose_for(std::string_view name) const override {
-    require(peeked == name, "TLS is ended for the name that was peeked at", name);
-    return {};
   }
 
   struct Idle final : net::Socket::Handler {
@@ -45,7 +41,7 @@ struct Doorway final : server::Service {
     void on_writable() override {}
   } idle;
   std::string outcome;
-  std::optional<std::string> peeked;
+  std::string peeked;
   std::unique_ptr<net::Socket> passed;
 };
 
@@ -135,13 +131,12 @@ std::string outcome_of(std::string_view input, bool behind_balancer, size_t head
     sandbox.settle();
   }
   const std::string_view stream = input.substr(header_size);
-  if (const auto name = name_by_the_book(stream); name && doorway.peeked && !doorway.peeked->empty()) {
-    require_equal(doorway.peeked.value_or(""), *name, "the name is the ClientHello's");
-  }
   if (doorway.passed) require_equal(doorway.passed->read(), stream, "passthrough has every byte after the header");
-  // OpenSSL may be stricter than the book, but then it must not go on to a handshake without the name.
-  const bool said_hello = sandbox.client.received.starts_with('\x16');
-  require(!said_hello || doorway.peeked, "passthrough is offered every handshake");
+  // OpenSSL may be stricter than the book, but then it must not go on with the handshake.
+  const bool taken = doorway.passed || sandbox.client.received.starts_with('\x16');
+  if (const auto name = name_by_the_book(stream); name && taken) {
+    require_equal(doorway.peeked, *name, "the name is the ClientHello's");
+  }
   sandbox.loop.destroy_residents();
   return doorway.outcome.substr(0, doorway.outcome.find("; "));
 }

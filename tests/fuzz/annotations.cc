@@ -175,17 +175,17 @@ void fuzz_annotations(std::string_view input) {
     Translation stepwise;
     stepwise.update();
     static const std::string report_before = stepwise.report();
+    bool replaced_one = false;  // whose last good content may then stay in use
     for (const kube::Object& object : objects) {
+      replaced_one |= stepwise.store.find(kube::kind_of(object), kube::meta_of(object).key()) != nullptr;
       stepwise.store.put(object);
       stepwise.update();
     }
-    // A ConfigMap or a Secret that turns bad leaves its last good content in use.
-    std::set<kube::Change> distinct;
-    for (const kube::Object& object : objects) distinct.insert({kube::kind_of(object), kube::meta_of(object).key()});
     const std::string report = at_once.report();
-    if (distinct.size() == objects.size())
-      require_equal(stepwise.report(), report, "the order of arrival changes nothing");
-    for (const kube::Change& each : distinct) stepwise.store.erase(each.kind, each.key, kube::Text("tenant.yaml"));
+    if (!replaced_one) require_equal(stepwise.report(), report, "the order of arrival changes nothing");
+    for (const kube::Object& object : objects) {
+      stepwise.store.erase(kube::kind_of(object), kube::meta_of(object).key(), kube::Text("tenant.yaml"));
+    }
     stepwise.update();
     require_equal(stepwise.report(), report_before, "objects that are deleted leave nothing behind");
   }

@@ -26,17 +26,12 @@ bool says_who_calls(std::string name) {
          name.starts_with("ssl-client-");
 }
 
-// What must not change on the way. Cookies are joined, as HTTP/1.1 needs.
+// What must not change on the way.
 std::string end_to_end_fields(const Message& request) {
   Fields fields = request.fields;
-  std::string cookies;
-  for (const auto& [name, value] : fields) {
-    if (name == "cookie") cookies.append(value).append(";");
-  }
-  std::erase(cookies, ' ');
   std::erase_if(fields, [](const auto& field) { return says_who_calls(field.first); });
-  return cookies + text_of(fields, {"connection", "content-length", "cookie", "fairlead-hops", "host",
-                                    "sec-websocket-key", "te", "transfer-encoding", "upgrade"});
+  return text_of(fields, {"connection", "content-length", "fairlead-hops", "host", "sec-websocket-key", "te",
+                          "transfer-encoding", "upgrade"});
 }
 
 void require_own_forwarding_fields(const Message& request) {

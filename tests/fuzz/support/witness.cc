@@ -162,10 +162,16 @@ std::vector<Message> Witness::requests_to(const Peer& backend) const {
 
 std::string text_of(const Fields& fields, std::initializer_list<std::string_view> ignored) {
   std::string text;
+  std::string cookies;
   for (const auto& [name, value] : fields) {
-    if (std::ranges::count(ignored, name) == 0) text.append(name).append(": ").append(value).append("\n");
+    if (name == "cookie") {
+      cookies.append(value).append(";");
+    } else if (std::ranges::count(ignored, name) == 0) {
+      text.append(name).append(": ").append(value).append("\n");
+    }
   }
-  return text;
+  std::erase(cookies, ' ');
+  return text + cookies;
 }
 
 void require_same_content(const Message& on_wire, const Message& judged) {

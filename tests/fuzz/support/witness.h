@@ -49,7 +49,7 @@ class Witness final : server::Service {
   proxy::Gateway gateway_{flags_, std::chrono::seconds(5), nullptr};
 };
 
-// One to a line, without those that `ignored` names.
+// One to a line, without those that `ignored` names. Cookies are joined, as HTTP/1.1 needs.
 std::string text_of(const Fields& fields, std::initializer_list<std::string_view> ignored = {});
 // What was sent of the body and the trailers is what was judged, and is whole only if that was.
 void require_same_content(const Message& on_wire, const Message& judged);
