@@ -93,7 +93,9 @@ std::span<const nghttp2_nv> to_field_list(const Head& head, std::string_view sch
   for (const Field& field : head.fields) {
     if (field.known == Known::host && head.status == 0) continue;
     // A value that never repeats would only push useful ones out of the compression table.
-    add(field.name, field.value, field.known == Known::request_id ? NGHTTP2_NV_FLAG_NO_INDEX : NGHTTP2_NV_FLAG_NONE);
+    const uint8_t flags = field.known == Known::request_id ? NGHTTP2_NV_FLAG_NO_INDEX : NGHTTP2_NV_FLAG_NONE;
+    // A route's edit can leave white space at an end, which is malformed here (RFC 9113, section 8.2.1).
+    add(field.name, net::trim(field.value), flags);
   }
   // gRPC servers demand TE, which an HTTP/1.1 hop before us may have dropped.
   if (!scheme.empty() && (head.accepts_trailers || head.grpc)) add("te", "trailers", kConstantName);

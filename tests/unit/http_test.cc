@@ -131,5 +131,13 @@ TEST(WebSocket, AcceptIsAsInRfc6455) {
 
 TEST(Json, TextStaysText) { EXPECT_EQ(json_string("a\"\\\n\xc3\xa9\xff"), R"("a\"\\\n\u00e9\ufffd")"); }
 
+TEST(Http2Fields, HaveNoWhiteSpaceAtTheEndsOfAValue) {
+  Head response;
+  response.status = 302;
+  response.add("Location", " a b\t");
+  const nghttp2_nv field = to_field_list(response).back();
+  EXPECT_EQ(std::string(field.value, field.value + field.valuelen), "a b");
+}
+
 }  // namespace
 }  // namespace fairlead::http
