@@ -181,7 +181,7 @@ class TunnelPlay {
     const WebSocketReading sent = read_websocket(link.out.bytes, !server_);
     require(sent.clean && !sent.messages.empty() && is_a(TunnelMessage::hello, sent.messages[0]),
             "what we send is WebSocket, and starts with a hello", link.out.bytes);
-    const bool resumes = !heard.empty() && is_a(TunnelMessage::hello, heard[0]) && !(server_ && &link == &links_[0]);
+    const bool resumes = !heard.empty() && is_a(TunnelMessage::hello, heard[0]) && (!server_ || &link != &links_[0]);
     uint64_t offset = resumes ? from_big_endian(std::string_view(heard[0]).substr(1, 8)) : 0;
     for (const std::string_view message : sent.messages) {
       if (is_a(TunnelMessage::data, message)) {

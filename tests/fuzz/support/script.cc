@@ -116,7 +116,7 @@ bool perform(const Step& step, Delivery delivery, Sandbox& sandbox) {
   switch (step.action) {
     case Action::send:
       for (const std::string_view piece : pieces_of(step.bytes, delivery)) {
-        interrupted = peer.received.size() > heard_before;
+        interrupted = peer.received.size() > heard_before || peer.saw_end;
         peer.send(piece);
         sandbox.settle();
       }

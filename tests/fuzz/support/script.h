@@ -25,7 +25,7 @@ struct Step {
 
 std::vector<Step> read_script(std::string_view text);
 
-// Returns whether the sender was sent something before it had finished.
+// Returns whether the sender was sent something, or hung up on, before it had finished.
 bool perform(const Step& step, Delivery delivery, Sandbox& sandbox);
 
 }  // namespace fairlead::fuzz

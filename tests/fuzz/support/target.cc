@@ -8,36 +8,26 @@
 #include "http/path.h"
 
 namespace fairlead::fuzz {
-namespace {
-
-[[noreturn]] void fail(std::string_view property, const std::string& evidence, std::source_location where) {
-  std::fprintf(stderr, "%s:%u: it does not hold that %s\n%s\n", where.file_name(), where.line(),
-               std::string(property).c_str(), evidence.c_str());
-  std::abort();
-}
-
-std::string side_by_side(std::string_view got, std::string_view expected) {
-  return "got:      " + http::percent_encode(got) + "\nexpected: " + http::percent_encode(expected);
-}
-
-}  // namespace
 
 std::map<std::string_view, Target::Run>& Target::all() {
   static std::map<std::string_view, Run> targets;
   return targets;
 }
 
-void require(bool holds, std::string_view property, std::string_view evidence, std::source_location where) {
-  if (!holds) fail(property, http::percent_encode(evidence), where);
+void fail(std::string_view property, std::initializer_list<std::string_view> evidence, std::source_location where) {
+  std::fprintf(stderr, "%s:%u: it does not hold that %s\n", where.file_name(), where.line(),
+               std::string(property).c_str());
+  for (const std::string_view text : evidence) std::fprintf(stderr, "  %s\n", http::percent_encode(text).c_str());
+  std::abort();
 }
 
 void require_equal(std::string_view got, std::string_view expected, std::string_view property,
                    std::source_location where) {
-  if (got != expected) fail(property, side_by_side(got, expected), where);
+  if (got != expected) fail(property, {got, expected}, where);
 }
 
 void require_prefix(std::string_view got, std::string_view of, std::string_view property, std::source_location where) {
-  if (!of.starts_with(got)) fail(property, side_by_side(got, of), where);
+  if (!of.starts_with(got)) fail(property, {got, of}, where);
 }
 
 std::vector<std::string_view> split(std::string_view text, std::string_view separator) {

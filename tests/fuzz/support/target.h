@@ -16,9 +16,14 @@ struct Target {
   static std::map<std::string_view, Run>& all();
 };
 
-// Aborts, and shows `evidence`, unless the property holds.
-void require(bool holds, std::string_view property, std::string_view evidence = {},
-             std::source_location where = std::source_location::current());
+[[noreturn]] void fail(std::string_view property, std::initializer_list<std::string_view> evidence,
+                       std::source_location where);
+
+// These abort, and show the evidence, unless the property holds.
+inline void require(bool holds, std::string_view property, std::string_view evidence = {},
+                    std::source_location where = std::source_location::current()) {
+  if (!holds) fail(property, {evidence}, where);
+}
 void require_equal(std::string_view got, std::string_view expected, std::string_view property,
                    std::source_location where = std::source_location::current());
 void require_prefix(std::string_view got, std::string_view of, std::string_view property,
