@@ -172,7 +172,7 @@ Moment moment_of(const Witness& witness, const Step& step, bool interrupted) {
   const auto add = [&](const Message& message, bool from_sender, bool with_body = true) {
     const std::string head = message.method + ' ' + message.target + ' ' + message.authority + ' ' + message.upgrade +
                              std::to_string(message.status) + text_of(message.fields);
-    if (from_sender) moment.heads_from_sender += head;
+    if (from_sender && step.action == Step::Action::send) moment.heads_from_sender += head;
     moment.all += head;
     // Our own messages have a random request id in them.
     if (with_body)
