@@ -3,6 +3,7 @@
 #include <csignal>
 #include <stdexcept>
 
+#include "net/backlog.h"
 #include "net/diagnostics.h"
 #include "server/allowance.h"
 
@@ -27,7 +28,7 @@ void add_listen_flags(Flags& flags, ListenOptions& options) {
   flags.list("--cert", "FILE", options.certificates, "A PEM chain, reloaded when it changes (default: self-signed)");
   flags.list("--key", "FILE", options.keys, "Its key; with several pairs, SNI chooses and the first is the default");
   flags.number("--workers", options.workers, 1, 1024, "Threads (default: the CPUs that this process may use)");
-  flags.number("--max-buffered", options.settings.max_buffered_mib, 8, 1 << 24,
+  flags.number("--max-buffered", options.max_buffered_mib, 8, 1 << 24,
                "MiB that may wait for slow readers (default: half of the memory limit)");
   flags.duration("--drain-timeout", options.settings.drain_timeout, "How long streams may go on after SIGTERM", true);
   flags.duration("--head-timeout", options.settings.head_timeout, "For a handshake or a request's head");
@@ -36,6 +37,8 @@ void add_listen_flags(Flags& flags, ListenOptions& options) {
 
 Running::Running(const ListenOptions& options, const server::ServiceFactory& make_service)
     : server_(options.settings, options.workers != 0 ? options.workers : server::usable_cpus(), make_service) {
+  const size_t budget = size_t{options.max_buffered_mib} << 20;
+  net::limit_backlogs(budget != 0 ? budget : server::usual_buffer_budget(), server_.worker_count());
   const auto pairs = certificate_pairs(options);
   if (!options.tls.empty() || !pairs.empty()) load_certificates(pairs);
   for (const bool tls : {false, true}) {

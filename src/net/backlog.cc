@@ -67,9 +67,9 @@ void relieve() {
 
 }  // namespace
 
-void limit_backlogs(size_t budget, unsigned workers) {
+void limit_backlogs(size_t budget, size_t workers) {
   backlog_budget = static_cast<ptrdiff_t>(budget);
-  backlog_sharers = workers;
+  backlog_sharers = static_cast<ptrdiff_t>(workers);
 }
 
 void count_buffered(ptrdiff_t bytes) {

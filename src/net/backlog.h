@@ -19,7 +19,7 @@ struct Backlog {
 };
 
 // Until this is called, there is no budget.
-void limit_backlogs(size_t budget, unsigned workers);
+void limit_backlogs(size_t budget, size_t workers);
 
 // Buffer reports each block that it takes or gives back.
 void count_buffered(ptrdiff_t bytes);

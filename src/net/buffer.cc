@@ -9,15 +9,17 @@ namespace fairlead::net {
 namespace {
 
 constexpr size_t kSmallBlock = 1024;
+constexpr size_t kLargeAppend = 4 * 1024;
 constexpr size_t kBulkThreshold = 16 * 1024;
 constexpr size_t kBulkBlock = 288 * 1024;  // a full batch of writes and the record that tips it over
 
-// Bulk data goes straight to a block that a whole batch fits in, so that growing never copies it.
-size_t block_size(size_t needed) {
+// Bulk data goes straight to a block that a whole batch fits in, so that growing never copies it. A trickle does not.
+size_t block_size(size_t needed, size_t added) {
   if (needed <= kSmallBlock) return kSmallBlock;
   if (memory_is_tight()) return needed + needed / 4;
   if (needed <= kBulkThreshold) return needed * 3;
-  return needed <= kBulkBlock ? kBulkBlock : needed + needed / 2;
+  if (needed > kBulkBlock) return needed + needed / 2;
+  return added < kLargeAppend ? std::min(needed * 2, kBulkBlock) : kBulkBlock;
 }
 
 }  // namespace
@@ -29,7 +31,7 @@ void Buffer::make_room(size_t count) {
     *block_ = {0, static_cast<uint32_t>(held.size()), block_->capacity};
     return;
   }
-  const size_t total = block_size(sizeof(Block) + held.size() + count);
+  const size_t total = block_size(sizeof(Block) + held.size() + count, count);
   auto* grown = new (::operator new(total))
       Block{0, static_cast<uint32_t>(held.size()), static_cast<uint32_t>(total - sizeof(Block))};
   std::ranges::copy(held, grown->bytes());

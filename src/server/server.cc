@@ -4,10 +4,8 @@
 
 #include <algorithm>
 
-#include "net/backlog.h"
 #include "net/diagnostics.h"
 #include "server/admission.h"
-#include "server/allowance.h"
 
 namespace fairlead::server {
 namespace {
@@ -42,8 +40,6 @@ Caller::Transport plaintext_means(const Port& port, const std::vector<Port>& por
 
 Server::Server(Settings settings, unsigned worker_count, const ServiceFactory& make_service)
     : settings_(std::move(settings)), max_clients_(raise_descriptor_limit(worker_count)) {
-  const size_t chosen_budget = size_t{settings_.max_buffered_mib} << 20;
-  net::limit_backlogs(chosen_budget != 0 ? chosen_budget : usual_buffer_budget(), worker_count);
   const auto on_worker_drained = [this, &control = net::Loop::current()] {
     control.post([this] {
       if (++drained_workers_ == workers_.size()) on_drained_();

@@ -37,6 +37,7 @@ class Server {
   // from now. Called again, it ends them now.
   void drain(net::Duration delay, std::function<void()> on_drained);
   bool draining() const { return draining_; }
+  size_t worker_count() const { return workers_.size(); }
 
  private:
   void assign(net::Descriptor connection, const Caller& caller, bool tls_port);

@@ -61,7 +61,6 @@ struct Settings {
   // Longer than any common load balancer's, so that the one in front closes first and never races with us.
   net::Duration idle_timeout = std::chrono::seconds(620);
   net::Duration drain_timeout = std::chrono::seconds(25);
-  unsigned max_buffered_mib = 0;  // zero for usual_buffer_budget()
   std::vector<net::Cidr> trusted_proxies;
   Belief belief;
   std::vector<net::Cidr> proxy_protocol_peers;

@@ -40,7 +40,7 @@ class Gauge:
     def judge_growth(self, verdict: Verdict, *, memory: bool) -> None:
         """By lower quartiles: stalled readers come and go, and a leak raises the floor."""
         middle, last = self.third(1, 0.25), self.third(2, 0.25)
-        if memory and last.memory > middle.memory * 1.05 + 2 * MIB:
+        if memory and last.memory > middle.memory * 1.03 + 2 * MIB:
             verdict.fail(Offence.MEMORY, f"{self.name} grew from {middle.memory:.0f} to {last.memory:.0f} KiB")
         if last.descriptors > middle.descriptors * 1.01 + 40:
             verdict.fail(Offence.DESCRIPTORS, f"{self.name} went from {middle.descriptors} to {last.descriptors}")

@@ -148,5 +148,13 @@ TEST(Resident, OutlivesTheCallThatRetiresIt) {
   EXPECT_TRUE(freed);
 }
 
+TEST(Buffer, ATrickleTakesNoBulkBlock) {
+  Buffer buffer;
+  for (int piece = 0; piece < 600; ++piece) {
+    buffer.append(std::string(100, 'a'));
+    EXPECT_LE(buffer.footprint(), std::max<size_t>(1024, 4 * buffer.size()));
+  }
+}
+
 }  // namespace
 }  // namespace fairlead::net
