@@ -1,7 +1,7 @@
 #include "proxy/exchange.h"
 
-#include "http/path.h"
 #include "net/number.h"
+#include "proxy/rewrite.h"
 #include "proxy/tunnel.h"
 
 namespace fairlead::proxy {
@@ -62,16 +62,7 @@ void Exchange::on_request_head(http::Head& head, bool last) {
   const Route& route = *record_.route;
   if (!route.backend && !route.policy) return fail({Reason::no_endpoints}, Party::gateway);
   if (route.ingress_fields) add_ingress_fields(head, origin, gateway_.routes().full_forwarded_for);
-  if (route.policy && route.policy->forwarded_prefix) {
-    // NOLINTNEXTLINE(bugprone-unchecked-optional-access)
-    add_forwarded_prefix(head, http::percent_decode(route.policy->forwarded_prefix->expand(facts)));
-  } else if (route.replacement && !route.path.empty()) {
-    add_forwarded_prefix(head, route.path);
-  }
-  if (route.policy && route.policy->tell_replaced_path) {
-    head.erase_every_spelling("X-Replaced-Path");
-    head.add("X-Replaced-Path", facts.path);
-  }
+  tell_of_rewrite(route, facts, head);
   stream::Stream::link(back_, open_backend(facts));
   backend().write_head(head, last);
 }

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "http/path.h"
+#include "proxy/rewrite.h"
 
 namespace fairlead::proxy {
 namespace {
@@ -120,55 +121,6 @@ bool stays_inside(const Route& route, const http::Reading& reading) {
   if (reading.shallowest == http::Reading::kNeverClimbs) return true;
   const bool rewritten = route.policy && route.policy->rewrite;
   return route.match != Route::Match::regex && !rewritten && reading.shallowest >= depth_of(route);
-}
-
-void set_path(http::Head& request, std::string path) {
-  request.target = request.arena.keep(path.append(request.query()));
-}
-
-void capture_groups(const Route& route, std::string_view decoded, policy::Facts& facts) {
-  route.regex->match(decoded, &facts.groups);
-  if (decoded.data() == facts.path.data()) return;  // it had no escapes
-  for (std::string_view& group : facts.groups) {
-    const auto begin = static_cast<size_t>(group.data() - decoded.data());
-    group = group.empty() ? "" : http::raw_part(facts.path, begin, begin + group.size());
-  }
-}
-
-std::string replace_prefix(const Route& route, std::string_view replacement, std::string_view path) {
-  const std::string_view rest = http::raw_part(path, route.path.size(), std::string_view::npos);
-  if (rest.starts_with('/') && replacement.ends_with('/')) replacement.remove_suffix(1);
-  std::string result(replacement);
-  if (route.path.ends_with('/') && !rest.empty() && !result.ends_with('/')) result += '/';
-  return http::make_target(result.append(rest));
-}
-
-// False if the result has dot segments: `/app(.*)` to `/files/$1` would turn `/app../x` into `/files/../x`.
-bool rewrite(const Route& route, const policy::Facts& facts, http::Head& request) {
-  if (route.policy && route.policy->rewrite) {
-    // NOLINTNEXTLINE(bugprone-unchecked-optional-access)
-    std::string target = http::make_target(route.policy->rewrite->expand(facts));
-    const std::string_view query = request.query();
-    if (!net::contains(target, "?")) {
-      target += query;
-    } else if (target.ends_with('?')) {  // nginx's way to drop the query
-      target.pop_back();
-    } else if (query.size() > 1) {
-      target.append("&").append(query.substr(1));
-    }
-    request.target = request.arena.keep(target);
-  } else if (const Rule* rule = Rule::of(route); rule && rule->whole_path) {
-    set_path(request, *rule->whole_path);
-  } else if (route.replacement) {
-    set_path(request, replace_prefix(route, *route.replacement, facts.path));
-    if (route.match == Route::Match::segments) return true;
-  } else {
-    return true;
-  }
-  const std::string_view path = request.path();
-  return http::is_plain_path(path) || std::ranges::all_of(http::readings_of(path), [](const http::Reading& reading) {
-           return reading.shallowest == http::Reading::kNeverClimbs;
-         });
 }
 
 }  // namespace
