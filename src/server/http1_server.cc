@@ -130,7 +130,7 @@ class Http1Server final : public stream::Http1Connection {
     if (retired() || input_ != Phase::head) return;
     if (socket_->congested()) return wait_for(Wait::reader);
     if (waiting_ == Wait::reader) socket_->wake();
-    if (waiting_ != Wait::head) wait_for(socket_->held().empty() ? Wait::idle : Wait::head);
+    if (waiting_ != Wait::head) wait_for(has_sent_more() ? Wait::head : Wait::idle);
   }
 
   void wait_for(Wait wait) {

@@ -68,6 +68,14 @@ def test_trickling_does_not_extend_the_deadline_of_a_head(client, backend, earli
 
 
 @with_flags("--head-timeout", "1s")
+def test_empty_line_after_a_body_does_not_start_the_deadline_of_a_head(client, backend):
+    client.wire.send(b"POST / HTTP/1.1\r\nHost: app.test\r\nContent-Length: 0\r\n\r\n\r\n")
+    answer(client, backend)
+    assert not readable([client.wire], 1.5)
+    round_trip(client, backend)
+
+
+@with_flags("--head-timeout", "1s")
 @clients("h2")
 def test_unfinished_header_block_is_closed_even_beside_a_stream(client, backend):
     open_stream(client, backend)
