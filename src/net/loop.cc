@@ -13,7 +13,7 @@ namespace fairlead::net {
 namespace {
 
 constexpr auto kStall = std::chrono::milliseconds(100);
-constexpr int kMostPollsAfterStall = 256;
+constexpr size_t kEventsPerPoll = 256;
 
 std::mutex all_loops_mutex;
 auto& all_loops = *new std::vector<Loop*>;  // never destroyed, since a look-up's thread may outlive main()
@@ -79,7 +79,7 @@ void Loop::run() {
 
 // True if more may be ready.
 bool Loop::poll(int wait_milliseconds) {
-  std::array<epoll_event, 256> events;
+  std::array<epoll_event, kEventsPerPoll> events;
   const int count = epoll_wait(epoll_.get(), events.data(), events.size(), wait_milliseconds);
   now_ = Clock::now();
   for (const epoll_event& event : std::span(events.data(), static_cast<size_t>(std::max(count, 0)))) {
@@ -95,8 +95,9 @@ void Loop::turn() {
   due.swap(next_turn_);
   poll(wait);
   // If we were throttled or overloaded, all that arrived meanwhile is read before any deadline is judged.
-  if (now_ - before > kStall) {
-    for (int polls = 0; polls < kMostPollsAfterStall && poll(0);) ++polls;
+  if (now_ - before > kStall && poll(0)) {
+    // Once round, at two sockets for each resident: busy ones are ready again at once, and nothing is sent meanwhile.
+    for (size_t polls = 2 * residents_.size() / kEventsPerPoll; polls > 0 && poll(0);) --polls;
   }
   while (!due.empty()) {
     Watcher& watcher = due.front();

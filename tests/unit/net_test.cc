@@ -1,5 +1,9 @@
 #include <gtest/gtest.h>
 #include <rapidcheck.h>
+#include <sys/epoll.h>
+#include <sys/eventfd.h>
+
+#include <thread>
 
 #include "net/address.h"
 #include "net/buffer.h"
@@ -127,6 +131,25 @@ TEST(Timer, FiresInTheOrderOfItsLastStart) {
   last.start(21ms);
   loop.run();
   EXPECT_EQ(fired, "advanced postponed ");
+}
+
+TEST(Loop, ReadsAllAfterAStallButDoesNotChaseWhatStaysReady) {
+  struct Busy final : Resident, Watcher {
+    void on_events(uint32_t) override { ++reads; }
+    Descriptor ready{eventfd(1, EFD_CLOEXEC)};
+    int reads = 0;
+  };
+  Loop loop;
+  std::vector<Busy*> all(600);
+  for (Busy*& each : all) {
+    each = &spawn<Busy>();
+    ASSERT_TRUE(loop.watch(each->ready.get(), *each, EPOLLIN));
+  }
+  Timer deadline([&] { loop.stop(); });
+  deadline.start({});
+  std::this_thread::sleep_for(110ms);
+  loop.run();
+  for (const Busy* each : all) ASSERT_TRUE(each->reads >= 1 && each->reads <= 4) << each->reads;
 }
 
 TEST(Resident, OutlivesTheCallThatRetiresIt) {
