@@ -1,5 +1,7 @@
 #include "proxy/tcp_relay.h"
 
+#include <map>
+
 #include "net/closing.h"
 #include "net/proxy_protocol.h"
 #include "proxy/tunnel.h"
@@ -12,18 +14,14 @@ using stream::Reason;
 
 // No client sends a ClientHello twice, so one that keeps coming is going round a loop of routes.
 bool is_circling(std::string_view hello) {
-  struct Sighting {
-    size_t hash = 0;
-    net::Time first;
-    int count = 0;
-  };
   constexpr int kMostSightings = 32;
-  thread_local std::array<Sighting, 64> sightings;
-  const size_t hash = std::hash<std::string_view>()(hello);
-  const net::Time now = net::Loop::current().now();
-  Sighting& seen = sightings[hash % sightings.size()];
-  if (seen.hash != hash || now - seen.first > std::chrono::seconds(5)) seen = {hash, now};
-  return ++seen.count > kMostSightings;
+  thread_local std::map<size_t, int> sightings;
+  thread_local net::Time forget_at;
+  if (const net::Time now = net::Loop::current().now(); now > forget_at) {
+    sightings.clear();
+    forget_at = now + std::chrono::seconds(5);
+  }
+  return ++sightings[std::hash<std::string_view>()(hello)] > kMostSightings;
 }
 
 // Waits for the backend's connection, and then gives both sockets to a tunnel.

@@ -1,5 +1,6 @@
 """Certificates, TLS to backends, passthrough and TCP services."""
 
+import signal
 import ssl
 
 import pytest
@@ -50,13 +51,17 @@ def test_pod_is_verified_whenever_a_ca_is_named(site, connect, backend, ca, tmp_
     assert_gateway_error(client, 502)
 
 
-@cases("pieces", {"whole": 1, "split": 3})
-def test_passthrough_hands_over_every_byte(site, dial, connect_tls, backend, ca, pieces):
-    gateway = site(ingress(ssl_passthrough="true"), flags=["--enable-ssl-passthrough"])
+def client_hello(ca) -> bytes:
     sent = ssl.MemoryBIO()
     with pytest.raises(ssl.SSLWantReadError):
         ca.client_context().wrap_bio(ssl.MemoryBIO(), sent, server_hostname="app.test").do_handshake()
-    hello, wire = sent.read(), dial(gateway.tls)
+    return sent.read()
+
+
+@cases("pieces", {"whole": 1, "split": 3})
+def test_passthrough_hands_over_every_byte(site, dial, connect_tls, backend, ca, pieces):
+    gateway = site(ingress(ssl_passthrough="true"), flags=["--enable-ssl-passthrough"])
+    hello, wire = client_hello(ca), dial(gateway.tls)
     step = len(hello) // pieces + 1
     for start in range(0, len(hello), step):
         wire.send(hello[start : start + step])
@@ -76,6 +81,17 @@ def test_passthrough_that_leads_back_to_the_gateway_is_stopped(site, connect_tls
     with pytest.raises((AbortedError, ConnectionError)):
         connect_tls(gateway)
     assert gateway.access_line(reason="loop")["kind"] == "passthrough"
+
+
+def test_passthroughs_that_circle_together_are_each_stopped(site, dial, ca):
+    gateway = site(flags=["--enable-ssl-passthrough"])
+    gateway.apply(ingress(ssl_passthrough="true", service="itself"), *service("itself", gateway.tls.address))
+    hellos = [client_hello(ca) for _ in range(24)]
+    gateway.send_signal(signal.SIGSTOP)  # so that they go round in step
+    for hello in hellos:
+        dial(gateway.tls).send(hello)
+    gateway.send_signal(signal.SIGCONT)
+    gateway.wait_for_access_lines(len(hellos), reason="loop")
 
 
 def tcp_site(site, port, value, *more):
