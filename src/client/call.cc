@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "net/backlog.h"
 #include "net/random.h"
 
 namespace fairlead::client {
@@ -68,6 +69,15 @@ bool Call::on_hang_up() {
 void Call::give_up_replay() {
   replayable_ = false;
   body_.clear();
+}
+
+// A body that waits to be let in, or for a connection. Until an address is chosen, all count as one reader's.
+void Call::list_backlogs(std::vector<net::Backlog>& into) {
+  if (back_.linked() || body_.empty()) return;
+  const auto drop = [this] {
+    if (!retired()) on_client_closed({stream::Reason::connection_lost, net::Backlog::kDropped});
+  };
+  into.push_back({body_.footprint(), destination_.address, drop});
 }
 
 void Call::begin() {

@@ -43,6 +43,7 @@ class Call final : public stream::Relay<Call>, Pool::Waiter, net::Resolver::Wait
   void on_no_connection(const stream::Ending& ending) override;
   bool may_retry(stream::Retry retry) const;
   void give_up_replay();
+  void list_backlogs(std::vector<net::Backlog>& into) override;
 
   Client& owner_;
   const Backend* target_ = nullptr;

@@ -33,7 +33,8 @@ void report_dropping(const Address& reader) {
   thread_local Time quiet_until;
   if (Loop::current().now() < quiet_until) return;
   quiet_until = Loop::current().now() + std::chrono::seconds(10);
-  say(fmt::format("over --max-buffered: cutting streams that {} is not reading", reader.ip_text()));
+  const std::string who = reader.is_wildcard() ? "a backend" : reader.ip_text();
+  say(fmt::format("over --max-buffered: cutting streams that {} is not reading", who));
 }
 
 // Brings this loop an eighth under its share of the budget, or the process as far under the whole, if that is less.

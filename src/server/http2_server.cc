@@ -2,6 +2,7 @@
 
 #include <array>
 
+#include "net/backlog.h"
 #include "stream/http2_connection.h"
 
 namespace fairlead::server {
@@ -55,6 +56,18 @@ class ServerStream final : public stream::Http2Stream {
   void receive_data(std::string_view data) override {
     if (tunnel_ == Tunnel::offered) return early_data_.append(data);
     if (tunnel_ != Tunnel::refused) Http2Stream::receive_data(data);
+  }
+
+  void list_backlogs(std::vector<net::Backlog>& into) override {
+    if (early_data_.empty()) return;
+    const auto drop = [this] {
+      if (retired()) return;
+      early_data_.clear();
+      tunnel_ = Tunnel::refused;
+      reset_now(NGHTTP2_ENHANCE_YOUR_CALM);
+      close({Reason::connection_lost, net::Backlog::kDropped});
+    };
+    into.push_back({early_data_.footprint(), context_.caller.address, drop});
   }
 
   void receive_end(http::Head* trailers) override {

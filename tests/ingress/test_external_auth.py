@@ -5,6 +5,7 @@ import pytest
 from ingress.objects import ingress
 from wire.peers.message import STREAMED
 from wire.steps import (
+    KIB,
     answer,
     assert_gateway_error,
     assert_switched,
@@ -95,6 +96,16 @@ def test_cached_answers_outlast_sweeps(guarded, connect, other):
         assert_gateway_error(client, 401)
     for fields in sessions:
         assert_gateway_error(client.request(fields=fields), 401)
+
+
+@cases("upgrade", {"bodies": False, "tunnels": True})
+def test_what_waits_for_an_answer_is_held_to_the_budget(site, connect, other, upgrade):
+    gateway = site(ingress(auth_url=other.url), flags=["--max-buffered", 8])
+    client = connect(gateway, "h2")
+    for _ in range(48):
+        call = client.upgrade() if upgrade else client.request("POST", body=STREAMED)
+        call.send(bytes(200 * KIB))
+    assert gateway.access_line(reason="connection_lost")["detail"].startswith("cut to free memory")
 
 
 def test_client_that_leaves_while_waiting_reaches_no_backend(guarded, connect, backend, other):
