@@ -156,10 +156,11 @@ VirtualHost::Found VirtualHost::find(std::string_view decoded_path, policy::Rege
       if (const auto found = index_->first.find(hash); found != index_->first.end()) chains.push_back(found->second);
     }
     // Strictly in order, or another tenant's later patterns could use up the allowance, and the time.
-    while (!first.route && !chains.empty()) {
-      uint32_t& earliest = *std::min_element(chains.begin(), chains.end());
-      if (earliest == Index::kNone) break;
-      consider(routes_[std::exchange(earliest, index_->next[earliest])]);
+    std::make_heap(chains.begin(), chains.end(), std::greater());
+    while (!first.route && !chains.empty() && chains.front() != Index::kNone) {
+      std::pop_heap(chains.begin(), chains.end(), std::greater());
+      consider(routes_[std::exchange(chains.back(), index_->next[chains.back()])]);
+      std::push_heap(chains.begin(), chains.end(), std::greater());
     }
   }
   return first.too_costly ? Found{nullptr, true} : first;
