@@ -3,10 +3,10 @@
 #include <fcntl.h>
 #include <netdb.h>
 #include <sys/epoll.h>
-#include <uv.h>
 
 #include <array>
 #include <cstring>
+#include <thread>
 #include <utility>
 
 #include "support/target.h"
@@ -98,8 +98,10 @@ int __wrap_connect(int fd, const sockaddr* address, socklen_t size) {
 
 int __wrap_getaddrinfo(const char*, const char*, const addrinfo*, addrinfo**) { return EAI_NONAME; }
 
-int __wrap_uv_getaddrinfo(uv_loop_t*, uv_getaddrinfo_t*, uv_getaddrinfo_cb, const char*, const char*, const addrinfo*) {
-  return UV_EAI_NONAME;
+// std::thread::detach(). A look-up's thread is waited for, or its answer would come at any time.
+void __real__ZNSt6thread6detachEv(std::thread* thread);
+void __wrap__ZNSt6thread6detachEv(std::thread* thread) {
+  fairlead::fuzz::present_sandbox ? thread->join() : __real__ZNSt6thread6detachEv(thread);
 }
 
 // The loop stops where it would have slept.
