@@ -3,7 +3,6 @@
 #include <fmt/format.h>
 
 #include <csignal>
-#include <cstdlib>
 #include <filesystem>
 #include <stdexcept>
 
@@ -20,8 +19,7 @@ int run_program(int argc, char** argv, const std::function<void(Flags&)>& declar
   constexpr int kFailure = 1;
   constexpr int kWrongUsage = 2;
   command_line = argv;
-  std::signal(SIGPIPE, SIG_IGN);          // splice and the log have no MSG_NOSIGNAL
-  setenv("UV_THREADPOOL_SIZE", "16", 0);  // by default, two slow DNS look-ups would hold up all others
+  std::signal(SIGPIPE, SIG_IGN);  // splice and the log have no MSG_NOSIGNAL
   try {
     return Flags::run(argc, argv, declare);
   } catch (const std::invalid_argument& error) {

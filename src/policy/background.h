@@ -8,7 +8,7 @@
 namespace fairlead::policy {
 
 // A thread for long computations, which starts with its first task. Where it shares a core with a worker, the worker
-// comes first. libuv's pool will not do: a thread cannot regain its priority, and DNS waits there.
+// comes first. libuv's pool will not do: a thread cannot regain its priority.
 class Background {
  public:
   // The task before must have begun. The destructor waits for one that is running.
