@@ -7,7 +7,7 @@ function(add_fuzz_program name main)
   target_include_directories(${name} PRIVATE fuzz)
   target_link_libraries(${name} PRIVATE api_proxy tunnel gateway_api)
   # fuzz/support/sandbox.cc stands in for these. The last is steady_clock::now().
-  foreach(symbol connect getaddrinfo uv_getaddrinfo epoll_wait _ZNSt6chrono3_V212steady_clock3nowEv)
+  foreach(symbol connect getaddrinfo epoll_wait _ZNSt6chrono3_V212steady_clock3nowEv)
     target_link_options(${name} PRIVATE LINKER:--wrap=${symbol})
   endforeach()
 endfunction()

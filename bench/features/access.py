@@ -83,6 +83,14 @@ def limit_connections(size: int) -> Setup:
     return behind_proxies({"limit-connections": 10}, 1, "limit_conn open 10;", zone, from_clients(size))
 
 
+@ROWS.row("`limit-rpm`, refusing one client")
+def over_limit() -> Setup:
+    """The backend answers as the limit does, so that the few requests that pass are right too."""
+    zone = "limit_req_zone $binary_remote_addr zone=rate:10m rate=1r/m;"
+    config = nginx(f"limit_req zone=rate burst=5 nodelay; limit_req_log_level info; {PASS}", http=zone)
+    return Setup(annotated({"limit-rpm": 1}), config, {"backend-status": 503, **answered(503)})
+
+
 def credentials(user: str, password: str) -> str:
     return f"Authorization: Basic {base64.b64encode(f'{user}:{password}'.encode()).decode()}"
 
@@ -94,6 +102,18 @@ def with_users(users: dict[str, str], load: Flags) -> Setup:
         nginx(f"auth_basic bench; auth_basic_user_file users; {FORWARDING} proxy_set_header Authorization ''; {PASS}"),
         {"backend-shuns": "Authorization", **load},
         files={"users": text},
+    )
+
+
+@ROWS.row("`satisfy: any`, where the last of {} ranges spares the password", 100, 1000)
+def satisfy_any(size: int) -> Setup:
+    users = f"user:{APR1}\n"
+    rules = {"satisfy": "any", "allowlist-source-range": ",".join(ranges(size))}
+    config = f"satisfy any; {each('allow @;', ranges(size))} deny all; auth_basic bench; auth_basic_user_file users;"
+    return Setup(
+        annotated({"auth-type": "basic", "auth-secret": "users", **rules}, secret("users", {"auth": users})),
+        nginx(config + PASS),
+        files={"users": users},
     )
 
 

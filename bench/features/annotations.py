@@ -68,6 +68,13 @@ def redirect(size: int) -> Setup:
     return Setup(annotated({"permanent-redirect": url}), nginx(f"return 301 {url};"), load)
 
 
+@ROWS.row("`from-to-www-redirect`")
+def www_redirect() -> Setup:
+    routes = ingress({"from-to-www-redirect": "true"}, host=f"www.{HOST}")
+    load = answered(308, f"Location: http://www.{HOST}{PATH}")
+    return Setup([routes, *services()], nginx("return 308 $scheme://www.$host$request_uri;"), load)
+
+
 @ROWS.row("`app-root`")
 def app_root() -> Setup:
     config = nginx(server="absolute_redirect off; location = / { return 302 /app; }")

@@ -3,7 +3,6 @@
 #include <fcntl.h>
 #include <netdb.h>
 #include <sys/epoll.h>
-#include <uv.h>
 
 #include <array>
 #include <cstring>
@@ -97,10 +96,6 @@ int __wrap_connect(int fd, const sockaddr* address, socklen_t size) {
 }
 
 int __wrap_getaddrinfo(const char*, const char*, const addrinfo*, addrinfo**) { return EAI_NONAME; }
-
-int __wrap_uv_getaddrinfo(uv_loop_t*, uv_getaddrinfo_t*, uv_getaddrinfo_cb, const char*, const char*, const addrinfo*) {
-  return UV_EAI_NONAME;
-}
 
 // The loop stops where it would have slept.
 int __wrap_epoll_wait(int epoll, epoll_event* events, int most, int timeout) {
