@@ -24,6 +24,7 @@ stream::Stream& Session::attach() {
   link_ = &net::spawn<WebSocketEnd>(role_, static_cast<Handler&>(*this));
   ++links_;
   greeted_ = may_send_ = false;
+  if (told_window_) told_window_ = kNarrowWindow;  // a wide one may have gone to another stream meanwhile
   awaiting_answer_ = true;
   silence_.start(kAnswerPatience);
   return *link_;
@@ -207,11 +208,14 @@ void Session::acknowledge_soon() {
 
 // So little has been passed on lately that others may have the window.
 void Session::on_ack_overdue() {
-  if (backlog_.empty() && std::exchange(wide_inward_, false)) {
-    return_window();
-    tell_window();
-  }
+  narrow_inward();
   acknowledge();
+}
+
+void Session::narrow_inward() {
+  if (!backlog_.empty() || !std::exchange(wide_inward_, false)) return;
+  return_window();
+  tell_window();
 }
 
 void Session::tell_window() {
@@ -248,6 +252,7 @@ void Session::drop_link(const std::string& why) {
   if (link_) std::exchange(link_, nullptr)->cut();
   may_send_ = false;
   silence_.stop();
+  narrow_inward();
   on_detached(why);
 }
 

@@ -63,6 +63,7 @@ class Session : public stream::Endpoint, WebSocketEnd::Handler {
   void acknowledge();
   void acknowledge_soon();
   void on_ack_overdue();
+  void narrow_inward();
   void tell_window();
   void send(Message type, std::optional<uint64_t> offset, std::string_view rest = {});
   void drop_link(const std::string& why);

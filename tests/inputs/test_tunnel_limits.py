@@ -7,6 +7,7 @@ import subprocess
 import threading
 
 import pytest
+from websockets.sync.server import serve as serve_websockets
 
 from tunnel.servers import read_to_end, reset
 from tunnel.test_resume import ACK, CLOSE, DATA, HELLO, next_message, open_tunnel
@@ -23,10 +24,10 @@ def gateway(serve_target):
 
 @pytest.fixture
 def greeted(gateway, cleanup):
-    def greeted(token="alices-token", text=b"window"):
+    def greeted(token="alices-token"):
         websocket = cleanup.enter_context(open_tunnel(gateway.plain, token))
         next_message(websocket, HELLO)
-        websocket.send(HELLO + bytes(8) + text)
+        websocket.send(HELLO + bytes(8) + b"window")
         return websocket
 
     return greeted
@@ -86,6 +87,45 @@ def test_a_client_has_a_wide_window_only_while_it_sends_in_bulk(greeted, target)
     assert window_of(websocket) == WIDE
     websocket.send(DATA + b"x")
     assert window_of(websocket) == NARROW
+
+
+def test_a_detached_stream_gives_its_wide_window_back(gateway, target):
+    target.behaviour = read_to_end
+    with open_tunnel(gateway.plain, "alices-token") as websocket:
+        ticket = next_message(websocket, HELLO)[8:].decode()
+        websocket.send(HELLO + bytes(8) + b"window")
+        websocket.send(DATA + bytes(NARROW))
+        assert [window_of(websocket), window_of(websocket)] == [NARROW, WIDE]
+    with open_tunnel(gateway.plain, "alices-token", ticket) as websocket:
+        websocket.send(HELLO + bytes(8) + b"window")
+        assert window_of(websocket) == NARROW
+
+
+def test_a_client_resumes_with_a_narrow_window(laptop, gateway, cleanup):
+    sizes = queue.Queue()
+
+    def play_gateway(websocket):
+        if "Fairlead-Resume" not in websocket.request.headers:
+            websocket.send(HELLO + bytes(8) + b"ticket")
+            websocket.send(WINDOW + struct.pack("!Q", WIDE))
+            receive(websocket, WIDE)
+            return
+        websocket.send(HELLO + bytes(8))
+        size = receive(websocket, NARROW)
+        websocket.send(CLOSE + b"measured")
+        sizes.put(size + sum(len(message) - 1 for message in websocket if message.startswith(DATA)))
+
+    def ask_for_token(websocket, request):
+        return None if "alices-token" in str(request.headers) else websocket.respond(401, "")
+
+    options = {"subprotocols": ["fairlead.tunnel.v1"], "process_request": ask_for_token}
+    server = cleanup.enter_context(serve_websockets(play_gateway, "127.0.0.1", 0, **options))
+    threading.Thread(target=server.serve_forever, daemon=True).start()
+    laptop.login(gateway.plain.url, "alices-token")
+    stored = laptop.login_file.read_text()
+    laptop.login_file.write_text(stored.replace(gateway.plain.authority, "{}:{}".format(*server.socket.getsockname())))
+    assert "measured" in laptop.complaint("connect", "app", input=bytes(WIDE))
+    assert sizes.get(timeout=30) == NARROW
 
 
 def test_bytes_pass_both_ways_through_narrow_windows(greeted, deaf_target, target, gateway, laptop):
