@@ -67,6 +67,8 @@ void declare_jump(Flags& program, std::function<void(const jump::Options&, const
   flags.value("-n,--namespace", "NAME", options.ns, "Of those pods (default $MY_POD_NAMESPACE, or the kubeconfig's)");
   add_kubeconfig_flags(flags, options.kubeconfig, options.context);
   flags.number("--max-logins", options.max_logins, 1, 4096, "How many may be under way at once (default 256)");
+  flags.number("--max-buffered", options.max_buffered_mib, 8, 1 << 24,
+               "MiB that may wait for slow readers (default: a quarter of the memory limit)");
   flags.duration("--login-timeout", options.login_timeout, "From connecting to being logged in");
   flags.duration("--connect-timeout", options.connect_timeout, "For connecting to a pod");
   flags.duration("--drain-timeout", options.drain_timeout, "How long channels may go on after SIGTERM", true);

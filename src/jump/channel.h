@@ -43,6 +43,9 @@ class Channel final : net::Socket::Handler {
   Fields target() const;
   Fields summary() const;
   net::OpenStream describe() const;
+  void list_backlog(std::vector<net::Backlog>& into) {
+    if (pod_) pod_->list_backlog(into);
+  }
 
   void accept();
   // Moves what can be moved.

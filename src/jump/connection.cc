@@ -3,7 +3,10 @@
 #include <fmt/format.h>
 #include <sys/epoll.h>
 
+#include <algorithm>
+
 #include "jump/read_ahead.h"
+#include "net/backlog.h"
 
 namespace fairlead::jump {
 namespace {
@@ -101,6 +104,17 @@ void Connection::review_access() {
   for (Channel& channel : channels_) {
     if (!grant->permits(channel.host(), channel.port())) channel.cut("your key no longer permits this target");
   }
+}
+
+// As one, since libssh keeps its copy of a cut channel's bytes for as long as the client likes.
+void Connection::list_backlogs(std::vector<net::Backlog>& into) {
+  std::vector<net::Backlog> parts;
+  for (Channel& channel : channels_) channel.list_backlog(parts);
+  if (parts.empty()) return;
+  size_t bytes = 0;
+  for (const net::Backlog& part : parts) bytes += part.bytes;
+  const net::Address pod = std::ranges::max_element(parts, {}, &net::Backlog::bytes)->reader;
+  into.push_back({bytes, pod, [this] { end(net::Backlog::kDropped); }});
 }
 
 bool Connection::alive() {

@@ -42,6 +42,7 @@ class Connection final : public net::Resident, public net::Link<Connection>, net
   void on_events(uint32_t) override { wake(); }
   void on_next_turn() override { wake(); }
   void on_end_of_turn() override;
+  void list_backlogs(std::vector<net::Backlog>& into) override;
 
   void wake() { net::Loop::current().call_at_end_of_turn(*this); }
   bool alive();

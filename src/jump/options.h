@@ -20,6 +20,7 @@ struct Options {
   std::string selector;
   std::string own_name;  // of our pod and its Service; empty if we are not to remove them
   unsigned max_logins = 256;
+  unsigned max_buffered_mib = 0;  // 0 for the usual
   net::Duration login_timeout = std::chrono::seconds(30);
   net::Duration connect_timeout = std::chrono::seconds(10);
   net::Duration drain_timeout = std::chrono::seconds(25);

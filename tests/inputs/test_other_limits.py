@@ -10,7 +10,7 @@ import socket
 import pytest
 
 from jump.bare_client import BareClient
-from jump.steps import Target, pod
+from jump.steps import Target, Tunnel, pod
 from support.fairlead import Fairlead
 
 MIB = 1 << 20
@@ -61,6 +61,18 @@ def test_channels_on_a_connection(api, start_jump, alice, cleanup):
     assert client.open(target.port) is None
     jump.line("channel_refused", reason="a connection may have 256 channels")
     assert BareClient(jump.port, cleanup).log_in(alice).open(target.port) is not None
+
+
+def test_stalled_uploads_share_one_budget_and_spare_a_shell(api, start_jump, alice, cleanup):
+    api.put("pods", pod())
+    jump, target = start_jump("--max-buffered", 8), Target(cleanup)
+    shell = Tunnel(jump, alice, target)
+    for _ in range(12):
+        with open("/dev/zero", "rb") as endless:
+            jump.start(alice, "-W", target.name, stdin=endless)
+        target.accept()
+    assert "cut to free memory" in jump.line("logout")["reason"]
+    shell.assert_alive()
 
 
 def test_scrapes_at_once(serve, cleanup):
