@@ -108,6 +108,14 @@ def test_ssh_config_is_left_fit_for_ssh(laptop, form):
     assert config.read_text().split() == ["Include", f'"{config.parent}/fairlead.conf"', "Host", "other", "User", "me"]
 
 
+def test_ssh_config_keeps_bytes_that_are_not_utf8(laptop):
+    config, saved = laptop.home / ".ssh/config", "Host other\n  IdentityFile ~/clé\n".encode("latin-1")
+    config.parent.mkdir()
+    config.write_bytes(saved)
+    laptop.run("ssh-config", "--install")
+    assert config.read_bytes().endswith(b'fairlead.conf"\n\n' + saved)
+
+
 def test_the_jump_hosts_keys(start_jump, keys, alice, save, form, tmp_path):
     (keys / "alice").write_bytes(form(alice.line))
     host = generate_key(tmp_path / "host")
