@@ -11,7 +11,8 @@ namespace {
 constexpr size_t kSmallBlock = 1024;
 constexpr size_t kLargeAppend = 4 * 1024;
 constexpr size_t kBulkThreshold = 16 * 1024;
-constexpr size_t kBulkBlock = 288 * 1024;  // a full batch of writes and the record that tips it over
+// A full batch of writes and the record that tips it over. mimalloc would round anything larger up to 320 KiB.
+constexpr size_t kBulkBlock = 256 * 1024;
 
 // Bulk data goes straight to a block that a whole batch fits in, so that growing never copies it. A trickle does not.
 size_t block_size(size_t needed, size_t added) {

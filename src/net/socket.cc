@@ -19,9 +19,11 @@
 namespace fairlead::net {
 namespace {
 
-constexpr size_t kMaxHeld = 80 * 1024;     // above the largest head, so that a partial one can always be completed
-constexpr size_t kBulkSize = 32 * 1024;    // from here a system call costs less than a copy
-constexpr size_t kBatchSize = 270 * 1024;  // output is sent early at this size: a full read, and its framing
+constexpr size_t kMaxHeld = 80 * 1024;   // above the largest head, so that a partial one can always be completed
+constexpr size_t kBulkSize = 32 * 1024;  // from here a system call costs less than a copy
+constexpr size_t kBatchSize =
+    Socket::kReadSize + 14 * 1024;          // output is sent early at this size: a full read, and its framing
+constexpr size_t kSpliceSize = 256 * 1024;  // no more of it than the sink has room for, so it needs no block
 constexpr size_t kThriftyReadSize = 16 * 1024;
 constexpr uint8_t kSmallReadsInBulk = 4;
 constexpr uint8_t kErrorDropped = UINT8_MAX;  // no errno
@@ -316,7 +318,7 @@ size_t Socket::splice_from(Socket& source, uint64_t limit) {
   if (!pipe || !writable_ || broken_ || memory_is_tight()) return 0;
   // A short splice may mean a full pipe, so only the queue's length says when the source is empty.
   const size_t available = queue_length(source.fd_.get(), SIOCINQ);
-  const size_t wanted = std::min({available, limit, kReadSize, Pipe::fitting_into(fd_.get())});
+  const size_t wanted = std::min({available, limit, kSpliceSize, Pipe::fitting_into(fd_.get())});
   if (wanted < kBulkSize / 2) return 0;
   const size_t moved = pipe->fill(source.fd_.get(), wanted);
   if (moved == 0) return 0;

@@ -27,8 +27,9 @@ void configure_tcp(int fd);
 // It belongs to a Resident, so it outlives the turn in which it is closed.
 class Socket final : private Watcher {
  public:
-  // The most that one read returns, which is also one connection's share of a turn.
-  static constexpr size_t kReadSize = 256 * 1024;
+  // The most that one read returns, which is also one connection's share of a turn. With its framing and what
+  // was waiting, it fits in one of Buffer's bulk blocks.
+  static constexpr size_t kReadSize = 208 * 1024;
 
   class Handler {
    public:

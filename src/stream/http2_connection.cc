@@ -247,13 +247,13 @@ bool Http2Connection::start_next_round() {
 }
 
 void Http2Connection::list_backlogs(std::vector<net::Backlog>& into) {
-  socket_->list_backlog(into);
   std::optional<net::Address> reader;
   for (Http2Stream& stream : streams_) {
     if (stream.queued_.empty()) continue;
     if (!reader) reader = socket_->peer_address();
     into.push_back({stream.queued_.footprint(), *reader, [&stream] { stream.drop_backlog(); }});
   }
+  if (!reader) socket_->list_backlog(into);  // only as the last resort, since its quiet streams would go too
 }
 
 void Http2Connection::note_round_trip() {

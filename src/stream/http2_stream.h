@@ -20,7 +20,7 @@ class Http2Stream : public net::Resident,
                     public net::Link<OfConnection>,
                     public net::Link<AwaitingTurn> {
  public:
-  static constexpr int32_t kInitialWindow = 256 * 1024;
+  static constexpr int32_t kInitialWindow = net::Socket::kReadSize;
 
   void write_data(std::string_view data) override;
   void write_end(http::Head* trailers) override;

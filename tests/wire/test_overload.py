@@ -113,7 +113,7 @@ def test_over_the_budget_only_the_heaviest_reader_is_cut(measured, connect, prot
 def test_a_stream_that_was_cut_never_looks_complete(measured, connect):
     gateway = measured("h2c", "--max-buffered", 8)
     client = connect(gateway, "h2", settings={SettingCodes.INITIAL_WINDOW_SIZE: 0})
-    size = 200 * KIB  # under one window, so each answer is whole before it is cut
+    size = 190 * KIB  # under one window, so each answer is whole before it is cut
     calls = [client.request(target=f"/bytes?count={size}") for _ in range(200)]
     gateway.wait_for_output("over --max-buffered")
     client.h2.update_settings({SettingCodes.INITIAL_WINDOW_SIZE: size})
