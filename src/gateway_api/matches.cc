@@ -90,6 +90,7 @@ void add_conditions(const Node& list, bool of_headers, ingress::Pool& pool, Matc
   std::vector<Rule::Condition>& conditions = of_headers ? match.rule.fields : match.rule.parameters;
   for (const Node& each : list.children) {
     const std::string name = of_headers ? net::to_lower(each["name"].text) : each["name"].text;
+    if (!http::is_token(name)) unsupported("a match needs the name of a header or parameter");
     if (std::ranges::count(conditions, name, &Rule::Condition::name) > 0) continue;
     conditions.push_back({name, each["value"].text, is_pattern(each) ? compile(each["value"].text, pool) : nullptr});
     // Not the value, which may be a secret.

@@ -24,7 +24,7 @@ std::string_view name_of(Version version) {
 
 Known recognise(std::string_view name) {
   using net::equals_nocase;
-  switch (net::lower(name[0])) {
+  switch (name.empty() ? '\0' : net::lower(name[0])) {
     case 'c':
       if (equals_nocase(name, "content-length")) return Known::content_length;
       if (equals_nocase(name, "content-type")) return Known::content_type;
@@ -100,7 +100,7 @@ void Head::add_all(const std::vector<std::pair<std::string, std::string>>& more)
 }
 
 bool is_framing(std::string_view name) {
-  const Known known = name.empty() ? Known::other : recognise(name);
+  const Known known = recognise(name);
   return known != Known::other && known != Known::content_type && known != Known::cookie && known != Known::forwarding;
 }
 

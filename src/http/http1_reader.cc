@@ -183,6 +183,7 @@ class ChunkReader::Parser {
 
   Head trailers;
   ChunkEvents events{trailers, Part::trailers};
+  bool in_empty_body = false;  // the first chunk may be the last, and its line is whole
 };
 
 ChunkReader::ChunkReader() : parser_(std::make_unique<Parser>()) {}
@@ -191,11 +192,15 @@ Head& ChunkReader::trailers() { return parser_->trailers; }
 
 ChunkReader::Result ChunkReader::read(std::string_view& input) {
   constexpr Fault kTooLarge{"a chunk's size line or the trailers are larger than 64 KiB", 431};
-  if (input.empty()) return {.data = {}, .needs_more = true};
+  // Beast asserts that it is not asked again with less than the shortest end.
+  const bool too_short = parser_->in_empty_body && input.size() < std::string_view("0\r\n\r\n").size();
+  if (input.empty() || too_short) return {.data = {}, .needs_more = true};
   auto& events = parser_->events;
   ErrorCode error;
   const size_t used = events.parse(input, error);
   const std::string_view data = std::exchange(events.data, {});
+  parser_->in_empty_body =
+      error == beast::error::need_more && used == 0 && input.starts_with('0') && net::contains(input, "\r\n");
   if (error == beast::error::header_limit) return {.data = {}, .fault = kTooLarge};
   if (error == beast::error::need_more) {
     input.remove_prefix(used);  // newer versions take trailers one by one

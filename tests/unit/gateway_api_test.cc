@@ -143,6 +143,13 @@ TEST_F(GatewayApi, WhatCannotBeAppliedClosesItsRule) {
               ::testing::AllOf(says("Accepted=True"), says("PartiallyInvalid=True/UnsupportedValue")));
 }
 
+TEST_F(GatewayApi, AMatchWithNoNameIsRefused) {
+  for (const std::string list : {"headers", "queryParams"}) {
+    add_route("a/web", "matches: [{" + list + ": [{value: x}]}]");
+    EXPECT_THAT(status(Kind::http_route, "a/web"), says("Accepted=False/UnsupportedValue")) << list;
+  }
+}
+
 TEST_F(GatewayApi, RoutesAreToldWhyTheyFail) {
   add_gateway("a/edge", "{name: http, port: 80, protocol: HTTP, hostname: app.test}");
   add_service("a/local", "127.0.0.1");

@@ -47,6 +47,17 @@ TEST(Http1, HeadLimitIsExact) {
   EXPECT_EQ(forwarded(get("A: " + std::string(room + 1, 'a') + "\r\n")), "431");
 }
 
+TEST(Http1, AnEmptyChunkedBodyMayArriveByteByByte) {
+  const std::string_view body = "0\r\n\r\n";
+  ChunkReader chunks;
+  for (size_t arrived = 1; arrived <= body.size(); ++arrived) {
+    std::string_view input = body.substr(0, arrived);
+    const ChunkReader::Result piece = chunks.read(input);
+    EXPECT_FALSE(piece.fault);
+    EXPECT_EQ(piece.done, arrived == body.size());
+  }
+}
+
 TEST(Http1, DropsOffersThatCarryHttp) {
   const auto offer = [](const std::string& protocols) {
     return get("Upgrade: " + protocols + "\r\nConnection: Upgrade\r\n");
