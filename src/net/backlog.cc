@@ -74,7 +74,8 @@ void limit_backlogs(size_t budget, size_t workers) {
 }
 
 void count_buffered(ptrdiff_t bytes) {
-  if (std::abs(unreported += bytes) < kReportingStep) return;
+  unreported += bytes;
+  if (std::abs(unreported) < kReportingStep) return;
   const ptrdiff_t total = buffered += std::exchange(unreported, 0);
   const ptrdiff_t budget = backlog_budget;
   if (const bool tight = total > budget / 2; tight != memory_is_tight()) memory_tight = tight;

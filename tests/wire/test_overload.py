@@ -75,8 +75,10 @@ def test_a_stalled_reader_costs_under_300_kib(measured, connect, client_protocol
     stall(gateway, connect, client_protocol, 16)  # so that what a worker needs once is not counted
     before = resident_bytes(gateway)
     stall(gateway, connect, client_protocol, 64)
+    each = (resident_bytes(gateway) - before) / 64 / KIB
+    print(f"{each:.0f} KiB for each")
     allocator_overhead = 2 if SANITIZED else 1
-    assert (resident_bytes(gateway) - before) / 64 < 300 * KIB * allocator_overhead
+    assert each < 300 * allocator_overhead
 
 
 def test_reads_shrink_before_anything_is_cut(measured, connect):
