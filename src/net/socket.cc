@@ -236,9 +236,11 @@ Buffer& Socket::output() {
 void Socket::write(std::initializer_list<std::string_view> pieces) {
   if (broken_ || ending_) return;
   Buffer& gathered = output();
+  const bool bulk = std::ranges::any_of(pieces, [](std::string_view piece) { return piece.size() >= kBulkSize; });
   if (tls_) {
     for (const std::string_view piece : pieces) tls_->write(piece);
-  } else if (std::ranges::any_of(pieces, [](std::string_view piece) { return piece.size() >= kBulkSize; })) {
+    if (bulk) return flush();  // so that the next connection reuses its blocks, while they are in the cache
+  } else if (bulk) {
     return send(pieces);
   } else {
     for (const std::string_view piece : pieces) gathered.append(piece);
