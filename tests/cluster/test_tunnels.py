@@ -228,6 +228,26 @@ def test_200_logins_at_once_all_succeed(gateway, log_in):
     assert [read_to_end(connection) for connection in connections] == [b"b-head\n"] * 200
 
 
+def test_logins_outlast_an_api_server_that_sheds_load(gateway, log_in, lab, create):
+    limited = {"nominalConcurrencyShares": 1, "borrowingLimitPercent": 0, "limitResponse": {"type": "Reject"}}
+    reviews = {"apiGroups": ["*"], "resources": ["tokenreviews", "subjectaccessreviews"]}
+    rule = {
+        "subjects": [{"kind": "Group", "group": {"name": "system:serviceaccounts"}}],
+        "resourceRules": [reviews | {"verbs": ["create"], "clusterScope": True}],
+    }
+    schema = {"priorityLevelConfiguration": {"name": "narrow"}, "matchingPrecedence": 50, "rules": [rule]}
+    for kind, spec in ("PriorityLevelConfiguration", {"type": "Limited", "limited": limited}), ("FlowSchema", schema):
+        create(objects.make(kind, "", "narrow", spec=spec))
+    dial = log_in(gateway.plain.url, "team-b").forward("b-head", "0:7")
+
+    def a_burst_was_shed():
+        connections = [dial() for _ in range(30)]
+        assert [connection.recv(100) for connection in connections] == [b"b-head\n"] * 30
+        return 'flowcontrol_rejected_requests_total{flow_schema="narrow"' in lab.admin("get", "--raw", "/metrics")
+
+    wait_until(a_burst_was_shed, "the API server to answer 429")
+
+
 def drop_syns(cleanup, *only):
     rule = ["OUTPUT", "-p", "tcp", "--dport", "7", "--syn", *only, "-j", "DROP"]
     run(["iptables", "--wait", "--insert", *rule], check=True)
