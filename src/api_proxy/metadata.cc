@@ -10,6 +10,9 @@ namespace {
 using kube::json_member;
 using kube::json_text;
 
+// YAML looks only 1,024 characters ahead for a key's colon.
+constexpr size_t kLongestImplicitKey = 1000;
+
 // Every spelling of a number or a boolean is among these.
 bool can_stay_bare(std::string_view text) {
   return std::ranges::any_of(text, net::is_alphanumeric) && !text.starts_with("---") &&
@@ -42,7 +45,10 @@ void write_flow(const kube::Node& node, std::string& out) {
     if (node.type == Type::map) {
       const kube::Node key{.text = child.key};
       const bool may_be_typed = key.is_true() || key.is_false() || (!key.text.empty() && key.text[0] <= '9');
+      const size_t start = out.size();
       write_flow({.type = Type::scalar, .bare = child.bare_key && may_be_typed, .text = child.key}, out);
+      // kube::JsonParts takes such a member for two that have no name of ours, and so passes over it.
+      if (out.size() - start > kLongestImplicitKey) out.insert(start, "? ");
       out += ": ";
     }
     write_flow(child, out);

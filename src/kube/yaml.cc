@@ -2,6 +2,7 @@
 #include <yaml-cpp/yaml.h>
 
 #include <array>
+#include <bit>
 #include <istream>
 #include <map>
 #include <utility>
@@ -46,6 +47,20 @@ class Feed final : public std::streambuf {
   std::array<char, 4096> piece_;
 };
 
+// For the escapes \N and \_, yaml-cpp gives only the last byte of U+0085 and U+00A0.
+std::string with_whole_characters(std::string text) {
+  if (!net::any_byte(text, [](uint8_t byte) { return byte == 0x85 || byte == 0xa0; })) return text;
+  std::string whole;
+  int owed = 0;  // bytes of the character that has begun
+  for (const char c : text) {
+    const int ones = std::countl_one(static_cast<uint8_t>(c));
+    if (owed == 0 && (c == '\x85' || c == '\xa0')) whole += '\xc2';
+    owed = std::max((ones == 1 ? owed : ones) - 1, 0);
+    whole += c;
+  }
+  return whole;
+}
+
 class YamlReader final : public YAML::EventHandler {
  public:
   YamlReader(NodeBuilder& builder, Feed& feed, uint32_t first_line)
@@ -71,7 +86,7 @@ class YamlReader final : public YAML::EventHandler {
     add({.type = Node::Type::scalar,
          .line = line_of(mark),
          .bare = tagged ? is("int") || is("float") || is("bool") : tag == "?",
-         .text = tagged && is("binary") ? net::base64_decode(text).value_or(text) : text},
+         .text = tagged && is("binary") ? net::base64_decode(text).value_or(text) : with_whole_characters(text)},
         anchor);
   }
   void OnAlias(Mark mark, Anchor anchor) override {

@@ -61,6 +61,8 @@ def test_yaml_means_what_it_would_have_meant(proxy, direct, owner, widgets):
     text = """\ufeff# a comment\r
 apiVersion: proxy.fairlead.test/v1
 kind: Widget
+? LONG
+: {metadata: unknown}
 metadata: {name: NAME}
 base: &base {a: 1}
 data:
@@ -71,8 +73,12 @@ data:
   text: |
     two "lines" \\ é 😀
     a: b # c
+  escapes: "\\_ \\N \\L \\P \\e \\x7f \\x85 \\xa0 \\ufeff \\U0001F600 à … "
+  ? LONG
+  : too long for a key without its mark
+  "CONTROLS": the same, once it is escaped
 ---
-"""
+""".replace("LONG", "k" * 1100).replace("CONTROLS", "\\e" * 200)
     made = [
         caller.must("POST", widgets, text.replace("NAME", name).encode(), {"Content-Type": "application/yaml"})
         for caller, name in ((direct, "direct"), (proxy.owned_by(owner), "proxied"))

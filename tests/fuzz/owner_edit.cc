@@ -83,7 +83,7 @@ void check_yaml(std::string_view body) {
   if (body.ends_with(flow)) return;
   const std::string meant = first_document_in(body);
   // Bytes that are not UTF-8 cannot be written again.
-  if (std::ranges::any_of(meant, [](char c) { return (c & 0x80) != 0; })) return;
+  if (json::parse(json(meant).dump(-1, ' ', false, json::error_handler_t::ignore)) != meant) return;
   require_equal(first_document_in(flow), meant, "YAML means the same in flow style");
 }
 
