@@ -118,9 +118,7 @@ class Exchange final : public stream::Relay<Exchange> {
   }
 
   void on_backend_closed(const Ending& ending) {
-    const net::Time now = net::Loop::current().now();
-    if (record_.status == 0 && !facts_of(ending.reason).ours && now >= proxy_.quiet_until) {
-      proxy_.quiet_until = now + std::chrono::seconds(10);
+    if (record_.status == 0 && !facts_of(ending.reason).ours && proxy_.failure_lines.lets_through()) {
       net::say("no answer from " + proxy_.api.config().server.text() + ": " + ending.detail);
     }
     fail(ending, Party::backend);

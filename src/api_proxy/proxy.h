@@ -4,6 +4,7 @@
 #include "api_proxy/dependents.h"
 #include "api_proxy/gate.h"
 #include "client/client.h"
+#include "net/diagnostics.h"
 #include "proxy/access_log.h"
 #include "server/service.h"
 
@@ -27,7 +28,7 @@ struct Proxy final : server::Service {
   net::Counter answers{"api_proxy_requests_total",
                        "Requests for the API, by whether the cache answered, might have, or could not have.",
                        {{"cache", {"hit", "miss", "forwarded"}}}};
-  net::Time quiet_until;  // failures are logged only so often
+  net::Throttle failure_lines;
 };
 
 }  // namespace fairlead::api_proxy

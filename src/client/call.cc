@@ -153,7 +153,11 @@ void Call::choose_among(std::span<const net::Address> addresses, size_t preferre
     return close_both(barred ? Ending{stream::Reason::route_closed, "the backend's address is loopback or link-local"}
                              : Ending{stream::Reason::no_endpoints});
   }
-  destination_ = {chosen->key().address, std::nullopt};
+  if (!chosen->find_room() && !dial_claim_.make(destination_.on_behalf_of)) {
+    return close_both({stream::Reason::rate_limited, net::kOverShareOfSockets});
+  }
+  destination_.address = chosen->key().address;
+  destination_.version.reset();
   awaited_pool_ = chosen;
   timed_pool_ = target_->prefers_fastest ? chosen : nullptr;
   chosen->acquire(*this);

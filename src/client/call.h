@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "client/client.h"
+#include "net/socket_room.h"
 #include "stream/relay.h"
 
 namespace fairlead::client {
@@ -63,6 +64,7 @@ class Call final : public stream::Relay<Call>, Pool::Waiter, net::Resolver::Wait
   uint8_t attempts_ = 0;
   uint8_t connect_timeouts_ = 0;
   uint16_t interim_responses_ = 0;
+  net::DialClaim dial_claim_;
 
   std::vector<net::Address> unreachable_;
   std::unique_ptr<stream::Ending> last_failure_;

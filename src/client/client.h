@@ -14,6 +14,7 @@ namespace fairlead::client {
 struct Destination {
   net::Address address;  // port zero until one is chosen
   std::optional<http::Version> version;
+  uint16_t on_behalf_of = 0;  // for net::DialClaim
 };
 
 // One loop's HTTP client: its pools and its DNS cache.

@@ -45,6 +45,7 @@ class Pool : public std::enable_shared_from_this<Pool> {
   // Calls back at once if a connection has room, and otherwise from the loop.
   void acquire(Waiter& waiter);
   void cancel(Waiter& waiter);
+  PooledConnection* find_room();
 
   // Each dial ends in one of these two.
   void on_connected(PooledConnection& connection);
@@ -60,7 +61,6 @@ class Pool : public std::enable_shared_from_this<Pool> {
   double latency() const;
 
  private:
-  PooledConnection* find_room();
   Waiter& next_waiter();
   void hand_out_connections();
   void serve_waiters();

@@ -30,9 +30,8 @@ struct Reader {
 };
 
 void report_dropping(const Address& reader) {
-  thread_local Time quiet_until;
-  if (Loop::current().now() < quiet_until) return;
-  quiet_until = Loop::current().now() + std::chrono::seconds(10);
+  thread_local Throttle throttle;
+  if (!throttle.lets_through()) return;
   const std::string who = reader.is_wildcard() ? "a backend" : reader.ip_text();
   say(fmt::format("over --max-buffered: cutting streams that {} is not reading", who));
 }

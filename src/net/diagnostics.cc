@@ -23,4 +23,11 @@ void say(std::string_view message) {
   writer.write(line + '\n');
 }
 
+bool Throttle::lets_through() {
+  const Time now = Loop::current().now();
+  if (now < quiet_until_) return false;
+  quiet_until_ = now + std::chrono::seconds(10);
+  return true;
+}
+
 }  // namespace fairlead::net

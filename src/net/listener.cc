@@ -3,7 +3,6 @@
 #include <fcntl.h>
 #include <fmt/format.h>
 #include <netinet/in.h>
-#include <netinet/tcp.h>
 #include <sys/epoll.h>
 
 #include <algorithm>
@@ -74,11 +73,7 @@ void Listener::close() {
 }
 
 void Listener::accept_waiting(unsigned most) {
-  tcp_info info{};
-  socklen_t size = sizeof info;
-  getsockopt(fd_.get(), IPPROTO_TCP, TCP_INFO, &info, &size);
-  // On a listener, tcpi_unacked is the length of the accept queue.
-  for (unsigned left = std::clamp(info.tcpi_unacked, 1U, most); left > 0; --left) {
+  for (unsigned left = std::clamp(accept_queue_length(fd_.get()), 1U, most); left > 0; --left) {
     sockaddr_storage peer;
     socklen_t length = sizeof peer;
     Descriptor fd(accept4(fd_.get(), reinterpret_cast<sockaddr*>(&peer), &length, SOCK_NONBLOCK | SOCK_CLOEXEC));
@@ -99,9 +94,8 @@ void Listener::shed() {
 }
 
 void report_shedding() {
-  thread_local Time quiet_until;
-  if (Loop::current().now() < quiet_until) return;
-  quiet_until = Loop::current().now() + std::chrono::seconds(10);
+  thread_local Throttle throttle;
+  if (!throttle.lets_through()) return;
   say("out of file descriptors: refusing new connections; raise the limit (ulimit -n)");
 }
 

@@ -14,6 +14,7 @@
 #include "net/backlog.h"
 #include "net/client_tally.h"
 #include "net/pipe.h"
+#include "net/socket_room.h"
 #include "net/tls_session.h"
 
 namespace fairlead::net {
@@ -77,7 +78,11 @@ void configure_tcp(int fd) {
   set_option(fd, SOL_SOCKET, SO_KEEPALIVE, 1);
 }
 
+// On a listener, tcpi_unacked means this.
+unsigned accept_queue_length(int listening) { return tcp_info_of(listening).tcpi_unacked; }
+
 Socket::Socket(Descriptor connected, bool client) : fd_(std::move(connected)), client_(client), writable_(true) {
+  if (fd_) count_sockets(1);
   watch();
 }
 
@@ -85,7 +90,10 @@ Socket::Socket(const Address& address) : notify_writable_(true) {
   sockaddr_storage target;
   const socklen_t length = address.to_sockaddr(target);
   fd_ = Descriptor(::socket(target.ss_family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0));
-  if (fd_) configure_tcp(fd_.get());
+  if (fd_) {
+    count_sockets(1);
+    configure_tcp(fd_.get());
+  }
   if (!fd_ || (::connect(fd_.get(), reinterpret_cast<sockaddr*>(&target), length) != 0 && errno != EINPROGRESS)) {
     fail(errno);
     input_ = Input::failed;
@@ -378,6 +386,7 @@ void Socket::limit_unsent(int bytes) {
 }
 
 void Socket::close() {
+  if (fd_) count_sockets(-1);
   if (fd_ && client_) Loop::current().clients().fetch_sub(1, std::memory_order_relaxed);
   if (tally_ != 0) --client_tally(std::exchange(tally_, 0));
   fd_.reset();

@@ -17,6 +17,7 @@ class TlsSession;
 
 // Sets what every TCP socket of ours has: no Nagle delay, and keep-alives. Accepted sockets inherit both.
 void configure_tcp(int fd);
+unsigned accept_queue_length(int listening);
 
 // A TCP connection, plain or TLS, that holds no buffer while it is idle.
 //

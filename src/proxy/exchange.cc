@@ -1,5 +1,6 @@
 #include "proxy/exchange.h"
 
+#include "net/client_tally.h"
 #include "net/number.h"
 #include "proxy/rewrite.h"
 #include "proxy/tunnel.h"
@@ -78,6 +79,7 @@ bool Exchange::give_to_built_in(http::Head& head, bool last, bool unrouted) {
 
 stream::Stream& Exchange::open_backend(const policy::Facts& facts) {
   const Route& route = *record_.route;
+  if (!gateway_.settings().trusts(record_.client)) record_.destination.on_behalf_of = net::tally_of(record_.client);
   if (!route.policy) return gateway_.client.open(*route.backend, record_.destination);
   const policy::Enforcer::Subject subject{*route.policy,       route.backend.get(), caller_,
                                           record_.destination, record_.seat,        record_.user};

@@ -4,6 +4,7 @@
 
 #include "net/closing.h"
 #include "net/proxy_protocol.h"
+#include "net/socket_room.h"
 #include "server/http1_server.h"
 #include "server/http2_server.h"
 
@@ -55,7 +56,7 @@ class Admission final : public net::Resident, net::Socket::Handler {
     const net::Address& client = context_.caller.address;
     const unsigned held = socket_->count_against(client);
     if (context_.fair_share == 0 || held <= context_.fair_share || context_.service.settings().trusts(client)) return;
-    give_up({Reason::rate_limited, "the gateway is nearly out of descriptors, and this address has over its share"});
+    give_up({Reason::rate_limited, net::kOverShareOfSockets});
   }
 
   void on_writable() override {}

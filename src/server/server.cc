@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "net/diagnostics.h"
+#include "net/socket_room.h"
 #include "server/admission.h"
 
 namespace fairlead::server {
@@ -40,6 +41,7 @@ Caller::Transport plaintext_means(const Port& port, const std::vector<Port>& por
 
 Server::Server(Settings settings, unsigned worker_count, const ServiceFactory& make_service)
     : settings_(std::move(settings)), max_clients_(raise_descriptor_limit(worker_count)) {
+  net::set_socket_room(2 * max_clients_);
   const auto on_worker_drained = [this, &control = net::Loop::current()] {
     control.post([this] {
       if (++drained_workers_ == workers_.size()) on_drained_();
@@ -131,8 +133,8 @@ void Server::assign(net::Descriptor connection, const Caller& caller, bool tls_p
   }
   if (total >= max_clients_) return net::report_shedding();
   // The last eighth is kept for clients that have few.
-  const int fair_share = total >= max_clients_ - max_clients_ / 8 ? std::max(max_clients_ / 64, 1) : 0;
-  chosen->adopt(std::move(connection), caller, tls_port, static_cast<unsigned>(fair_share));
+  const bool nearly_full = total >= max_clients_ - max_clients_ / 8 || net::sockets_are_scarce();
+  chosen->adopt(std::move(connection), caller, tls_port, nearly_full ? net::share_of_sockets() : 0);
 }
 
 void Server::drain(net::Duration delay, std::function<void()> on_drained) {

@@ -146,6 +146,21 @@ def test_the_last_connections_are_kept_for_clients_that_have_few(serve, connect,
     round_trip(connect(gateway, source=HOG), backend)
 
 
+def test_one_clients_streams_do_not_take_the_last_backend_connections(serve, connect, dial, backend):
+    gateway = serve("--workers", 1, "--to", backend.url, launcher=["prlimit", "--nofile=160"])
+    room, share = 128, 1
+    hog = connect(gateway, "h2", source=HOG)
+    held = [open_stream(hog, backend) for _ in range(room // 8 * 7 - 1 + share)]
+    assert {hog.request().read_response()[0] for _ in range(room)} == {503}
+    assert dial(gateway.plain, HOG).read_to_end() == b""
+    gateway.wait_for_access_lines(room + 1, reason="rate_limited")
+    finish_stream(*open_stream(connect(gateway, "h2", source=BYSTANDER), backend))
+
+    for ends in held:
+        finish_stream(*ends)
+    round_trip(hog, backend)
+
+
 def test_a_deadline_does_not_pass_while_the_gateway_itself_is_stopped(measured, connect):
     gateway = measured("http", "--head-timeout", "3s")
     gateway.send_signal(signal.SIGSTOP)  # so that the deadlines start together, however slow the test is
