@@ -4,6 +4,7 @@
 #include <openssl/evp.h>
 #include <openssl/rand.h>
 
+#include <algorithm>
 #include <cstring>
 #include <stdexcept>
 
@@ -16,6 +17,8 @@ namespace {
 constexpr size_t kIdSize = 16;
 constexpr size_t kBodySize = kIdSize + sizeof(net::Address);
 constexpr size_t kSealSize = 16;
+constexpr size_t kKeyMarkSize = 6;
+constexpr size_t kTicketSize = kBodySize + 2 * kSealSize + kKeyMarkSize;
 constexpr size_t kMostKeys = 8;
 
 std::string random_bytes(size_t count) {
@@ -39,6 +42,10 @@ std::string mac(std::string_view key, char purpose, std::string_view first, std:
     throw std::runtime_error("OpenSSL cannot compute an HMAC: " + net::take_openssl_error());
   }
   return sum.substr(0, size);
+}
+
+std::string key_mark(std::string_view key, std::string_view ticket) {
+  return mac(key, 'k', ticket.substr(0, kIdSize), {}, kKeyMarkSize);
 }
 
 // Its own inverse.
@@ -71,12 +78,12 @@ std::string Tickets::issue(const Place& place, const Identity& user, std::string
   const std::string body =
       place.id + veil(key, place.id, {reinterpret_cast<const char*>(&place.owner), sizeof place.owner});
   return net::base64_encode(body + mac(key, '0', body, token, kSealSize) +
-                            mac(key, '1', body, holder_of(user), kSealSize));
+                            mac(key, '1', body, holder_of(user), kSealSize) + key_mark(key, body));
 }
 
 std::optional<Tickets::Place> Tickets::open(std::string_view ticket, size_t seal, std::string_view holder) const {
   const std::string bytes = net::base64_decode(ticket).value_or("");
-  if (bytes.size() != kBodySize + 2 * kSealSize) return std::nullopt;
+  if (bytes.size() != kTicketSize) return std::nullopt;
   for (const std::string& key : keys()) {
     const std::string expected = mac(key, static_cast<char>('0' + seal), bytes.substr(0, kBodySize), holder, kSealSize);
     if (CRYPTO_memcmp(expected.data(), &bytes[kBodySize + seal * kSealSize], kSealSize) != 0) continue;
@@ -86,6 +93,12 @@ std::optional<Tickets::Place> Tickets::open(std::string_view ticket, size_t seal
     return place;
   }
   return std::nullopt;
+}
+
+bool Tickets::is_under_unknown_secret(std::string_view ticket) const {
+  const std::string bytes = net::base64_decode(ticket).value_or("");
+  return bytes.size() == kTicketSize &&
+         std::ranges::none_of(keys(), [&](const std::string& key) { return bytes.ends_with(key_mark(key, bytes)); });
 }
 
 std::optional<Tickets::Place> Tickets::open_with_token(std::string_view ticket, std::string_view token) const {

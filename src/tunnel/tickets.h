@@ -29,6 +29,7 @@ class Tickets {
   std::string issue(const Place& place, const Identity& user, std::string_view token) const;
   std::optional<Place> open_with_token(std::string_view ticket, std::string_view token) const;
   std::optional<Place> open_as(std::string_view ticket, const Identity& user) const;
+  bool is_under_unknown_secret(std::string_view ticket) const;
 
  private:
   std::optional<Place> open(std::string_view ticket, size_t seal, std::string_view holder) const;

@@ -167,8 +167,11 @@ class Visit final : public Doorman {
   }
 
   void resume_as_user(Verdict& verdict) {
-    const auto place = service_.tickets.open_as(request_.find(kResumeField).value_or(""), verdict.grant.user);
-    place ? resume_at(*place) : turn_away(kStreamGone);
+    const std::string_view ticket = request_.find(kResumeField).value_or("");
+    if (const auto place = service_.tickets.open_as(ticket, verdict.grant.user)) return resume_at(*place);
+    // Replicas do not all see a new key at once, and the client's next try may reach one that knows this one.
+    const bool may_be_elsewhere = service_.peers && service_.tickets.is_under_unknown_secret(ticket);
+    turn_away(may_be_elsewhere ? Refusal{503, "this replica lacks the peers' key of that stream"} : kStreamGone);
   }
 
   void resume_at(const Tickets::Place& place) {

@@ -241,6 +241,18 @@ def test_replicas_follow_their_pair_and_earlier_streams_still_resume(serve_repli
             assert next_message(websocket, HELLO) == bytes(8)
 
 
+def test_a_stream_outlives_a_replica_that_has_yet_to_see_its_key(laptop, serve_replica, log_in_through_link, ca):
+    owner, behind = serve_replica(), serve_replica(ca.issue("peers.test"))
+    link = log_in_through_link(owner)
+    client = laptop.connect("app")
+    assert_line_returns(client)
+    link.address = behind.plain.address
+    link.cut()
+    behind.wait_for_output("lacks the peers' key")
+    link.address = owner.plain.address
+    assert_line_returns(client)
+
+
 def test_a_client_hears_that_the_owner_has_died(laptop, serve_replica, log_in_through_link):
     owner, other = serve_replica(), serve_replica()
     link = log_in_through_link(owner)
@@ -257,7 +269,9 @@ def test_replicas_trust_only_their_own_certificate(serve_replica, ca):
     sibling = ca.issue("peers.test")
     owner, stranger = serve_replica(), serve_replica(sibling)
     with contextlib.closing(open_tunnel(owner.plain, "alices-token")) as websocket:
-        assert refusal_of(stranger.plain, "alices-token", next_message(websocket, HELLO)[8:].decode()) == 410
+        ticket = next_message(websocket, HELLO)[8:].decode()
+    assert refusal_of(stranger.plain, "alices-token", ticket) == 503
+    assert refusal_of(serve_replica().plain, "bobs-token", ticket) == 410
     port = owner.wait_for_output(r"replicas reach this one at (\S+)")[1]
     for arguments in ([f"https://{port}"], [f"https://{port}", *sibling.flags], [f"http://{port}"]):
         assert run(["curl", "-sk", *arguments]).stdout == b"this port is for the gateway's replicas\n"
