@@ -155,6 +155,17 @@ Resolved resolve_service(Lookup& lookup, const kube::Text& ns, const kube::Ingre
   Resources& resources = lookup.resources();
   Plan plan{.authority = external ? service->external_name : service->name,
             .untrusted = approach.untrusted || service->origin.from_cluster()};
+  using enum BackendProtocol;
+  const BackendProtocol protocol = protocol_for(*service, *port, approach);
+  if (protocol == grpc || protocol == grpcs) plan.hint = client::Protocol::http2;
+  if (protocol == https) plan.hint = client::Protocol::http1;
+  if (protocol == https || protocol == grpcs || protocol == negotiated_tls || approach.demands_tls) {
+    plan.tls = tls_for(lookup, *service, approach);
+  }
+  const Recipe question(service, port, plan.untrusted, plan.hint, plan.tls.get(), approach.by_cluster_ip,
+                        approach.prefers_fastest, approach.persistence.get());
+  if (auto known = resources.large_backends.find(question, resources.store)) return {std::move(known)};
+
   if (external) {
     plan.port = port->target != 0 ? port->target : port->number;
     if (!aim(plan, service->external_name)) return {.remark = about(fmt::format("names a host that {}", kOffLimits))};
@@ -169,16 +180,9 @@ Resolved resolve_service(Lookup& lookup, const kube::Text& ns, const kube::Ingre
       return {.remark = about(fmt::format("has an address that {}", kOffLimits))};
     }
   }
-
-  using enum BackendProtocol;
-  const BackendProtocol protocol = protocol_for(*service, *port, approach);
-  if (protocol == grpc || protocol == grpcs) plan.hint = client::Protocol::http2;
-  if (protocol == https) plan.hint = client::Protocol::http1;
-  if (protocol == https || protocol == grpcs || protocol == negotiated_tls || approach.demands_tls) {
-    plan.tls = tls_for(lookup, *service, approach);
-  }
   Resolved resolved{share(resources.pool, plan, approach)};
   if (!resolved.backend->has_endpoints()) resolved.remark = about("has no ready endpoints");
+  resources.large_backends.offer(question, resolved.backend);
   return resolved;
 }
 

@@ -114,13 +114,10 @@ void add_tls(const kube::IngressTls& tls, std::vector<UnlistedHost>& unlisted, c
 
   // As in ingress-nginx, a certificate also serves the hosts of the rules that it is valid for.
   std::vector<kube::Text> hosts = tls.hosts;
-  const std::vector<std::string> certified =
-      certificate && !unlisted.empty() ? certificate->dns_names() : std::vector<std::string>();
   bool is_spare = false;
   for (UnlistedHost& host : unlisted) {
     const auto is_like = [&](std::string_view listed) { return matches_host(listed, host.name); };
-    if (certificate ? std::ranges::none_of(certified, is_like)
-                    : !tls.hosts.empty() && std::ranges::none_of(tls.hosts, is_like))
+    if (certificate ? !certificate->covers(host.name) : !tls.hosts.empty() && std::ranges::none_of(tls.hosts, is_like))
       continue;
     // The first is the one that counts, so items times hosts need not be kept.
     const bool is_repeat = std::exchange(certificate ? host.has_certificate : host.has_tls, true);
@@ -139,7 +136,7 @@ void add_tls(const kube::IngressTls& tls, std::vector<UnlistedHost>& unlisted, c
       name.certificate = certificate_of(previous, host);
       kept |= name.certificate != nullptr;
     } else if (certificate && !host.view().starts_with('*') && !certificate->dns_names().empty() &&
-               !covers(*certificate, host)) {
+               !certificate->covers(host)) {
       name.certificate = nullptr;
       findings.emplace_back(Verdict::unsupported, "tls",
                             fmt::format("the certificate in Secret {} is not for {}, so the default one is used",
@@ -210,10 +207,6 @@ Entry translate(const kube::Ingress& ingress, const Entry& previous, const Defau
   for (const kube::IngressTls& tls : ingress.tls) add_tls(tls, unlisted, previous, lookup, entry, findings);
   if (!findings.empty()) entry.notes = std::make_unique<Entry::Notes>(Entry::Notes{std::move(findings), {}});
   return entry;
-}
-
-bool covers(const net::Certificate& certificate, std::string_view host) {
-  return std::ranges::any_of(certificate.dns_names(), [host](const auto& name) { return matches_host(name, host); });
 }
 
 }  // namespace fairlead::ingress

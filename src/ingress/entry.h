@@ -71,6 +71,4 @@ bool is_senior(const Entry* a, const Entry* b);
 // `previous` lends its certificates in place of ones that have turned bad. Dependencies are left in `lookup`.
 Entry translate(const kube::Ingress& ingress, const Entry& previous, const Defaults& defaults, Lookup& lookup);
 
-bool covers(const net::Certificate& certificate, std::string_view host);
-
 }  // namespace fairlead::ingress

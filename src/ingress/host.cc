@@ -380,7 +380,7 @@ class Merger {
     const auto* source = in_.table.secure_hosts.find(name.stands_for);
     if (!source) return nullptr;
     const auto& certificate = (*source)->offer.certificate;
-    if (!secure_.offer.certificate && certificate && covers(*certificate, in_.name))
+    if (!secure_.offer.certificate && certificate && certificate->covers(in_.name))
       secure_.offer.certificate = certificate;
     return &(*source)->offer;
   }

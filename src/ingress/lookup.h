@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "ingress/finding.h"
+#include "ingress/large_backends.h"
 #include "ingress/options.h"
 #include "ingress/pool.h"
 #include "kube/store.h"
@@ -27,6 +28,7 @@ struct Resources {
   std::string cluster_ca;
   Pool pool{};
   uint32_t profiles_made = 0;
+  LargeBackends large_backends{};
 };
 
 // `name`, in `default_namespace`, or `namespace/name`.

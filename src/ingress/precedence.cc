@@ -70,11 +70,11 @@ Candidate candidate_for(const Claim& claim, size_t seniority) {
 
 void sort_by_length(Candidates& candidates) {
   const auto rank = [](const Candidate& each) {
-    const bool is_app_root = each.path->kind == Path::Kind::app_root;
     // As text, the same path matches more, except for `/`.
     const bool is_narrow = each.match == Match::segments && each.text.size() > 1;
-    return std::tuple(-std::ssize(each.stem), each.match != Match::exact, -std::ssize(each.text),
-                      each.match == Match::exact && each.text.size() == 1 && !is_app_root, !is_narrow, each.seniority);
+    // `app-root` takes only `/`, and takes that from patterns too.
+    return std::tuple(each.path->kind != Path::Kind::app_root, -std::ssize(each.stem), each.match != Match::exact,
+                      -std::ssize(each.text), !is_narrow, each.seniority);
   };
   std::ranges::sort(candidates, {}, rank);
 }

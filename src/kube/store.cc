@@ -122,6 +122,7 @@ void Store::note_change(const Table<T>& objects, const T& object) {
 }
 
 void Store::note_change(Kind kind, const Key& key) {
+  ++version_;
   changes_.push_back({kind, key});
   if (changes_.size() == 1 && on_change) on_change();
 }

@@ -57,6 +57,8 @@ class Store {
 
   // Each once, since the last call.
   std::vector<Change> take_changes();
+  // Grows with every change.
+  uint64_t version() const { return version_; }
 
   // The rest is for sources, and for tests.
 
@@ -133,6 +135,7 @@ class Store {
   std::map<Change, Demand> demands_;
   size_t pending_count_ = 0;
   std::vector<Change> changes_;
+  uint64_t version_ = 0;
 };
 
 }  // namespace fairlead::kube

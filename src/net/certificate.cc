@@ -5,6 +5,7 @@
 #include <openssl/ssl.h>
 #include <openssl/x509v3.h>
 
+#include <algorithm>
 #include <stdexcept>
 
 #include "net/ascii.h"
@@ -19,6 +20,20 @@ void add_extension(X509* certificate, int id, const char* value) {
   X509_EXTENSION* extension = X509V3_EXT_conf_nid(nullptr, nullptr, id, value);
   X509_add_ext(certificate, extension, -1);
   X509_EXTENSION_free(extension);
+}
+
+std::vector<std::string> dns_names_in(const X509* leaf) {
+  auto* entries = static_cast<GENERAL_NAMES*>(X509_get_ext_d2i(leaf, NID_subject_alt_name, nullptr, nullptr));
+  std::vector<std::string> names;
+  for (int i = 0; i < sk_GENERAL_NAME_num(entries); ++i) {
+    const GENERAL_NAME* entry = sk_GENERAL_NAME_value(entries, i);
+    if (entry->type != GEN_DNS) continue;
+    names.push_back(to_lower({reinterpret_cast<const char*>(ASN1_STRING_get0_data(entry->d.dNSName)),
+                              static_cast<size_t>(ASN1_STRING_length(entry->d.dNSName))}));
+  }
+  GENERAL_NAMES_free(entries);
+  std::ranges::sort(names);
+  return names;
 }
 
 }  // namespace
@@ -36,7 +51,8 @@ std::vector<Owned<X509>> parse_certificates(std::string_view pem) {
 
 Certificate::Certificate(std::string_view chain_pem, std::string_view key_pem)
     : chain_(parse_certificates(chain_pem)),
-      key_(PEM_read_bio_PrivateKey(reader_of(key_pem).get(), nullptr, no_passphrase, nullptr)) {
+      key_(PEM_read_bio_PrivateKey(reader_of(key_pem).get(), nullptr, no_passphrase, nullptr)),
+      dns_names_(dns_names_in(chain_[0].get())) {
   const bool matches = key_ && X509_check_private_key(chain_[0].get(), key_.get()) == 1;
   ERR_clear_error();
   if (!key_) throw std::runtime_error("no PEM private key found, or it has a passphrase, which must be removed");
@@ -67,21 +83,14 @@ Certificate Certificate::self_signed() {
   if (X509_sign(leaf, made.key_.get(), EVP_sha256()) == 0) {
     throw std::runtime_error("cannot make a self-signed certificate: " + take_openssl_error());
   }
+  made.dns_names_ = dns_names_in(leaf);
   return made;
 }
 
-std::vector<std::string> Certificate::dns_names() const {
-  auto* entries =
-      static_cast<GENERAL_NAMES*>(X509_get_ext_d2i(chain_[0].get(), NID_subject_alt_name, nullptr, nullptr));
-  std::vector<std::string> names;
-  for (int i = 0; i < sk_GENERAL_NAME_num(entries); ++i) {
-    const GENERAL_NAME* entry = sk_GENERAL_NAME_value(entries, i);
-    if (entry->type != GEN_DNS) continue;
-    names.push_back(to_lower({reinterpret_cast<const char*>(ASN1_STRING_get0_data(entry->d.dNSName)),
-                              static_cast<size_t>(ASN1_STRING_length(entry->d.dNSName))}));
-  }
-  GENERAL_NAMES_free(entries);
-  return names;
+bool Certificate::covers(std::string_view host) const {
+  const size_t dot = host.find('.');
+  return std::ranges::binary_search(dns_names_, host, std::less<>()) ||
+         (dot != std::string_view::npos && std::ranges::binary_search(dns_names_, std::string("*").append(host, dot)));
 }
 
 std::string Certificate::issuer() const { return name_text(X509_get_issuer_name(chain_[0].get())); }

@@ -20,8 +20,10 @@ class Certificate {
   // For localhost and the loopback addresses.
   static Certificate self_signed();
 
-  // Lower case; a wildcard keeps its `*.`.
-  std::vector<std::string> dns_names() const;
+  // Sorted, and in lower case; a wildcard keeps its `*.`.
+  const std::vector<std::string>& dns_names() const { return dns_names_; }
+  // Whether it is for a host, in lower case, by its name or by a wildcard.
+  bool covers(std::string_view host) const;
   std::string issuer() const;
   // When the leaf runs out.
   std::time_t expiry() const;
@@ -32,6 +34,7 @@ class Certificate {
 
   std::vector<Owned<X509>> chain_;
   Owned<EVP_PKEY> key_;
+  std::vector<std::string> dns_names_;
 };
 
 }  // namespace fairlead::net

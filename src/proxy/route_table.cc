@@ -42,13 +42,6 @@ bool protects_below_root(const Route& route) {
   return route.policy && route.policy->restricts_access() && start.size() > 1;
 }
 
-bool is_certified(std::string_view server_name, const net::Certificate& certificate) {
-  const std::string name = net::to_lower(server_name);
-  const std::string wildcard = '*' + name.substr(std::min(name.find('.'), name.size()));
-  return std::ranges::any_of(certificate.dns_names(),
-                             [&](const std::string& each) { return each == name || each == wildcard; });
-}
-
 // Whether a Gateway's site, and not the Ingresses, answers a handshake on a port that they share.
 bool takes_handshake(const RouteTable& table, std::string_view server_name, const Site& site, size_t closeness,
                      const net::TlsOffer* offer) {
@@ -58,7 +51,7 @@ bool takes_handshake(const RouteTable& table, std::string_view server_name, cons
   const size_t to_beat = closeness_in(table, rival, server_name);
   if (closeness > to_beat || (closeness == to_beat && site.created < (*rival)->oldest())) return true;
   const bool displaces = site.relays || table.default_certificate || table.secure_hosts.find(server_name);
-  return !displaces && is_certified(server_name, *offer->certificate);
+  return !displaces && offer->certificate->covers(net::to_lower(server_name));
 }
 
 // The routes that can apply to one request. The operator's flags come before any tenant's objects, except for a

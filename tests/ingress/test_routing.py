@@ -85,6 +85,12 @@ def test_https_redirect_suits_each_kind_of_caller(site, connect, connect_tls, ba
     "keys, host, status, location",
     {
         "app-root": ({"app_root": "/ui"}, "app.test", 302, "/ui"),
+        "app-root beside a pattern": (
+            {"app_root": "/ui", "path": "/(.*)", "kind": "ImplementationSpecific", "rewrite_target": "/$1"},
+            "app.test",
+            302,
+            "/ui",
+        ),
         "permanent": ({"permanent_redirect": "https://b.test$request_uri"}, "app.test", 301, "https://b.test/"),
         "code": ({"temporal_redirect": "https://b.test/x", "temporal_redirect_code": 307}, "app.test", 307, "/x"),
         "www": ({"from_to_www_redirect": "true"}, "www.app.test", 308, "://app.test/"),
