@@ -139,7 +139,8 @@ class Creation final : public stream::Endpoint {
   void look(void (Creation::*then)(const Found&)) {
     const kube::Request request{
         .target = path_.object(),
-        .accept = "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1,application/json"};
+        .accept = "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1,application/json",
+        .outwaits_throttling = true};
     ticket_ =
         proxy_.api.send(request, [this, then](const kube::Response& response) { (this->*then)(judge(response)); });
   }

@@ -3,6 +3,8 @@
 #include <fmt/format.h>
 
 #include "client/client.h"
+#include "kube/backoff.h"
+#include "kube/json_splitter.h"
 #include "kube/node.h"
 #include "kube/reach.h"
 #include "net/ascii.h"
@@ -15,7 +17,8 @@ namespace {
 
 constexpr auto kConnectTimeout = std::chrono::seconds(10);
 constexpr auto kAuthoritiesLife = std::chrono::seconds(1);
-constexpr size_t kMostBody = 8 * 1024 * 1024;
+constexpr auto kLeastRespite = std::chrono::seconds(1);
+constexpr int kMostThrottled = 10;
 
 }  // namespace
 
@@ -51,6 +54,10 @@ class ApiClient::Exchange : public Waiter {
     if (response.status == 401 && api_.credentials_.rejected(generation_) && !std::exchange(repeated_, true)) {
       return start_.start({});
     }
+    if (response.status == 429 && request_.outwaits_throttling && ++throttled_ <= kMostThrottled) {
+      // Spread out, or a burst would come back whole.
+      return start_.start(jittered(std::clamp<net::Duration>(response.retry_after, kLeastRespite, 2 * kLeastRespite)));
+    }
     std::exchange(on_response_, {})(response);
   }
 
@@ -64,6 +71,7 @@ class ApiClient::Exchange : public Waiter {
   Attempt* attempt_ = nullptr;
   uint64_t generation_ = 0;
   bool repeated_ = false;
+  int throttled_ = 0;
   net::Timer start_{[this] { start(); }};
 };
 
@@ -125,7 +133,7 @@ class ApiClient::Attempt final : public stream::Endpoint {
     silence_.start(patience_);
     if (on_data_ && response_.ok()) return on_data_(data);
     response_.body += data;
-    if (response_.body.size() > kMostBody) fail("the answer is larger than 8 MiB");
+    if (response_.body.size() > kLargestObject) fail("the answer is larger than 32 MiB");
   }
   // The other end closes next, and keeps the connection for reuse.
   void write_end(http::Head*) override { complete_ = true; }

@@ -20,6 +20,8 @@ struct Request {
   std::string_view content_type = "application/json";
   std::string_view accept = "application/json";
   net::Duration patience = std::chrono::seconds(30);  // the longest silence
+  // For a caller with no retries of its own. Like client-go, it then asks again after up to ten 429s.
+  bool outwaits_throttling = false;
 };
 
 struct Response {
@@ -64,7 +66,7 @@ class ApiClient {
   explicit ApiClient(const Config& config);
 
   // The callbacks come from the loop. With `on_data`, the body of a success goes there as it arrives, beginning
-  // with an empty piece. A 401 is tried again if there are newer credentials; other retries are the caller's.
+  // with an empty piece. A 401 is tried again if there are newer credentials; most other retries are the caller's.
   [[nodiscard]] Ticket send(Request request, OnResponse on_response, OnData on_data = {});
 
   // Null while a credential plugin runs, which this starts if need be. It is the same object until something changes.

@@ -35,10 +35,7 @@ class Decoder : Fields {
   }
 
   void read(Ingress& ingress) {
-    map(root_, {"apiVersion", "kind", "metadata", "spec", "status"});
-    map(metadata_, {"name", "namespace", "annotations", "labels", "uid", "resourceVersion", "generation",
-                    "generateName", "creationTimestamp", "deletionTimestamp", "deletionGracePeriodSeconds",
-                    "ownerReferences", "finalizers", "managedFields", "selfLink"});
+    check_fields({"apiVersion", "kind", "metadata", "spec", "status"});
     old_form_ = root_["apiVersion"].text.ends_with("/v1beta1");
     if (old_form_) ingress.old_api_version = text(root_["apiVersion"]);
     ingress.uid = text(metadata_["uid"]);
@@ -107,7 +104,10 @@ class Decoder : Fields {
     secret.data = read_pairs(root_["stringData"], std::move(entries));
   }
 
-  void read(ConfigMap& config_map) { config_map.data = read_pairs(root_["data"], {}); }
+  void read(ConfigMap& config_map) {
+    check_fields({"apiVersion", "kind", "metadata", "data", "binaryData", "immutable"});
+    config_map.data = read_pairs(root_["data"], {});
+  }
 
   void read(Packed& object) {
     if (object.kind == Kind::name_space) {
@@ -123,6 +123,14 @@ class Decoder : Fields {
   }
 
  private:
+  // For the kinds in which a misspelt or misplaced field could open a route.
+  void check_fields(std::initializer_list<std::string_view> of_root) {
+    map(root_, of_root);
+    map(metadata_, {"name", "namespace", "annotations", "labels", "uid", "resourceVersion", "generation",
+                    "generateName", "creationTimestamp", "deletionTimestamp", "deletionGracePeriodSeconds",
+                    "ownerReferences", "finalizers", "managedFields", "selfLink"});
+  }
+
   template <typename T>
   std::vector<T> read_each(const Node& node, T (Decoder::*read_one)(const Node&)) {
     std::vector<T> values;

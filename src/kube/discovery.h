@@ -4,7 +4,7 @@
 
 #include "kube/api_client.h"
 #include "kube/backoff.h"
-#include "kube/objects.h"
+#include "kube/cluster.h"
 
 namespace fairlead::kube {
 
@@ -12,22 +12,23 @@ namespace fairlead::kube {
 // cluster without them sees no refused request.
 class Discovery {
  public:
-  // `on_answer` is given each kind once. Failures count as an answer only while `server_works`.
-  Discovery(ApiClient& api, bool once, std::function<bool()> server_works,
+  // `on_answer` is given each kind once. Lasting failures count as an answer, but only while `server_works`.
+  Discovery(const Cluster& cluster, std::function<bool()> server_works,
             std::function<void(const std::vector<Kind>&)> on_answer);
 
   bool answered() const { return answered_; }
 
  private:
   void on_response(const Response& response);
+  bool is_hopeless(const Response& response);
 
-  ApiClient& api_;
-  bool once_;
+  const Cluster& cluster_;
   std::function<bool()> server_works_;
   std::function<void(const std::vector<Kind>&)> on_answer_;
   std::set<Kind> missing_;
   bool answered_ = false;
   int failures_ = 0;
+  std::optional<net::Time> failing_since_;
   Backoff backoff_;
   ApiClient::Ticket ticket_;
   net::Timer next_request_;

@@ -49,6 +49,10 @@ FileSource::FileSource(std::vector<std::string> paths, bool follow, Store& store
     });
   }
   scan();
+  // What is lost may be a path's protection, and there is no last good content to keep.
+  for (const auto& [path, file] : files_) {
+    if (follow && !file.is_whole) throw std::runtime_error(path + " cannot be read whole; mend it, or move it away");
+  }
 }
 
 void FileSource::scan() {
@@ -126,8 +130,9 @@ void FileSource::load(const std::string& path, File& file, const Stamp& stamp) {
   try {
     content = net::read_file(path);
   } catch (const std::runtime_error& error) {
-    if (access(path.c_str(), F_OK) == 0) log_.set("file " + path, {{path, error.what()}});
-    return;
+    if (access(path.c_str(), F_OK) != 0) return;
+    file.is_whole = false;
+    return log_.set("file " + path, {{path, error.what()}});
   }
   if (watch_) {
     // A writer may have come while we read.
@@ -149,6 +154,11 @@ void FileSource::apply(const std::string& path, File& file, Manifest manifest) {
   // What is missing from a file with a new fault may be what the fault hides.
   if (file.tolerated && !file.objects.empty() && !std::ranges::includes(*file.tolerated, faults)) {
     for (Problem& problem : problems) problem.what += "; keeping the file's last good content";
+    return log_.set("file " + path, std::move(problems));
+  }
+  file.is_whole = manifest.whole;
+  if (watch_ && !manifest.whole) {
+    for (Problem& problem : problems) problem.what += "; none of the file is used";
     return log_.set("file " + path, std::move(problems));
   }
   file.tolerated = std::move(faults);

@@ -15,7 +15,8 @@ namespace fairlead::kube {
 // Keeps the objects of files and folders in a Store.
 class FileSource {
  public:
-  // Reads them before it returns. Throws std::runtime_error if a path does not exist.
+  // Reads them before it returns. Throws std::runtime_error if a path does not exist or, with `follow`, if a file
+  // cannot be read whole.
   FileSource(std::vector<std::string> paths, bool follow, Store& store, ProblemLog& log);
 
  private:
@@ -30,6 +31,7 @@ class FileSource {
     // The problems that it had when it was last applied in full. Unset until then.
     std::optional<std::set<std::string>> tolerated;
     std::optional<net::Time> vanished;
+    bool is_whole = true;
   };
   struct Scan {
     std::set<std::string> real_paths;

@@ -43,12 +43,16 @@ class Reader {
   bool number_unsigned(uint64_t value) { return add(Node::Type::scalar, std::to_string(value)); }
   bool number_float(double, const std::string& text) { return add(Node::Type::scalar, text); }
   bool string(const std::string& text) { return add(Node::Type::scalar, text); }
-  bool key(const std::string& text) { return string(text); }
+  bool key(const std::string& text) {
+    string(text);
+    at_managed_fields_ = text == "managedFields";
+    return true;
+  }
   bool binary(const Json::binary_t&) { return null(); }
   bool start_object(size_t) { return open(Node::Type::map); }
   bool start_array(size_t) { return open(Node::Type::list); }
   bool end_object() {
-    builder_.close();
+    skipped_depth_ > 0 ? void(--skipped_depth_) : builder_.close();
     return true;
   }
   bool end_array() { return end_object(); }
@@ -62,11 +66,14 @@ class Reader {
 
  private:
   bool open(Node::Type type) {
-    builder_.open(type, line());
+    const bool skips = std::exchange(at_managed_fields_, false) || skipped_depth_ > 0;
+    skips ? void(null()) : builder_.open(type, line());
+    if (skips) ++skipped_depth_;
     return true;
   }
   bool add(Node::Type type, std::string text) {
-    builder_.add({.type = type, .line = line(), .text = std::move(text)});
+    at_managed_fields_ = false;
+    if (skipped_depth_ == 0) builder_.add({.type = type, .line = line(), .text = std::move(text)});
     return true;
   }
   uint32_t line() {
@@ -79,6 +86,9 @@ class Reader {
   const char* counted_;
   const char* end_;
   uint32_t line_ = 1;
+  // Nothing here needs `managedFields`, which is often half of an object, and which its author may nest at will.
+  bool at_managed_fields_ = false;
+  size_t skipped_depth_ = 0;
 };
 
 }  // namespace

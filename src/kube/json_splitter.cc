@@ -5,7 +5,6 @@
 namespace fairlead::kube {
 
 bool JsonSplitter::feed(std::string_view data, const std::function<bool(std::string_view)>& on_object) {
-  constexpr size_t kLimit = 8 * 1024 * 1024;
   size_t start = 0;
   for (size_t i = 0; i < data.size(); ++i) {
     const char c = data[i];
@@ -33,7 +32,7 @@ bool JsonSplitter::feed(std::string_view data, const std::function<bool(std::str
     }
   }
   if (in_object_) object_ += data.substr(start);
-  return object_.size() <= kLimit && envelope_.size() <= kLimit;
+  return object_.size() <= kLargestObject && envelope_.size() <= kLargestObject;
 }
 
 }  // namespace fairlead::kube

@@ -56,6 +56,7 @@ class Collector {
   }
 
   Manifest finish() {
+    manifest_.whole = manifest_.problems.empty();
     // Helm prints `Pulled: ...` ahead of a chart. With nothing else, the file is not a manifest.
     if (stray_line_ != 0 && !saw_kind_) note(stray_line_, "this is not a Kubernetes object: it has no kind");
     return std::move(manifest_);

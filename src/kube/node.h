@@ -73,7 +73,7 @@ class NodeBuilder {
 void read_json(std::string_view text, NodeBuilder& builder);
 void read_yaml(std::string_view text, NodeBuilder& builder, uint32_t first_line = 1);
 
-// A null node if `text` is not JSON.
+// A null node if `text` is not JSON, or is beyond the bounds. Like read_json(), it leaves out `managedFields`.
 Node parse_json(std::string_view text);
 
 }  // namespace fairlead::kube

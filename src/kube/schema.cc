@@ -140,7 +140,9 @@ struct Packer {
 
   void add_member(const Shape& shape, const Node& node) {
     if (!shape.is_list) return add(shape, node);
-    const size_t most = shape.type == "host" ? 1024 : 64;
+    // The CRDs put no bound on a selector.
+    const bool is_selector = shape.name == "values" || shape.name == "matchExpressions";
+    const size_t most = is_selector ? 16384 : shape.type == "host" ? 1024 : 64;
     if (node.type != Node::Type::list) fail(node, "must be a list");
     if (node.children.size() > most) fail(node, fmt::format("has more than {} items", most));
     for (size_t i = 0; i < std::min(node.children.size(), most); ++i) {

@@ -39,7 +39,7 @@ class ClusterSource {
     };
     if (!options.gateway_api) return;
     discovery_.emplace(
-        api_, options.once, [this] { return has_needed(); },
+        cluster_, [this] { return has_needed(); },
         [this, namespaces, on_state](const std::vector<Kind>& kinds) {
           if (!kinds.empty()) catch_up_by_ = net::Loop::current().now() + std::chrono::seconds(2);
           mirror_discovered(kinds, namespaces, on_state);

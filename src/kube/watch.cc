@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include "http/json_text.h"
 #include "http/path.h"
 #include "kube/json_spans.h"
 #include "net/ascii.h"
@@ -21,6 +22,19 @@ const Response kUnreadable{.failure = "its answer is not the JSON of a Kubernete
 // Our version or our page is too old; or too new, as after a restore from backup.
 bool has_expired(const Response& response) {
   return response.status == 410 || net::contains(response.body, "ResourceVersionTooLarge");
+}
+
+// One tenant's object must not hold up its whole kind. Of one that is beyond our bounds only the name is kept, so it
+// counts as empty.
+Node read_object(std::string_view json) {
+  if (Node object = parse_json(json); !object.is_null()) return object;
+  const std::string_view metadata = json_member(json, "metadata");
+  if (json_member(metadata, "name").empty()) return {};
+  std::string outline;
+  for (const std::string_view name : {"name", "namespace", "resourceVersion"}) {
+    outline = with_json_member(outline, name, http::json_string(json_text(json_member(metadata, name))));
+  }
+  return parse_json(with_json_member("", "metadata", outline));
 }
 
 }  // namespace
@@ -73,46 +87,43 @@ void Watch::on_data(std::string_view data) {
     }
   }
   bool taken = true;
-  if (splitter_.feed(data, [&](std::string_view json) { return taken = watching ? on_event(json) : on_item(json); }))
+  if (splitter_.feed(data,
+                     [&](std::string_view json) { return taken = watching ? on_event(json) : hand_over(json, false); }))
     return;
-  if (taken) error_ = {.failure = "its answer has an object of more than 8 MiB"};
+  if (taken) error_ = {.failure = "its answer has an object of more than 32 MiB"};
   ticket_.reset();
   on_failure(error_);
 }
 
-bool Watch::on_item(std::string_view json) {
+bool Watch::hand_over(std::string_view json, bool deleted) {
   if (options_.raw) {
-    handler_.on_json(json, false);
+    handler_.on_json(json, deleted);
     return true;
   }
-  const Node item = parse_json(json);
-  if (!item.is_null() && !options_.names_only) handler_.on_object(item, false);
-  return !item.is_null();
+  const Node object = read_object(json);
+  if (object.is_null()) return false;
+  if (following_ || !options_.names_only) handler_.on_object(object, deleted);
+  return true;
 }
 
 bool Watch::on_event(std::string_view json) {
-  if (const std::string type = options_.raw ? json_text(json_member(json, "type")) : "";
-      options_.raw && type != "ERROR") {
-    const std::string_view object = json_member(json, "object");
-    version_ = json_text(json_member(json_member(object, "metadata"), "resourceVersion"));
-    if (version_.empty()) return false;
-    type == "BOOKMARK" ? handler_.on_bookmark() : handler_.on_json(object, type == "DELETED");
-    return true;
-  }
-  const Node event = parse_json(json);
-  const std::string& type = event["type"].text;
-  const Node& object = event["object"];
+  const std::string type = json_text(json_member(json, "type"));
+  const std::string_view object = json_member(json, "object");
   if (type == "ERROR") {
-    error_ = {net::parse_number<uint16_t>(object["code"].text).value_or(500), std::string(json)};
+    const Node status = parse_json(object);
+    error_ = {net::parse_number<uint16_t>(status["code"].text).value_or(500), std::string(json)};
     error_.retry_after =
-        std::chrono::seconds(net::parse_number<uint16_t>(object["details"]["retryAfterSeconds"].text).value_or(0));
+        std::chrono::seconds(net::parse_number<uint16_t>(status["details"]["retryAfterSeconds"].text).value_or(0));
     return false;
   }
   // After an event that cannot be read, the version is empty, and so all is listed again.
-  version_ = object["metadata"]["resourceVersion"].text;
-  if (version_.empty()) return false;
-  if (type != "BOOKMARK") handler_.on_object(object, type == "DELETED");
-  return true;
+  version_ = json_text(json_member(json_member(object, "metadata"), "resourceVersion"));
+  if (!version_.empty() && type == "BOOKMARK") {
+    handler_.on_bookmark();
+  } else if (!version_.empty() && !hand_over(object, type == "DELETED")) {
+    version_.clear();
+  }
+  return !version_.empty();
 }
 
 void Watch::on_page(const Response& response) {

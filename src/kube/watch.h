@@ -27,7 +27,7 @@ class Watch {
     virtual void on_listed() = 0;
     virtual void on_object(const Node& /*object*/, bool /*deleted*/) {}
     virtual void on_json(std::string_view /*object*/, bool /*deleted*/) {}
-    virtual void on_bookmark() {}  // only if `raw`
+    virtual void on_bookmark() {}
     virtual void on_watching() = 0;
     virtual void on_failure(const Response& response) = 0;
 
@@ -51,7 +51,7 @@ class Watch {
   void set_health(Health health);
   void request();
   void on_data(std::string_view data);
-  bool on_item(std::string_view json);
+  bool hand_over(std::string_view json, bool deleted);
   bool on_event(std::string_view json);
   void on_page(const Response& response);
   void on_watch_ended(const Response& response);

@@ -4,7 +4,6 @@
 
 #include "http/json_text.h"
 #include "http/path.h"
-#include "kube/backoff.h"
 #include "kube/watch.h"
 
 namespace fairlead::tunnel {
@@ -32,23 +31,6 @@ struct Answer : std::suspend_always {
   kube::Request request;
   kube::Response response;
   kube::ApiClient::Ticket ticket;
-};
-
-// A burst of logins may get 429 from the API server. Like client-go, we ask again up to ten times.
-constexpr int kMostRepeats = 10;
-
-struct Respite : std::suspend_always {
-  explicit Respite(const kube::Response& refusal) : asked_for(refusal.retry_after) {}
-  void await_suspend(std::coroutine_handle<> awaiting) {
-    using namespace std::chrono_literals;
-    caller = awaiting;
-    // Spread out, or the burst would come back whole.
-    over.start(kube::jittered(std::clamp<net::Duration>(asked_for, 1s, 2s)));
-  }
-
-  net::Duration asked_for;
-  std::coroutine_handle<> caller;
-  net::Timer over{[this] { caller.resume(); }};
 };
 
 struct PodListing final : std::suspend_always, kube::Watch::Handler {
@@ -92,23 +74,16 @@ std::vector<std::string> texts_in(const kube::Node& list) {
 
 Task<kube::Node> Cluster::ask(std::string path, std::string body) {
   const bool reading = body.empty();
-  const kube::Request request{.target = path,
-                              .method = reading ? "GET" : "POST",
-                              .body = std::move(body),
-                              .patience = std::chrono::seconds(15)};
-  for (int repeats = 0;; ++repeats) {
-    Answer answer(api_, request);
-    co_await answer;
-    if (answer.response.status == 429 && repeats < kMostRepeats) {
-      Respite respite(answer.response);
-      co_await respite;
-      continue;
-    }
-    if (reading && answer.response.status == 404) co_return kube::Node();
-    kube::Node object = kube::parse_json(answer.response.body);
-    if (!answer.response.ok() || object.is_null()) throw_api_failure(path, answer.response);
-    co_return object;
-  }
+  Answer answer(api_, {.target = path,
+                       .method = reading ? "GET" : "POST",
+                       .body = std::move(body),
+                       .patience = std::chrono::seconds(15),
+                       .outwaits_throttling = true});
+  co_await answer;
+  if (reading && answer.response.status == 404) co_return kube::Node();
+  kube::Node object = kube::parse_json(answer.response.body);
+  if (!answer.response.ok() || object.is_null()) throw_api_failure(path, answer.response);
+  co_return object;
 }
 
 Task<kube::Node> Cluster::get(std::string path) { return ask(std::move(path), {}); }

@@ -12,7 +12,7 @@ namespace fairlead::tunnel {
 namespace {
 
 // A port-forward cannot pass EOF on, so it is worth a wait to dial the pod. Only where pods have been found to be out
-// of reach, as from outside the cluster, is that wait cut short.
+// of reach, as behind a NetworkPolicy, is that wait cut short.
 constexpr auto kPatienceOutOfReach = std::chrono::milliseconds(500);
 std::atomic<bool> pods_out_of_reach = false;
 

@@ -28,9 +28,9 @@ def test_patterns_that_fail_at_once_count_too(site, connect, count, status):
 
 
 def test_an_api_servers_oversized_object_is_named(api, kubeconfig):
-    api.put("services", api_service("huge", padding="x" * (9 << 20)))
+    api.put("services", api_service("huge", padding="x" * (33 << 20)))
     result = run_fairlead("check", *kubeconfig())
-    assert (result.returncode, "an object of more than 8 MiB" in result.stdout + result.stderr) == (1, True)
+    assert (result.returncode, "an object of more than 32 MiB" in result.stdout + result.stderr) == (1, True)
 
 
 def test_an_endless_token_command_is_stopped(laptop):

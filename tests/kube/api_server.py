@@ -51,6 +51,7 @@ class ApiServer(ThreadingHTTPServer):
         self.tls = tls
         self.port = self.server_address[1]
         self.fault: Callable[[Call], tuple | None] = lambda call: None
+        self.discovery_failures = iter(())
         self.calls: list[Call] = []
         self.objects: dict[tuple, dict] = {}
         self.history: list[tuple[str, dict]] = []
@@ -156,7 +157,7 @@ class _Handler(BaseHTTPRequestHandler):
         certificate = self.connection.getpeercert()
         client_name = certificate["subject"][0][0][1] if certificate else None
         if url.path.endswith("/apis/gateway.networking.k8s.io/v1"):
-            return self.send_error(404)
+            return self.send_error(next(self.server.discovery_failures, 404))
         place = _PATH.fullmatch(url.path).groups()
         call = Call(self.command, *place, dict(parse_qsl(url.query)), self.headers, body, client_name)
         with self.server.changed:

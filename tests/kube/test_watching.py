@@ -63,6 +63,39 @@ def test_an_expired_version_lists_again_and_drops_what_vanished(api, follow, ans
     assert len(api.seen("list", "ingresses")) == 2
 
 
+def nested(depth: int) -> dict:
+    return {"f:a": nested(depth - 1)} if depth else {}
+
+
+@pytest.mark.parametrize(
+    ("metadata", "spec", "is_served"),
+    [
+        ({"managedFields": [{"fieldsV1": nested(150)}], "labels": {"managedFields": "a"}}, {}, True),
+        ({"generateName": "\x01" * 1_500_000}, {}, True),
+        ({}, {"tls": nested(150)}, False),
+    ],
+    ids=["deep-managed-fields", "large-once-escaped", "deep"],
+)
+def test_one_awkward_object_does_not_hold_up_its_kind(api, follow, metadata, spec, is_served):
+    watching = follow()
+    add_and_wait(api, watching, "a")
+    awkward = ingress("a")
+    api.put("ingresses", awkward | {"metadata": awkward["metadata"] | metadata, "spec": awkward["spec"] | spec})
+    add_and_wait(api, watching, "b")
+    for gateway in watching, follow():
+        assert (routes(gateway, "a"), routes(gateway, "b")) == (is_served, True)
+
+
+@pytest.mark.parametrize("status", [429, 503])
+def test_failing_discovery_holds_back_readiness_and_fails_a_check(api, follow, kubeconfig, status):
+    api.discovery_failures = iter([status] * 4)
+    follow()
+    assert not list(api.discovery_failures)
+    api.discovery_failures = iter([status] * 100)
+    result = run_fairlead("check", *kubeconfig())
+    assert (result.returncode, "without the Gateway API" in result.stdout + result.stderr) == (1, True)
+
+
 def test_retry_after_is_obeyed(api, follow):
     api.fault = once(lambda call: call.resource == "services", refusal(429, Retry_After="1"))
     start = time.monotonic()
@@ -166,6 +199,18 @@ def test_status_is_written_once_survives_a_failure_and_is_withdrawn(api, follow)
     api.put("ingresses", theirs)
     wait_until(lambda: published(api, "new") == [], "an empty status")
     assert [call.name for call in api.seen("patch", "ingresses")] == ["new"] * 3
+
+
+def test_a_pending_load_balancer_clears_no_address(api, follow):
+    earlier = [{"ip": "192.0.2.1"}]
+    front = service("front", type="LoadBalancer")
+    api.put("services", front)
+    api.put("ingresses", ingress("a", secret="absent") | {"status": {"loadBalancer": {"ingress": earlier}}})
+    follow("--publish-service", "default/front")
+    api.wait_for("post", "events")
+    api.put("services", front | {"status": {"loadBalancer": {"ingress": [{"ip": "192.0.2.2"}]}}})
+    wait_until(lambda: published(api, "a") == [{"ip": "192.0.2.2"}], "the status")
+    assert len(api.seen("patch", "ingresses")) == 1
 
 
 def test_only_the_holder_of_the_lease_writes_and_it_tells_each_problem_once(api, follow):

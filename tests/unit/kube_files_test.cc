@@ -122,6 +122,24 @@ TEST_F(Files, WhatTurnsBadKeepsItsLastGoodContent) {
   EXPECT_THAT(problems(), HasSubstr("a.yaml: it is empty"));
 }
 
+TEST_F(Files, WhatWasNeverWholeIsNotUsed) {
+  for (const char* flaw :
+       {"---\nx: y: z\n", "kind: Ingress\n", "---\n{apiVersion: v2, kind: Secret}", "---\n{metadata: {}}"}) {
+    write("a.yaml", service_yaml("a") + flaw);
+    EXPECT_THAT(error_of([&] { follow(folder_); }), HasSubstr("a.yaml cannot be read whole")) << flaw;
+  }
+  write("a.yaml", service_yaml("a") + '\0');
+  EXPECT_THAT(error_of([&] { follow(folder_); }), HasSubstr("a.yaml cannot be read whole"));
+  write("a.yaml", "replicas: 2\n");
+  follow(folder_);
+  write("b.yaml", service_yaml("b") + "---\nx: y: z\n");
+  write("c.yaml", service_yaml("c"));
+  EXPECT_EQ(next_state(), "c:80 ");
+  EXPECT_THAT(problems(), HasSubstr("none of the file is used"));
+  write("b.yaml", service_yaml("b"));
+  EXPECT_EQ(next_state(), "b:80 c:80 ");
+}
+
 TEST_F(Files, ADuplicateIsReportedAndTakesOverWhenTheFirstGoes) {
   write("a.yaml", service_yaml("s", "1"));
   write("b.yaml", service_yaml("s", "2"));

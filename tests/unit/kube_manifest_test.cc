@@ -178,6 +178,18 @@ TEST(Manifest, NamesWhatCannotBeSeen) {
   EXPECT_THAT(problems_in(replaced(kIngress, "apiVersion: ", "apiVersion:\xc2\xa0")), HasSubstr("non-breaking space"));
 }
 
+TEST(Manifest, AConfigMapsDataCannotBeMislaid) {
+  const std::string start = "apiVersion: v1\nkind: ConfigMap\nmetadata:\n  name: a\n";
+  EXPECT_EQ(only<ConfigMap>(start + "data: {a: b}\nbinaryData: {}\nimmutable: true").problem, "");
+  EXPECT_THAT(only<ConfigMap>(start + "  data: {a: b}").problem.str(), HasSubstr("metadata.data"));
+  EXPECT_THAT(only<ConfigMap>(start + "date: {a: b}").problem.str(), HasSubstr("date"));
+}
+
+TEST(Manifest, EscapesGiveWholeCharacters) {
+  const auto map = only<ConfigMap>(R"({apiVersion: v1, kind: ConfigMap, metadata: {name: a}, data: {a: "\_à\N…"}})");
+  EXPECT_EQ(*map.data.find("a"), "\u00a0à\xc2\x85…");
+}
+
 TEST(Manifest, IsBounded) {
   std::string bomb = "a0: &a0 [x, x]\n";
   for (int i = 1; i < 60; ++i)
@@ -204,7 +216,7 @@ TEST(JsonSplitter, CutsItemsWhereverThePiecesEnd) {
 }
 
 TEST(JsonSplitter, RefusesAnEndlessObject) {
-  EXPECT_FALSE(JsonSplitter(JsonSplitter::Of::events).feed("{\"" + std::string(9 << 20, 'x'), {}));
+  EXPECT_FALSE(JsonSplitter(JsonSplitter::Of::events).feed("{\"" + std::string(kLargestObject, 'x'), {}));
 }
 
 TEST(Store, AnnouncesOnlyWhatChanged) {

@@ -61,6 +61,19 @@ TEST(DocumentLimits, AHundredProblemsInAFile) {
   EXPECT_EQ(problems.back().text(), "f:201: there are more problems from here on");
 }
 
+TEST(DocumentLimits, ASelectorMayBeLongerThanOtherLists) {
+  const auto problem_with = [](size_t values) {
+    const std::string gateway =
+        "{apiVersion: gateway.networking.k8s.io/v1, kind: Gateway, metadata: {name: a}, spec: {gatewayClassName: a, "
+        "listeners: [{name: a, port: 80, protocol: HTTP, allowedRoutes: {namespaces: {from: Selector, selector: "
+        "{matchExpressions: [{key: a, operator: In, values: [" +
+        numbered(values, "n{}") + "]}]}}}}]}}";
+    return meta_of(kube::parse_manifest(gateway, "f").objects.at(0)).problem.str();
+  };
+  EXPECT_EQ(problem_with(16384), "");
+  EXPECT_THAT(problem_with(16385), HasSubstr("more than 16384 items"));
+}
+
 TEST(IngressLimits, Rules) {
   EXPECT_EQ(decoded_ingress(ingress_json(numbered(5000, R"({{"host":"h{}"}})"))).problem, "");
   const kube::Ingress over = decoded_ingress(ingress_json(numbered(5001, R"({{"host":"h{}"}})")));
@@ -91,6 +104,21 @@ TEST_F(Limits, Aliases) {
   add({"a/web", "/", {{"server-alias", numbered(1001, "a{}.test")}}});
   EXPECT_THAT(findings("a/web", Verdict::unsupported), HasSubstr("the most is 1000"));
   EXPECT_EQ(owner("/"), "a/web");
+}
+
+TEST_F(Limits, ALargeServiceIsFollowedOnEveryPath) {
+  add({"a/one", "/one"});
+  add({"a/two", "/two"});
+  add({"a/grpc", "/grpc", {{"backend-protocol", "GRPC"}}});
+  for (const size_t count : {100, 200, 1}) {
+    add_manifest(
+        "{apiVersion: discovery.k8s.io/v1, kind: EndpointSlice, addressType: IPv4, ports: [{name: web, port: 80}], "
+        "metadata: {name: more, namespace: a, labels: {kubernetes.io/service-name: app}}, endpoints: [" +
+        numbered(count, "{{addresses: [10.1.0.{}]}}") + "]}");
+    for (const char* path : {"/one", "/two", "/grpc"}) EXPECT_EQ(backend(path).addresses.size(), count + 1) << path;
+    EXPECT_EQ(backend("/one").hint, client::Protocol::negotiated);
+    EXPECT_EQ(backend("/grpc").hint, client::Protocol::http2);
+  }
 }
 
 TEST_F(Limits, AHundredProblemsOfAnIngressAreTold) {
