@@ -49,7 +49,7 @@ std::vector<std::string> rules_of(const policy::Policy& policy, const policy::Fa
   }
   if (!policy.denied.empty()) add(fmt::format("deny list (address ranges: {})", policy.denied.size()));
   if (policy.allowed) add(fmt::format("allow list (address ranges: {})", policy.allowed->size()));
-  if (policy.basic_auth) add(fmt::format("basic auth (users: {})", policy.basic_auth->hashes.size()));
+  if (policy.basic_auth) add(fmt::format("basic auth (users: {})", policy.basic_auth->hashes->size()));
   if (const auto& auth = policy.external_auth) {
     const std::string target = auth->target.expand(facts);
     add(fmt::format("external auth by {}{}", auth->authority.expand(facts), target.substr(0, target.find('?'))));

@@ -84,13 +84,25 @@ const T& Lookup::fetch(std::string_view reference) {
   }
   if (!object) throw NotFound(fail("is not found").what());
   if (!object->problem.empty()) throw fail("is malformed");
-  contents_.add(object->data.entries.size());
-  for (const auto& [name, value] : object->data) contents_.add(name, value);
   return *object;
 }
 
-const kube::Secret& Lookup::secret(std::string_view reference) { return fetch<kube::Secret>(reference); }
-const kube::ConfigMap& Lookup::config_map(std::string_view reference) { return fetch<kube::ConfigMap>(reference); }
+template <typename T>
+const T& Lookup::note_contents(const T& object) {
+  contents_.add(object.data.entries.size());
+  for (const auto& [name, value] : object.data) contents_.add(name, value);
+  return object;
+}
+
+const kube::Secret& Lookup::secret(std::string_view reference) { return note_contents(fetch<kube::Secret>(reference)); }
+
+const kube::ConfigMap& Lookup::config_map(std::string_view reference) {
+  return note_contents(fetch<kube::ConfigMap>(reference));
+}
+
+const PasswordFile& Lookup::password_file(std::string_view reference, PasswordFile::Form form) {
+  return resources_.password_files.read(fetch<kube::Secret>(reference), form);
+}
 
 const kube::Service* Lookup::service(const kube::Key& key) {
   depend_on({kube::Kind::service, key});

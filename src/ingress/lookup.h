@@ -7,6 +7,7 @@
 
 #include "ingress/finding.h"
 #include "ingress/options.h"
+#include "ingress/password_files.h"
 #include "ingress/pool.h"
 #include "kube/store.h"
 #include "policy/policy.h"
@@ -26,6 +27,7 @@ struct Resources {
   kube::Store& store;
   std::string cluster_ca;
   Pool pool{};
+  PasswordFiles password_files{};
   uint32_t profiles_made = 0;
 };
 
@@ -48,9 +50,11 @@ class Lookup {
   Lookup(Resources& resources, kube::Text confined_to) : resources_(resources), confined_to_(std::move(confined_to)) {}
   Lookup(const Lookup&) = delete;
 
-  // These two throw, saying why the object cannot be had.
+  // These three throw, saying why the object cannot be had.
   const kube::Secret& secret(std::string_view reference);
   const kube::ConfigMap& config_map(std::string_view reference);
+  // Unlike those, it adds nothing to contents(), and so costs the same for a Secret of any size.
+  const PasswordFile& password_file(std::string_view reference, PasswordFile::Form form);
   // These two give null if there is none.
   const kube::Service* service(const kube::Key& key);
   const kube::IngressClass* ingress_class(std::string_view name);
@@ -69,6 +73,8 @@ class Lookup {
  private:
   template <typename T>
   const T& fetch(std::string_view reference);
+  template <typename T>
+  const T& note_contents(const T& object);
 
   Resources& resources_;
   kube::Text confined_to_;

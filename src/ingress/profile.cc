@@ -6,8 +6,7 @@
 
 #include "ingress/keys.h"
 #include "ingress/values.h"
-#include "net/file.h"
-#include "policy/passwords.h"
+#include "policy/limiter.h"
 
 namespace fairlead::ingress {
 namespace {
@@ -159,7 +158,7 @@ class Builder {
     policy_.denied.insert(policy_.denied.end(), settings_.blocked.begin(), settings_.blocked.end());
     policy_.satisfy_any = settings_.satisfy_any;
     if (policy::Limits& limits = settings_.limits; limits.per_second || limits.per_minute || limits.concurrent) {
-      limits.zone = ingress_.key().text();
+      limits.zone = policy::zone_named(ingress_.key().text());
       recipe_.add(limits.zone);
       policy_.limits = std::make_shared<policy::Limits>(limits);
     }
@@ -181,39 +180,18 @@ class Builder {
   void add_basic_auth() {
     if (settings_.auth_secret.empty())
       throw std::runtime_error("auth-type needs it, to name the Secret with the users");
-    const kube::Secret& secret = lookup_.secret(settings_.auth_secret);
-    policy::BasicAuth auth{settings_.realm, {}, ingress_.ns.str()};
-    Recipe recipe(auth.realm, auth.tenant);
-    recipe_.add(auth.tenant);
-    std::string trouble;
-    const auto add = [&](std::string_view user, std::string_view hash) {
-      if (const char* problem = policy::problem_with_hash(hash)) {
-        // A line with no hash may be a password written by mistake.
-        trouble = hash.empty() ? "a line is not USER:HASH" : fmt::format("user '{:.40}': {}", user, problem);
-      } else {
-        auth.hashes.emplace(user, hash);
-        recipe.add(user, hash);
-      }
-    };
-    if (settings_.auth_secret_is_map) {
-      for (const auto& [user, hash] : secret.data) add(user, values::trimmed(net::as_text(hash.str())));
-    } else {
-      const std::string text = net::as_text(std::string(entry_of(secret, "auth")));
-      for (std::string_view line : net::lines_of(text)) {
-        if (line.empty()) continue;
-        const std::string_view user = net::take_until(line, ':');
-        if (!user.starts_with('#')) add(user, net::take_until(line, ':'));
-      }
-    }
-    const std::string name = "Secret " + secret.key().text();
-    if (auth.hashes.empty()) {
-      throw std::runtime_error(fmt::format("{} has no usable user{}{}", name, trouble.empty() ? "" : ": ", trouble));
-    }
-    if (!trouble.empty()) {
-      profile_.findings.emplace_back(Verdict::unsupported, name, trouble + "; that user cannot log in");
+    using Form = PasswordFile::Form;
+    const PasswordFile& file = lookup_.password_file(
+        settings_.auth_secret, settings_.auth_secret_is_map ? Form::key_for_each_user : Form::htpasswd);
+    if (!file.hashes) throw std::runtime_error(file.problem);
+    if (!file.problem.empty()) {
+      profile_.findings.emplace_back(Verdict::unsupported,
+                                     "Secret " + key_of(settings_.auth_secret, ingress_.ns).text(),
+                                     file.problem + "; that user cannot log in");
     }
     policy_.basic_auth =
-        pool().share<policy::BasicAuth>(recipe, [&] { return std::make_shared<policy::BasicAuth>(std::move(auth)); });
+        std::make_shared<policy::BasicAuth>(policy::BasicAuth{settings_.realm, file.hashes, ingress_.ns.str()});
+    recipe_.add(ingress_.ns, file.hashes.get());
   }
 
   // Given that it has a variable.

@@ -78,6 +78,7 @@ Translator::News Translator::update(const std::vector<kube::Change>& changes) {
   for (kube::Change change : changes) {
     if (change.kind == kube::Kind::ingress && !first) stale.insert(change.key);
     classes_changed |= change.kind == kube::Kind::ingress_class;
+    if (change.kind == kube::Kind::secret) resources_.password_files.forget(change.key);
     if (change.kind == kube::Kind::endpoint_slice) change.kind = kube::Kind::service;
     for (auto user = users_.lower_bound({change, nullptr}); user != users_.end() && user->first == change; ++user) {
       users.insert(user->second);
@@ -217,8 +218,13 @@ void Translator::remove(const kube::Key& key) {
 void Translator::set_dependencies(Entry& user, std::vector<kube::Change> dependencies) {
   release(resources_.store, user.dependencies);
   for (const kube::Change& old : user.dependencies) users_.erase({old, &user});
-  user.dependencies = std::move(dependencies);
+  std::swap(user.dependencies, dependencies);
   for (const kube::Change& object : user.dependencies) users_.emplace(object, &user);
+  for (const kube::Change& old : dependencies) {
+    if (old.kind != kube::Kind::secret) continue;
+    const auto other = users_.lower_bound({old, nullptr});
+    if (other == users_.end() || other->first != old) resources_.password_files.forget(old.key);
+  }
 }
 
 void Translator::remember_problems(const Entry& entry) {

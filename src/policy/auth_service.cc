@@ -93,6 +93,39 @@ Refusal AuthAnswer::refusal(const ExternalAuth& rule, const Facts& facts) const 
   return redirect_to(std::move(location), 302, facts);
 }
 
+const AuthAnswer* AuthCache::find(const std::string& key, net::Time now) const {
+  const auto found = answers_.find(key);
+  return found != answers_.end() && now < found->second.until ? &found->second.answer : nullptr;
+}
+
+void AuthCache::keep(const std::string& key, const std::shared_ptr<const ExternalAuth>& rule, const AuthAnswer& answer,
+                     net::Time now) {
+  if (!answer.cookies.empty()) return;  // such an answer is for one client alone
+  size_t size = 0;
+  for (const FieldList* fields : {&answer.copied, &answer.challenges}) {
+    for (const auto& field : *fields) size += sizeof field + field.first.size() + field.second.size();
+  }
+  if (size > kLargestRemembered) return;
+  auto duration = rule->cache_durations.find(answer.status);
+  if (duration == rule->cache_durations.end()) duration = rule->cache_durations.find(0);
+  if (duration == rule->cache_durations.end()) return;
+  size += sizeof(Remembered) + 128;  // the key, the node and the bucket
+  if (bytes_ >= sweep_at_) sweep(now);
+  bytes_ += size;
+  answers_.insert_or_assign(key, Remembered{rule, answer, now + duration->second, size});
+}
+
+// It comes when the cache has doubled or is full, which is constant work for each answer.
+void AuthCache::sweep(net::Time now) {
+  const bool full = std::exchange(bytes_, 0) >= kMostBytesRemembered;
+  std::erase_if(answers_, [&](const auto& each) {
+    const bool stays = now < each.second.until && (!full || bytes_ < kMostBytesRemembered / 2);
+    if (stays) bytes_ += each.second.bytes;
+    return !stays;
+  });
+  sweep_at_ = std::clamp(2 * bytes_, 8 * kLargestRemembered, kMostBytesRemembered);
+}
+
 // It outlives its answer until the response has been read, so that the connection can be used again.
 class AuthService::Inquiry final : public stream::Endpoint {
  public:
@@ -119,7 +152,7 @@ class AuthService::Inquiry final : public stream::Endpoint {
   void write_head(http::Head& response, bool) override {
     if (response.is_interim()) return;
     const AuthAnswer answer = read_answer(*rule_, response);
-    remember(answer);
+    if (!cache_key_.empty()) service_.cache_.keep(cache_key_, rule_, answer, net::Loop::current().now());
     tell(answer);
   }
 
@@ -133,21 +166,6 @@ class AuthService::Inquiry final : public stream::Endpoint {
     Waiter& waiter = *std::exchange(waiter_, nullptr);
     waiter.inquiry_ = nullptr;
     waiter.on_auth_answer(answer);
-  }
-
-  void remember(const AuthAnswer& answer) {
-    // An answer that sets a cookie is for one client alone.
-    if (cache_key_.empty() || !answer.cookies.empty()) return;
-    size_t size = 0;
-    for (const FieldList* fields : {&answer.copied, &answer.challenges}) {
-      for (const auto& field : *fields) size += sizeof field + field.first.size() + field.second.size();
-    }
-    if (size > kLargestRemembered) return;
-    auto duration = rule_->cache_durations.find(answer.status);
-    if (duration == rule_->cache_durations.end()) duration = rule_->cache_durations.find(0);
-    if (duration == rule_->cache_durations.end()) return;
-    constexpr size_t kOverhead = sizeof(Remembered) + 128;  // the key, the node and the bucket
-    service_.keep(cache_key_, {rule_, answer, net::Loop::current().now() + duration->second, size + kOverhead});
   }
 
   AuthService& service_;
@@ -173,9 +191,8 @@ void AuthService::ask(const std::shared_ptr<const ExternalAuth>& rule, const Fac
     // The entry keeps its rule alive, so no other can have that address.
     cache_key = net::digest(
         "SHA256", fmt::format("{}\n{}\n{}\n{}", fmt::ptr(rule.get()), facts.authority, authority, key->expand(facts)));
-    const auto found = cache_.find(cache_key);
-    if (found != cache_.end() && net::Loop::current().now() < found->second.until) {
-      return waiter.on_auth_answer(AuthAnswer(found->second.answer));
+    if (const AuthAnswer* known = cache_.find(cache_key, net::Loop::current().now())) {
+      return waiter.on_auth_answer(AuthAnswer(*known));
     }
   }
   BackendPointer backend = rule->service ? rule->service : backend_at(*rule, authority);
@@ -183,22 +200,6 @@ void AuthService::ask(const std::shared_ptr<const ExternalAuth>& rule, const Fac
   std::optional<http::Head> request = make_subrequest(*rule, facts, authority);
   if (!request) return waiter.on_auth_answer({.error = "the request to the auth service came out too large"});
   net::spawn<Inquiry>(*this, rule, std::move(backend), std::move(cache_key)).start(std::move(*request), waiter);
-}
-
-// Sweeps when as much has been added as was left, which is constant work for each answer.
-void AuthService::keep(const std::string& key, Remembered entry) {
-  if (cached_bytes_ >= sweep_at_) {
-    const net::Time now = net::Loop::current().now();
-    cached_bytes_ = 0;
-    std::erase_if(cache_, [&](const auto& each) {
-      const bool stays = now < each.second.until && cached_bytes_ < kMostBytesRemembered / 2;
-      if (stays) cached_bytes_ += each.second.bytes;
-      return !stays;
-    });
-    sweep_at_ = std::max(2 * cached_bytes_, 8 * kLargestRemembered);
-  }
-  cached_bytes_ += entry.bytes;
-  cache_.insert_or_assign(key, std::move(entry));
 }
 
 BackendPointer AuthService::backend_at(const ExternalAuth& rule, const std::string& authority) {

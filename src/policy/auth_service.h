@@ -22,6 +22,30 @@ struct AuthAnswer {
   std::vector<std::string> cookies{};
 };
 
+// Answers that may be used again, within a budget of bytes.
+class AuthCache {
+ public:
+  // Null if there is none, or it is too old.
+  const AuthAnswer* find(const std::string& key, net::Time now) const;
+  // For as long as the rule says, if at all.
+  void keep(const std::string& key, const std::shared_ptr<const ExternalAuth>& rule, const AuthAnswer& answer,
+            net::Time now);
+
+ private:
+  struct Remembered {
+    std::shared_ptr<const ExternalAuth> rule;
+    AuthAnswer answer;
+    net::Time until;
+    size_t bytes;
+  };
+
+  void sweep(net::Time now);
+
+  std::unordered_map<std::string, Remembered> answers_;
+  size_t bytes_ = 0;
+  size_t sweep_at_ = 0;
+};
+
 // One worker's calls to external auth services, and its cache of their answers.
 class AuthService {
   class Inquiry;
@@ -46,20 +70,10 @@ class AuthService {
   void ask(const std::shared_ptr<const ExternalAuth>& rule, const Facts& facts, Waiter& waiter);
 
  private:
-  struct Remembered {
-    std::shared_ptr<const ExternalAuth> rule;
-    AuthAnswer answer;
-    net::Time until;
-    size_t bytes;
-  };
-
-  void keep(const std::string& key, Remembered entry);
   BackendPointer backend_at(const ExternalAuth& rule, const std::string& authority);
 
   client::Client& client_;
-  std::unordered_map<std::string, Remembered> cache_;
-  size_t cached_bytes_ = 0;
-  size_t sweep_at_ = 0;
+  AuthCache cache_;
   std::map<std::pair<std::string, const net::TlsTrust*>, BackendPointer> variable_backends_;
 };
 

@@ -1,43 +1,86 @@
 #include "policy/limiter.h"
 
-#include <array>
+#include <algorithm>
+#include <bit>
+#include <boost/container_hash/hash.hpp>
+#include <cstring>
 #include <mutex>
 #include <unordered_map>
+
+#include "net/digest.h"
+#include "net/random.h"
 
 namespace fairlead::policy {
 namespace {
 
 constexpr size_t kShards = 16;
 constexpr size_t kMostPerShard = 16 * 1024;
+constexpr size_t kMostAfterSweep = kMostPerShard / 4 * 3;
 
 struct Account {
+  net::Time clear() const { return std::max(second_clear, minute_clear); }
+
   // When each rate's bucket will have emptied.
   net::Time second_clear;
   net::Time minute_clear;
   uint32_t seats = 0;
 };
 
+// The seed keeps a client with many addresses from choosing its shard and its bucket.
+struct SeededHash {
+  size_t operator()(const ClientInZone& key) const noexcept {
+    static const size_t seed = net::random_bits();
+    size_t hash = seed;
+    for (const uint64_t word : {key.zone, key.ip[0], key.ip[1]}) boost::hash_combine(hash, word);
+    return hash;
+  }
+};
+
 struct Shard {
-  // Sweeps when it has doubled, which is constant work for each account. When it is full of live accounts, the rates
-  // start afresh: refusing every new client would be the greater harm.
+  // Sweeps when it has doubled or is full, and leaves room for a quarter, which is little work for each account.
   void make_room(net::Time now) {
     if (accounts.size() < sweep_at) return;
-    const bool full = sweep_at >= kMostPerShard;
-    std::erase_if(accounts, [&](const auto& entry) {
-      const Account& account = entry.second;
-      return account.seats == 0 && (full || std::max(account.second_clear, account.minute_clear) <= now);
-    });
-    sweep_at = std::max<size_t>(64, 2 * accounts.size());
+    std::erase_if(accounts,
+                  [now](const auto& entry) { return entry.second.seats == 0 && entry.second.clear() <= now; });
+    if (accounts.size() > kMostAfterSweep) forgive(accounts.size() - kMostAfterSweep);
+    const size_t size = accounts.size();
+    sweep_at = size + std::clamp<size_t>(size, 64, kMostPerShard - std::min(size, kMostAfterSweep));
+  }
+
+  // Refusing every new client would be the greater harm. The zones with the most accounts give them up, so that a flood
+  // costs only its own, and there those go first who owe least. Debts alone would not do: one request against a slow
+  // rate is owed for longer than a whole burst against a fast one.
+  void forgive(size_t count) {
+    struct Debtor {
+      uint64_t zone;
+      net::Time clear;
+      const ClientInZone* key;
+      size_t rank = 0;  // how many in its zone owe more
+    };
+    std::vector<Debtor> debtors;
+    debtors.reserve(accounts.size());
+    for (const auto& [key, account] : accounts) {
+      if (account.seats == 0) debtors.push_back({key.zone, account.clear(), &key});
+    }
+    std::sort(debtors.begin(), debtors.end(),
+              [](const Debtor& a, const Debtor& b) { return a.zone != b.zone ? a.zone < b.zone : a.clear > b.clear; });
+    for (size_t i = 1; i < debtors.size(); ++i) {
+      if (debtors[i].zone == debtors[i - 1].zone) debtors[i].rank = debtors[i - 1].rank + 1;
+    }
+    const auto spared = debtors.begin() + static_cast<ptrdiff_t>(std::min(count, debtors.size()));
+    std::nth_element(debtors.begin(), spared, debtors.end(),
+                     [](const Debtor& a, const Debtor& b) { return a.rank > b.rank; });
+    for (auto debtor = debtors.begin(); debtor != spared; ++debtor) accounts.erase(ClientInZone(*debtor->key));
   }
 
   std::mutex mutex;
-  std::unordered_map<std::string, Account> accounts;
+  std::unordered_map<ClientInZone, Account, SeededHash> accounts;
   size_t sweep_at = 0;
 };
 
-Shard& shard_of(const std::string& key) {
+Shard& shard_of(const ClientInZone& key) {
   static std::array<Shard, kShards> shards;
-  return shards[std::hash<std::string>()(key) % kShards];
+  return shards[SeededHash()(key) % kShards];
 }
 
 // A leaky bucket, which takes one request and a burst beyond it. Null if it would overflow.
@@ -51,6 +94,12 @@ std::optional<net::Time> add_request(net::Time clear, net::Time now, net::Durati
 
 }  // namespace
 
+uint64_t zone_named(std::string_view name) {
+  uint64_t zone = 0;
+  std::memcpy(&zone, net::digest("SHA256", name).data(), sizeof zone);
+  return zone;
+}
+
 Seat::~Seat() {
   Shard& shard = shard_of(key_);
   const std::lock_guard lock(shard.mutex);
@@ -59,8 +108,7 @@ Seat::~Seat() {
 
 bool admit_within(const Limits& limits, const net::Address& client, std::unique_ptr<Seat>& seat) {
   if (net::any_contains(limits.exempt, client)) return true;
-  std::string key = limits.zone;
-  key.append(client.ip.begin(), client.ip.end());
+  const ClientInZone key{limits.zone, std::bit_cast<std::array<uint64_t, 2>>(client.ip)};
   const net::Time now = net::Loop::current().now();
   Shard& shard = shard_of(key);
   const std::lock_guard lock(shard.mutex);
@@ -75,7 +123,7 @@ bool admit_within(const Limits& limits, const net::Address& client, std::unique_
   account.minute_clear = *minute;
   if (limits.concurrent == 0) return true;
   ++account.seats;
-  seat = std::make_unique<Seat>(std::move(key));
+  seat = std::make_unique<Seat>(key);
   return true;
 }
 

@@ -1,21 +1,32 @@
 #pragma once
 
+#include <array>
 #include <memory>
-#include <string>
+#include <string_view>
 
 #include "policy/policy.h"
 
 namespace fairlead::policy {
 
+// Nobody can choose a name that gives another's zone.
+uint64_t zone_named(std::string_view name);
+
+struct ClientInZone {
+  bool operator==(const ClientInZone&) const = default;
+
+  uint64_t zone;
+  std::array<uint64_t, 2> ip;
+};
+
 // One of a client's concurrent requests or streams, for as long as it lives.
 class Seat {
  public:
-  explicit Seat(std::string key) : key_(std::move(key)) {}
+  explicit Seat(const ClientInZone& key) : key_(key) {}
   Seat(const Seat&) = delete;
   ~Seat();
 
  private:
-  std::string key_;
+  ClientInZone key_;
 };
 
 // Counts a request against the whole process's limits. False if it is over them. Takes a short lock, which only

@@ -3,13 +3,25 @@
 #include <memory>
 #include <optional>
 #include <string>
+#include <unordered_set>
 
 #include "net/intrusive.h"
 #include "policy/policy.h"
 
 namespace fairlead::policy {
 
+// Passwords that have matched their hashes, kept as digests. When it is full, all are forgotten.
+class RightPasswords {
+ public:
+  bool contains(const std::string& password, const std::string& hash) const;
+  void add(const std::string& password, const std::string& hash);
+
+ private:
+  std::unordered_set<std::string> fingerprints_;
+};
+
 // One worker's checks of Basic credentials. Hashing runs off the loop, one at a time, and successes are remembered.
+// Tenants take turns at it, and so do each tenant's clients.
 class PasswordChecker {
  public:
   class Waiter : public net::Link<Waiter> {
@@ -27,6 +39,7 @@ class PasswordChecker {
     }
 
     std::string password_;
+    net::Address client_;                                              // with no port
     const std::pair<const std::string, std::string>* user_ = nullptr;  // in the rule, with its hash
   };
 

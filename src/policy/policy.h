@@ -34,7 +34,7 @@ struct HttpsRedirect {
 
 // For each client address, across the workers. Refusal is `status`, or UNAVAILABLE for gRPC.
 struct Limits {
-  std::string zone;  // routes with the same zone share their counts, which outlive a change of table
+  uint64_t zone = 0;  // routes with the same zone_named() share their counts, which outlive a change of table
   uint32_t per_second = 0;
   uint32_t per_minute = 0;
   uint32_t burst_multiplier = 5;
@@ -45,9 +45,11 @@ struct Limits {
 
 // The client's Authorization does not reach the backend.
 struct BasicAuth {
+  using Hashes = std::map<std::string, std::string, std::less<>>;  // by user; see problem_with_hash()
+
   std::string realm;
-  std::map<std::string, std::string, std::less<>> hashes;  // by user; see problem_with_hash()
-  std::string tenant{};                                    // tenants take turns at hashing
+  std::shared_ptr<const Hashes> hashes;
+  std::string tenant{};  // tenants take turns at hashing
 };
 
 struct ExternalAuth {

@@ -203,8 +203,8 @@ TEST_F(Annotations, PasswordFilesInBothForms) {
   add_secret("a/map", {{"ann", "{PLAIN}one\n"}, {"bob", "{PLAIN}two"}});
   add({"a/file", "/file", {{"auth-type", "basic"}, {"auth-secret", "a/file"}}});
   add({"a/map", "/map", {{"auth-type", "basic"}, {"auth-secret", "map"}, {"auth-secret-type", "auth-map"}}});
-  EXPECT_EQ(policy("/file").basic_auth->hashes.at("ann"), "{PLAIN}one");
-  EXPECT_EQ(policy("/file").basic_auth, policy("/map").basic_auth);
+  EXPECT_EQ(policy("/file").basic_auth->hashes->at("ann"), "{PLAIN}one");
+  EXPECT_EQ(*policy("/file").basic_auth->hashes, *policy("/map").basic_auth->hashes);
   EXPECT_THAT(findings("a/file", Verdict::unsupported), Not(HasSubstr("hunter2")));
 }
 

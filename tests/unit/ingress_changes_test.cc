@@ -90,12 +90,41 @@ TEST_F(SlowSecrets, ProtectedRouteServesOnAndFollowsItsEndpoints) {
   update();
   for (int i = 0; i < 5; ++i) translator->tick();
   EXPECT_EQ(policy().closed, "");
-  EXPECT_TRUE(policy().basic_auth->hashes.contains("ann"));
+  EXPECT_TRUE(policy().basic_auth->hashes->contains("ann"));
   EXPECT_EQ(backend().addresses.at(0).text(), "10.0.0.2:8080");
   add_secret("a/second", {{"auth", "bob:{PLAIN}two"}});
-  EXPECT_TRUE(policy().basic_auth->hashes.contains("bob"));
+  EXPECT_TRUE(policy().basic_auth->hashes->contains("bob"));
   store.forget_if_released(kube::Kind::secret, key_of("a/first"));
   EXPECT_FALSE(store.find<kube::Secret>("a", "first"));
+}
+
+TEST_F(SlowSecrets, PasswordFileIsParsedOnceForEachVersion) {
+  const auto add_with_realm = [this](const std::string& name) {
+    Spec spec{"a/" + name, "/" + name, basic_auth("users")};
+    spec.annotations["auth-realm"] = name;
+    add(spec);
+  };
+  const auto users_at = [this](const std::string& path) { return policy(path).basic_auth->hashes; };
+  add_with_realm("one");
+  add_with_realm("two");
+  update();
+  add_secret("a/users", {{"auth", "ann:{PLAIN}one\nbad"}});
+  std::weak_ptr<const policy::BasicAuth::Hashes> parsed = users_at("/one");
+  add_with_realm("later");
+  EXPECT_EQ(users_at("/two"), parsed.lock());
+  EXPECT_EQ(users_at("/later"), parsed.lock());
+  EXPECT_EQ(policy("/two").basic_auth->realm, "two");
+  EXPECT_THAT(findings("a/later", Verdict::unsupported), HasSubstr("Secret a/users: a line is not USER:HASH"));
+
+  add_secret("a/users", {{"auth", "bob:{PLAIN}two"}});
+  EXPECT_EQ(*users_at("/one"), (policy::BasicAuth::Hashes{{"bob", "{PLAIN}two"}}));
+  EXPECT_EQ(users_at("/one"), users_at("/two"));
+  EXPECT_TRUE(parsed.expired());
+
+  parsed = users_at("/one");
+  for (const char* name : {"a/one", "a/two", "a/later"}) store.erase(kube::Kind::ingress, key_of(name));
+  update();
+  EXPECT_TRUE(parsed.expired());
 }
 
 TEST_F(SlowSecrets, OpenRouteDoesNotStayOpenForASecretThatNeverComes) {
