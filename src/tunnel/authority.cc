@@ -78,7 +78,7 @@ Authority::Interest Authority::ask(Petition petition, std::function<void(Verdict
 }
 
 void Authority::begin(Petition petition, Reply reply) {
-  petition.client.port = 0;
+  petition.client = petition.client.holder();
   const auto waiting = waiting_from_.find(petition.client);
   const bool crowded = hearings_.size() >= kMostHearings ||
                        (waiting != waiting_from_.end() && waiting->second >= kMostHearingsForAddress);
