@@ -55,7 +55,8 @@ void Dependents::note(const Owner& owner, const ApiPath& path) {
   if (owner_kinds_.size() < kMostFollowed) owner_kinds_[owner.type()] = {owner.api_version, !owner.ns.empty()};
   const auto* resource = discovery_.find(path.api_version, &Discovery::Resource::name, path.resource);
   const std::string* scope = resource && !resource->namespaced ? &path.ns : options_.watch_scope(path.ns);
-  if (!scope || followed_.size() >= kMostFollowed || net::Loop::current().draining()) return;
+  if (!scope || net::Loop::current().draining()) return;
+  if (followed_.size() >= kMostFollowed && !followed_.contains({path.family(), *scope})) return;
   Followed& followed = followed_[{path.family(), *scope}];
   followed.noted = net::Loop::current().now();
   // Its definition may have come since.
