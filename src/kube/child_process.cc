@@ -51,6 +51,8 @@ ChildProcess::ChildProcess(std::vector<std::string> command, std::vector<std::st
   posix_spawn_file_actions_init(&actions);
   posix_spawn_file_actions_adddup2(&actions, write_end.get(), STDOUT_FILENO);
   posix_spawn_file_actions_addopen(&actions, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
+  // Close-on-exec takes effect only after we go on, and libssh closes its sockets without telling the loop.
+  posix_spawn_file_actions_addclosefrom_np(&actions, STDERR_FILENO + 1);
   posix_spawnattr_t attributes;
   posix_spawnattr_init(&attributes);
   sigset_t all;
@@ -70,7 +72,7 @@ ChildProcess::~ChildProcess() { stop(); }
 void ChildProcess::stop() {
   poll_.stop();
   deadline_.stop();
-  pipe_.reset();
+  net::Loop::current().unwatch_and_close(pipe_);
   if (pid_ == 0) return;
   kill(pid_, SIGKILL);
   waitpid(std::exchange(pid_, 0), nullptr, 0);
@@ -83,7 +85,7 @@ void ChildProcess::on_events(uint32_t) {
   output_.append(block.data(), static_cast<size_t>(count));
   if (output_.size() > kMostOutput) return finish("it printed more than 1 MiB");
   if (count > 0) return;
-  pipe_.reset();
+  net::Loop::current().unwatch_and_close(pipe_);
   await_exit();
 }
 

@@ -68,7 +68,7 @@ void Listener::on_events(uint32_t) {
 
 void Listener::close() {
   accept_waiting(std::numeric_limits<unsigned>::max());  // closing would reset clients that are already connected
-  fd_.reset();
+  Loop::current().unwatch_and_close(fd_);
   retire();
 }
 

@@ -178,7 +178,10 @@ bool Loop::watch(int fd, Watcher& watcher, uint32_t epoll_events) {
   return errno == EEXIST && epoll_ctl(epoll_.get(), EPOLL_CTL_MOD, fd, &event) == 0;
 }
 
-void Loop::unwatch(int fd) { epoll_ctl(epoll_.get(), EPOLL_CTL_DEL, fd, nullptr); }
+void Loop::unwatch_and_close(Descriptor& fd) {
+  if (fd) epoll_ctl(epoll_.get(), EPOLL_CTL_DEL, fd.get(), nullptr);
+  fd.reset();
+}
 
 void Loop::drain() {
   draining_ = true;

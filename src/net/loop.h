@@ -109,8 +109,8 @@ class Loop {
 
   // False, with errno set, if the kernel refuses.
   bool watch(int fd, Watcher& watcher, uint32_t epoll_events);
-  // Needed only before closing a descriptor whose file is open elsewhere too.
-  void unwatch(int fd);
+  // Closing alone leaves it in the set while its file is open elsewhere, as in a child that another thread is starting.
+  void unwatch_and_close(Descriptor& fd);
   void call_next_turn(Watcher& watcher) {
     if (!watcher.Link<NextTurn>::is_linked()) next_turn_.push_back(watcher);
   }

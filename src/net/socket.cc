@@ -275,6 +275,7 @@ bool Socket::flushed() const { return queued_.empty() && ending_ == ended_ && (!
 void Socket::flush() {
   if (tls_) tls_->seal();
   if (!queued_.empty()) send({});
+  if (tls_ && tls_->lost_output() && !ending_) fail(EPROTO);
   if (ending_ && !ended_ && queued_.empty()) {
     ended_ = true;
     if (!broken_) ::shutdown(fd_.get(), SHUT_WR);
@@ -386,10 +387,12 @@ void Socket::limit_unsent(int bytes) {
 }
 
 void Socket::close() {
-  if (fd_) count_sockets(-1);
-  if (fd_ && client_) Loop::current().clients().fetch_sub(1, std::memory_order_relaxed);
+  if (fd_) {
+    count_sockets(-1);
+    if (client_) Loop::current().clients().fetch_sub(1, std::memory_order_relaxed);
+    Loop::current().unwatch_and_close(fd_);
+  }
   if (tally_ != 0) --client_tally(std::exchange(tally_, 0));
-  fd_.reset();
   handler_ = nullptr;
   readable_ = false;
   broken_ = true;

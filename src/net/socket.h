@@ -61,6 +61,8 @@ class Socket final : private Watcher {
   std::string_view read();
   std::string_view held() const { return held_.view(); }
   void keep(std::string_view rest);
+  // Whether more is known to have come, here or in the kernel.
+  bool has_unread() const { return readable_ || !held_.empty(); }
   Input input() const { return input_; }
   // Asks for on_readable() in the next turn, if there is anything to report.
   void wake();

@@ -90,12 +90,14 @@ void TlsSession::write(std::string_view bytes) {
 
 void TlsSession::encrypt(std::string_view bytes) {
   size_t count = 0;
-  if (SSL_write_ex(ssl_.get(), bytes.data(), bytes.size(), &count) != 1) note_failure();
+  if (lost_output_ || SSL_write_ex(ssl_.get(), bytes.data(), bytes.size(), &count) == 1) return;
+  lost_output_ = true;
+  note_failure();
 }
 
 void TlsSession::end() {
   seal();
-  if (established() && SSL_shutdown(ssl_.get()) < 0) note_failure();
+  if (established() && !lost_output_ && SSL_shutdown(ssl_.get()) < 0) note_failure();
 }
 
 void TlsSession::note_failure() {

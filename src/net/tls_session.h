@@ -34,6 +34,8 @@ class TlsSession {
     staged_.clear();
   }
   void end();
+  // OpenSSL refused a write. Nothing is sent after that, since it would follow a hole.
+  bool lost_output() const { return lost_output_; }
 
   bool established() const;
   bool asked_for_certificate() const;
@@ -52,6 +54,7 @@ class TlsSession {
   std::string_view incoming_;
   Buffer staged_;
   std::string error_;
+  bool lost_output_ = false;
 };
 
 }  // namespace fairlead::net

@@ -16,9 +16,8 @@ constexpr auto kLookoutInterval = std::chrono::seconds(1);
 // Whoever started us shares standard input and output.
 void give_back(net::Descriptor& descriptor, int flags) {
   if (!descriptor) return;
-  net::Loop::current().unwatch(descriptor.get());
   fcntl(descriptor.get(), F_SETFL, flags);
-  descriptor.reset();
+  net::Loop::current().unwatch_and_close(descriptor);
 }
 
 }  // namespace
@@ -37,7 +36,6 @@ DescriptorEnd::DescriptorEnd(net::Descriptor input, net::Descriptor output,
 }
 
 DescriptorEnd::~DescriptorEnd() {
-  if (is_socket_) return;
   give_back(input_, former_flags_[0]);
   give_back(output_, former_flags_[1]);
 }
@@ -70,7 +68,7 @@ void DescriptorEnd::on_next_turn() {
   input_ended_ = true;
   lookout_.start(kLookoutInterval);
   peer().write_end(nullptr);
-  flush();
+  if (ending_) flush();  // otherwise that is for on_events(), which resumes the peer
 }
 
 // With nothing to write, no write would fail. A socket's keep-alives tell a close from a half-close.

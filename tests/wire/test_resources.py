@@ -1,8 +1,10 @@
 """Workers share the connections, and descriptors are given back or, once gone, shed only new connections."""
 
 import collections
+import ctypes
 import os
 import resource
+from pathlib import Path
 
 import pytest
 
@@ -65,6 +67,30 @@ def test_every_ending_gives_its_descriptors_back(gateway, connect, backend):
         churn()
     spare_pipes = 8
     wait_until(lambda: len(descriptors(gateway)) <= before + spare_pipes, "descriptors to be closed")
+
+
+def test_a_closed_socket_that_another_process_still_holds_is_not_heard(gateway, connect, backend, cleanup):
+    """As a credential plugin holds all of them while it starts."""
+    before = set(descriptors(gateway))
+    call, served = open_tunnel(connect(gateway), backend)
+    syscall, pidfd_open, pidfd_getfd = ctypes.CDLL(None).syscall, 434, 438
+    process = syscall(pidfd_open, gateway.pid, 0)
+    cleanup.callback(os.close, process)
+    opened = set(descriptors(gateway)) - before
+    for number in opened:
+        cleanup.callback(os.close, syscall(pidfd_getfd, process, int(number), 0))
+    call.wire.reset()
+    wait_until(lambda: len(opened & set(descriptors(gateway))) <= len(opened) - 2, "both sockets to be closed")
+    watched = {
+        line.split()[1]
+        for number in before
+        for line in Path(f"/proc/{gateway.pid}/fdinfo/{number}").read_text().splitlines()
+        if line.startswith("tfd:")
+    }
+    assert watched
+    assert not watched & opened
+    served.wire.reset()
+    round_trip(connect(gateway), backend)
 
 
 def test_running_out_of_descriptors_sheds_new_connections_only(gateway, client, connect, dial, backend):
