@@ -12,6 +12,7 @@ using stream::Ending;
 using stream::Retry;
 
 constexpr size_t kReplayLimit = 32 * 1024;
+constexpr size_t kUsualHead = 8 * 1024;
 constexpr int kMostAttempts = 5;
 constexpr int kMostHops = 8;
 constexpr size_t kMostAddresses = 32;
@@ -30,6 +31,7 @@ bool is_idempotent(std::string_view method) {
 void Call::on_request_head(http::Head& head, bool last) {
   request_ = std::move(head);
   bodiless_ = last;
+  if (const size_t bytes = request_.footprint(); bytes > kUsualHead) count_head(bytes);
   if (target_) begin();
 }
 
@@ -71,13 +73,21 @@ void Call::give_up_replay() {
   body_.clear();
 }
 
-// A body that waits to be let in, or for a connection. Until an address is chosen, all count as one reader's.
+// A few bytes of HPACK can stand for a head of 200 KiB.
+void Call::count_head(size_t bytes) {
+  const size_t before = std::exchange(counted_head_, bytes);
+  if (bytes != before) net::count_buffered(static_cast<ptrdiff_t>(bytes) - static_cast<ptrdiff_t>(before));
+}
+
+// A large head that waits for its answer, and a body that waits to be let in or for a connection. Until an address is
+// chosen, all count as one reader's.
 void Call::list_backlogs(std::vector<net::Backlog>& into) {
-  if (back_.linked() || body_.empty()) return;
+  const size_t bytes = counted_head_ + (back_.linked() ? 0 : body_.footprint());
+  if (bytes == 0) return;
   const auto drop = [this] {
     if (!retired()) on_client_closed({stream::Reason::connection_lost, net::Backlog::kDropped});
   };
-  into.push_back({body_.footprint(), destination_.address, drop});
+  into.push_back({bytes, destination_.address, drop});
 }
 
 void Call::begin() {
@@ -212,6 +222,7 @@ void Call::on_response_head(http::Head& head, bool last) {
   give_up_replay();
   if (!head.is_interim()) {
     request_ = {};
+    count_head(0);
   } else if (++interim_responses_ > kMostInterimResponses) {
     return close_both({stream::Reason::bad_response, "more than 1024 interim responses"});
   } else if (interim_responses_ > kMostInterimRelayed) {

@@ -15,6 +15,7 @@ namespace fairlead::client {
 class Call final : public stream::Relay<Call>, Pool::Waiter, net::Resolver::Waiter {
  public:
   Call(Client& client, Destination& destination) : owner_(client), destination_(destination) {}
+  ~Call() override { count_head(0); }
 
   // Until this, the request is only held, and may be edited. `target` must live until the call is closed.
   void release(const Backend& target, const Preference& preference);
@@ -44,6 +45,7 @@ class Call final : public stream::Relay<Call>, Pool::Waiter, net::Resolver::Wait
   void on_no_connection(const stream::Ending& ending) override;
   bool may_retry(stream::Retry retry) const;
   void give_up_replay();
+  void count_head(size_t bytes);
   void list_backlogs(std::vector<net::Backlog>& into) override;
 
   Client& owner_;
@@ -55,6 +57,7 @@ class Call final : public stream::Relay<Call>, Pool::Waiter, net::Resolver::Wait
   Pool* timed_pool_ = nullptr;
 
   http::Head request_;
+  size_t counted_head_ = 0;
   net::Buffer body_;
   std::unique_ptr<http::Head> trailers_;
   bool bodiless_ = false;

@@ -153,13 +153,13 @@ class Http1Client final : public stream::Http1Connection, public PooledConnectio
   }
 
   void settle() override {
-    const bool surplus = !socket_->held().empty();
     if (!busy_) {
-      if (surplus) shut(Farewell::prompt);
+      if (!socket_->held().empty()) shut(Farewell::prompt);
       return;
     }
     if (input_ != Phase::done || output_ != Phase::done) return;
-    const bool reuse = reusable_ && !surplus && socket_->flushed() && !net::Loop::current().draining();
+    // What follows a response would be taken for the next request's.
+    const bool reuse = reusable_ && !socket_->has_unread() && socket_->flushed() && !net::Loop::current().draining();
     if (!reuse) shut(Farewell::prompt);
     close({});
     if (!reuse) return;

@@ -65,6 +65,12 @@ void Arena::Free::operator()(Block* block) const {
   ::operator delete(block);
 }
 
+size_t Arena::footprint() const {
+  size_t bytes = 0;
+  for (const Block* block = newest_.get(); block; block = block->older.get()) bytes += block->capacity;
+  return bytes;
+}
+
 void Arena::grow(size_t size) {
   constexpr size_t kFirstBlock = 640 - sizeof(Block);
   const size_t capacity = std::max(size + 256, newest_ ? newest_->capacity * 2 : kFirstBlock);

@@ -77,6 +77,7 @@ class Arena {
     text.copy(copy, text.size());
     return {copy, text.size()};
   }
+  size_t footprint() const;
 
  private:
   struct Block;
@@ -113,6 +114,7 @@ struct Head {
   }
   std::string_view path() const { return target.substr(0, target.find('?')); }
   std::string_view query() const { return target.substr(path().size()); }  // with its `?`
+  size_t footprint() const { return arena.footprint() + fields.capacity() * sizeof(Field); }
 
   std::string_view method;
   std::string_view target;

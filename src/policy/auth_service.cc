@@ -132,7 +132,8 @@ class AuthService::Inquiry final : public stream::Endpoint {
   Inquiry(AuthService& service, std::shared_ptr<const ExternalAuth> rule, BackendPointer backend, std::string cache_key)
       : service_(service), rule_(std::move(rule)), backend_(std::move(backend)), cache_key_(std::move(cache_key)) {}
 
-  void start(http::Head request, Waiter& waiter) {
+  void start(http::Head request, uint16_t on_behalf_of, Waiter& waiter) {
+    destination_.on_behalf_of = on_behalf_of;
     waiter_ = &waiter;
     waiter.inquiry_ = this;
     timer_.start(kPatience);
@@ -184,7 +185,8 @@ void AuthService::Waiter::cancel_inquiry() {
   if (inquiry_) std::exchange(inquiry_, nullptr)->abandon();
 }
 
-void AuthService::ask(const std::shared_ptr<const ExternalAuth>& rule, const Facts& facts, Waiter& waiter) {
+void AuthService::ask(const std::shared_ptr<const ExternalAuth>& rule, const Facts& facts, uint16_t on_behalf_of,
+                      Waiter& waiter) {
   const std::string authority = rule->authority.expand(facts);
   std::string cache_key;
   if (const auto& key = rule->cache_key) {
@@ -199,7 +201,8 @@ void AuthService::ask(const std::shared_ptr<const ExternalAuth>& rule, const Fac
   if (!backend) return waiter.on_auth_answer({.error = "the auth URL's host came out as something that is not a host"});
   std::optional<http::Head> request = make_subrequest(*rule, facts, authority);
   if (!request) return waiter.on_auth_answer({.error = "the request to the auth service came out too large"});
-  net::spawn<Inquiry>(*this, rule, std::move(backend), std::move(cache_key)).start(std::move(*request), waiter);
+  net::spawn<Inquiry>(*this, rule, std::move(backend), std::move(cache_key))
+      .start(std::move(*request), on_behalf_of, waiter);
 }
 
 BackendPointer AuthService::backend_at(const ExternalAuth& rule, const std::string& authority) {

@@ -97,7 +97,8 @@ void Enforcer::on_password_checked(std::optional<std::string_view> user) {
 }
 
 void Enforcer::ask_auth_service() {
-  policy_.external_auth ? resources_.auth.ask(policy_.external_auth, facts_, *this) : let_in();
+  if (!policy_.external_auth) return let_in();
+  resources_.auth.ask(policy_.external_auth, facts_, subject_.destination.on_behalf_of, *this);
 }
 
 void Enforcer::on_auth_answer(const AuthAnswer& answer) {

@@ -128,6 +128,16 @@ def test_a_stream_that_was_cut_never_looks_complete(measured, connect):
     assert len(sizes) < len(calls)
 
 
+def test_large_heads_that_wait_for_their_answers_are_within_the_budget(serve, connect, backend):
+    gateway = serve("--workers", 1, "--to", backend.url, "--max-buffered", 8)
+    bystander = open_stream(connect(gateway, source=BYSTANDER), backend)
+    hog = connect(gateway, "h2", source=HOG)
+    for _ in range(60):
+        hog.request(fields=[("a", "b")] * 4000)
+    gateway.wait_for_output("cut to free memory")
+    finish_stream(*bystander)
+
+
 def test_the_last_connections_are_kept_for_clients_that_have_few(serve, connect, dial, backend):
     gateway = serve("--workers", 1, "--to", backend.url, "--head-timeout", "1m", launcher=["prlimit", "--nofile=544"])
     room = 256

@@ -79,6 +79,30 @@ def test_idle_connection_is_watched(client, backend, farewell):
     round_trip(client, backend, "POST", body=b"body")
 
 
+def test_what_follows_a_spliced_body_is_nobodys_response(gateway, connect, backend):
+    size = 300 * KIB
+    first, second = connect(gateway), connect(gateway)
+    for _ in range(5):
+        first.request()
+        served = backend.next_request()
+        served.wire.send(b"HTTP/1.1 200 OK\r\nContent-Length: %d\r\n\r\n" % size)
+        first.read_head()
+        for piece in 130 * KIB, 130 * KIB:  # after these the stream counts as bulk
+            served.wire.send(bytes(piece))
+            first.read(piece)
+        # The body's end and the next request come in one turn.
+        os.kill(gateway.pid, signal.SIGSTOP)
+        try:
+            served.wire.send(bytes(40 * KIB) + b"HTTP/1.1 200 OK\r\nContent-Length: 5\r\n\r\nwrong")
+            second.request()
+        finally:
+            os.kill(gateway.pid, signal.SIGCONT)
+        again = backend.next_request()
+        assert again is not served
+        again.wire.send(b"HTTP/1.1 200 OK\r\nContent-Length: 5\r\nConnection: close\r\n\r\nright")
+        assert second.read_response() == (200, b"right")
+
+
 @cases("head", {"close": b"HTTP/1.1 200 OK\r\nConnection: close\r\n", "HTTP/1.0": b"HTTP/1.0 200 OK\r\n"})
 def test_connection_that_will_close_is_not_reused(client, backend, head):
     client.request()
