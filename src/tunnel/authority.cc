@@ -16,6 +16,8 @@ namespace {
 
 constexpr size_t kMostHearings = 4096;
 constexpr size_t kMostHearingsForAddress = 512;
+constexpr size_t kMostListings = 16;
+constexpr size_t kMostListingsForUser = 4;
 // Outlasts two lost SYNs, which TCP repeats after 1 s and 3 s.
 constexpr auto kDirectPatience = std::chrono::milliseconds(3500);
 
@@ -122,15 +124,18 @@ Task<Identity> Authority::authenticate(std::string token, net::Address client) {
   const Identity* listed = in_token_file(digest);
   if (!listed) listed = in_token_file(token_digest(plain));
   std::optional<Identity> user;
+  std::optional<LoginLimiter::Suspicion> suspicion;
   if (listed) {
     user = *listed;
   } else if (cluster_ && !plain.empty()) {
+    if (tokens_) suspicion.emplace(limiter_, client, digest, loop_.now());
     user = co_await cluster_->review_token(plain);
   }
   if (!user) {
-    limiter_.note_failure(client, digest, loop_.now());
+    if (!suspicion || !suspicion->is_charged()) limiter_.note_failure(client, digest, loop_.now());
     throw Refusal{401, "the token is wrong or has expired; run `fairlead login` with a new one"};
   }
+  if (suspicion) suspicion->lift();
   limiter_.note_success(client, digest);
   co_return std::move(*user);
 }
@@ -181,6 +186,12 @@ Task<std::string> Authority::list(Identity user, std::string ns) {
     for (const auto& target : fixed_) add("fixed", "", target.first);
   }
   if (cluster_) {
+    // Each holds every pod, even for a user who may reach none.
+    if (listing_for_.size() >= kMostListings || listing_for_.count(user.name) >= kMostListingsForUser) {
+      throw Refusal{503, "too many lists of targets are being made; try again"};
+    }
+    const auto forget = [this, place = listing_for_.insert(user.name)](void*) { listing_for_.erase(place); };
+    const std::unique_ptr<void, decltype(forget)> listing(this, forget);
     PodFinder finder(*cluster_, options_.namespaces, user);
     const std::vector<Pod> pods = co_await finder.reachable(ns);
     for (const Pod& pod : pods) {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <map>
+#include <set>
 
 #include "tunnel/cluster.h"
 #include "tunnel/login_limiter.h"
@@ -39,6 +40,7 @@ class Authority {
   std::optional<Cluster> cluster_;
   LoginLimiter limiter_;
   std::map<net::Address, size_t> waiting_from_;
+  std::multiset<std::string> listing_for_;
   uint64_t next_hearing_ = 0;
   std::map<uint64_t, Task<bool>> hearings_;
   std::vector<uint64_t> concluded_;

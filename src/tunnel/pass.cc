@@ -21,10 +21,7 @@ void count(Event event) {
 
 std::string explain_loss(const Admission& admission, const stream::Ending& ending) {
   const Grant& grant = admission.grant;
-  if (net::contains(net::to_lower(ending.detail), "connection refused")) {
-    return fmt::format("nothing listens on port {} of {}; start the server there, or name its port", grant.port,
-                       grant.place());
-  }
+  if (auto refused = grant.explain_if_refused(ending.detail)) return std::move(*refused);
   if (ending.reason == stream::Reason::complete) return grant.place() + " closed the connection before it had read all";
   if (ending.reason == stream::Reason::backend_timeout) return ending.detail;
   return fmt::format("the connection to {} was lost", grant.place());

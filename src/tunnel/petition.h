@@ -30,6 +30,8 @@ struct Wish {
 // Whom we let through to where.
 struct Grant {
   std::string place() const { return ns.empty() ? name : ns + '/' + name; }
+  // For the user, if a failure to connect was a refusal.
+  std::optional<std::string> explain_if_refused(std::string_view failure) const;
 
   Identity user;
   std::string ns{};  // empty for a fixed target

@@ -72,7 +72,7 @@ Task<bool> PodFinder::may_reach(const Pod& pod) {
 Task<PodFinder::Found> PodFinder::find(Wish wish) {
   std::string_view name = wish.target;
   const bool bare = wish.skypilot_only || !net::contains(name, "/");
-  if (!wish.ns.empty() && !served_.empty() && std::ranges::count(served_, wish.ns) == 0) {
+  if (!wish.ns.empty() && !is_served(wish.ns)) {
     throw forbidden(wish.target, wish.ns);
   }
   if (bare) {
@@ -93,7 +93,7 @@ Task<PodFinder::Found> PodFinder::find(Wish wish) {
   if (!kube::is_object_name(name)) {
     throw Refusal{bare ? 404 : 400, fmt::format("there is no {}; `fairlead targets` lists what there is", wish.target)};
   }
-  if (!kube::is_object_name(ns) || (!served_.empty() && std::ranges::count(served_, ns) == 0)) {
+  if (!kube::is_object_name(ns) || !is_served(ns)) {
     throw forbidden(wish.target, ns);
   }
   if (kind == "pod" || kind == "pods" || kind == "po") co_return co_await named(ns, object, wish.port, bare);
@@ -183,7 +183,7 @@ Task<std::optional<Pod>> PodFinder::skypilot_head(std::string ns, std::string na
 
 Task<std::optional<Pod>> PodFinder::namesake_at_home(Wish wish) {
   const std::string ns = home();
-  if (!served_.empty() && std::ranges::count(served_, ns) == 0) co_return std::nullopt;
+  if (!is_served(ns)) co_return std::nullopt;
   const std::function<bool(const Pod&)> matches = [&wish](const Pod& pod) {
     return is_staying(pod) && (pod.skypilot_match(wish.target) > 0 || (!wish.skypilot_only && pod.name == wish.target));
   };
@@ -197,7 +197,7 @@ Task<std::optional<Pod>> PodFinder::namesake_at_home(Wish wish) {
 
 Task<std::vector<Pod>> PodFinder::reachable(std::string ns) {
   std::vector<Pod> allowed;
-  if (!ns.empty() && !served_.empty() && std::ranges::count(served_, ns) == 0) co_return allowed;
+  if (!ns.empty() && !is_served(ns)) co_return allowed;
   const bool everything = co_await may_reach_all_of(ns);
   std::vector<Pod> pods = co_await gather(ns, "", is_staying);
   // Reviews of single pods are limited, so they are spent first where such a right is likeliest.

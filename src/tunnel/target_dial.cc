@@ -4,7 +4,6 @@
 
 #include <atomic>
 
-#include "net/ascii.h"
 #include "tunnel/outbound.h"
 #include "tunnel/port_forward.h"
 
@@ -57,13 +56,8 @@ void TargetDial::on_closed(const stream::Ending& ending) {
 }
 
 void TargetDial::fail(const std::string& cause) {
-  const std::string place = grant_.place();
-  const bool refused = net::contains(net::to_lower(direct_failure_), "connection refused");
-  Refusal refusal{502,
-                  refused ? fmt::format("nothing listens on port {} of {}; start the server there{}", grant_.port,
-                                        place, grant_.ns.empty() ? "" : ", or name its port")
-                          : fmt::format("the gateway cannot reach {}; its log says why", place),
-                  direct_failure_};
+  const std::string otherwise = fmt::format("the gateway cannot reach {}; its log says why", grant_.place());
+  Refusal refusal{502, grant_.explain_if_refused(direct_failure_).value_or(otherwise), direct_failure_};
   if (!grant_.ns.empty()) refusal.detail = fmt::format("direct: {}; port-forward: {}", direct_failure_, cause);
   conclude(&refusal);
 }

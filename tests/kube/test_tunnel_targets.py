@@ -1,10 +1,15 @@
 """Which pod a tunnel's name leads to, and by which way. No pod is dialled."""
 
+import contextlib
 import json
+from concurrent.futures import ThreadPoolExecutor, as_completed
+from http.client import HTTPConnection
 
 import pytest
 
+from kube.api_server import refusal
 from support.process import run
+from support.waiting import PATIENCE
 from tunnel.laptop import Laptop
 
 
@@ -54,3 +59,27 @@ def test_a_cluster_elsewhere_does_not_take_a_name_from_the_users_namespace(api, 
     put_pod(api, "default", **own)
     assert f"such as default/{own['name']} and other/head; name the namespace" in locate("")
     assert json.loads(locate("&namespace=default"))["place"] == f"default/{own['name']}"
+
+
+def status_for(gateway, token, path="whoami") -> int:
+    with contextlib.closing(HTTPConnection(*gateway.plain.address, timeout=PATIENCE)) as connection:
+        connection.request("GET", f"/.fairlead/{path}", headers={"Authorization": f"Bearer {token}"})
+        return connection.getresponse().status
+
+
+def test_guesses_at_the_token_file_count_while_reviews_fail(api, serve_pods):
+    gateway = serve_pods()
+    api.fault = lambda call: refusal(500)
+    statuses = [status_for(gateway, f"guess-{number}") for number in range(60)]
+    assert statuses[:20] == [503] * 20
+    assert 429 in statuses
+
+
+def test_a_user_has_four_lists_of_targets_made_at_once(api, serve_pods):
+    gateway = serve_pods()
+    with ThreadPoolExecutor(5) as threads:
+        with api.changed:  # no review is answered meanwhile
+            lists = [threads.submit(status_for, gateway, "anns-token", "targets") for _ in range(5)]
+            assert next(as_completed(lists, PATIENCE)).result() == 503
+        assert sorted(each.result() for each in lists) == [200] * 4 + [503]
+    assert status_for(gateway, "anns-token", "targets") == 200

@@ -1,9 +1,13 @@
+#include <fcntl.h>
 #include <gmock/gmock.h>
 #include <rapidcheck.h>
+
+#include <deque>
 
 #include "http/websocket_codec.h"
 #include "tunnel/byte_queue.h"
 #include "tunnel/credentials.h"
+#include "tunnel/descriptor_end.h"
 #include "tunnel/ledger.h"
 #include "tunnel/login_limiter.h"
 #include "tunnel/pod.h"
@@ -139,6 +143,58 @@ TEST(LoginLimiter, CountsASubnetAsOneAndForgives) {
   EXPECT_FALSE(limiter.may_try(address("2001:db8::2"), "guess", start + 2s));
   EXPECT_TRUE(limiter.may_try(address("2001:db8::2"), "guess", start + 3s));
   EXPECT_TRUE(limiter.may_try(address("2001:db8:0:1::1"), "guess", start));
+}
+
+TEST(LoginLimiter, OwesAMinuteAtMost) {
+  const net::Time start = net::Time() + 1h;
+  LoginLimiter limiter;
+  for (int i = 0; i < 500; ++i) limiter.note_failure({}, "guess", start);
+  EXPECT_FALSE(limiter.may_try({}, "other", start + 2s));
+  EXPECT_TRUE(limiter.may_try({}, "other", start + 3s));
+}
+
+TEST(LoginLimiter, CountsEachTokenUnderReviewOnceUntilItIsCleared) {
+  const net::Time now = net::Time() + 1h;
+  LoginLimiter limiter;
+  std::deque<LoginLimiter::Suspicion> reviews;
+  for (int i = 0; i < 200; ++i) reviews.emplace_back(limiter, net::Address(), std::to_string(i % 20), now);
+  EXPECT_TRUE(limiter.may_try({}, "7", now));
+  EXPECT_FALSE(limiter.may_try({}, "other", now));
+  reviews.back().lift();
+  EXPECT_FALSE(limiter.may_try({}, "other", now));
+  reviews.front().lift();
+  EXPECT_TRUE(limiter.may_try({}, "other", now));
+}
+
+// The reader takes its output in the moment between our last try to write and the end of its input.
+TEST(DescriptorEnd, ResumesItsPeerWhenInputEndsAsOutputDrains) {
+  struct Peer final : stream::Endpoint {
+    void write_end(http::Head*) override { taken = ::read(output, block.data(), block.size()); }
+    bool congested() const override { return false; }
+    void on_resume() override { resumed = true; }
+    void send(size_t size) { peer().write_data(std::string(size, 'x')); }
+    int output = -1;
+    std::array<char, 65536> block{};
+    ssize_t taken = 0;
+    bool resumed = false;
+  };
+  net::Loop loop;
+  std::array<int, 2> input{};
+  std::array<int, 2> output{};
+  ASSERT_EQ(pipe(input.data()) + pipe(output.data()), 0);
+  const net::Descriptor reader(output[0]);
+  ::close(input[1]);
+  auto& peer = net::spawn<Peer>();
+  peer.output = reader.get();
+  stream::Stream::link(peer, net::spawn<DescriptorEnd>(net::Descriptor(input[0]), net::Descriptor(output[1])));
+  peer.send(static_cast<size_t>(fcntl(reader.get(), F_GETPIPE_SZ)) + 100);
+  net::Timer stop([&] { loop.stop(); });
+  for (int turns = 0; turns < 5; ++turns) {
+    stop.start({});
+    loop.run();
+  }
+  EXPECT_GT(peer.taken, 0);
+  EXPECT_TRUE(peer.resumed);
 }
 
 TEST(TokenFile, ReadsQuotesAndGroups) {
