@@ -59,9 +59,9 @@ class Host {
 
   // The oldest login of the address that has most goes. Refusing the newcomer would let idle sockets lock everyone out.
   void make_room() {
-    std::map<decltype(net::Address::ip), unsigned> counts;
-    for (const Connection& each : logging_in_) ++counts[each.client().ip];
-    const auto count = [&](const Connection& each) { return counts[each.client().ip]; };
+    std::map<net::Address, unsigned> counts;
+    for (const Connection& each : logging_in_) ++counts[each.client().holder()];
+    const auto count = [&](const Connection& each) { return counts[each.client().holder()]; };
     const auto fewer = [&](const Connection& a, const Connection& b) { return count(a) < count(b); };
     std::max_element(logging_in_.begin(), logging_in_.end(), fewer)
         ->end("too many logins are under way", Login::crowded_out);

@@ -48,30 +48,40 @@ void SelfRemoval::attempt() {
   if (is_needed()) return reconsider(in_use_);
   request_ = pods_.confirm_empty([this](const std::string& doubt) {
     if (!doubt.empty()) return try_again(doubt);
-    remove("services", [this](const kube::Response& response) {
+    // The answer to the deletion itself may be lost, so the Service is taken from a dry run, which needs no other
+    // right.
+    request_ = api_.send({own_path("services") + "?dryRun=All", "DELETE"}, [this](const kube::Response& response) {
+      if (!response.ok() && response.status != 404) return retry_deleting("services", response);
       if (response.ok()) deleted_service_ = service_to_apply(response.body);
-      if (!is_needed()) return remove("pods", [this](const kube::Response&) { on_removed_(); });
-      request_.reset();
-      reconsider(in_use_);
+      remove("services", [this] { go_on_to_pod(); });
     });
   });
+}
+
+void SelfRemoval::go_on_to_pod() {
+  if (!is_needed()) return remove("pods", [this] { on_removed_(); });
+  request_.reset();
+  reconsider(in_use_);
 }
 
 std::string SelfRemoval::own_path(std::string_view plural) const {
   return kube::Resource{"", plural}.path(options_.ns) + '/' + options_.own_name;
 }
 
-void SelfRemoval::remove(std::string_view plural, std::function<void(const kube::Response&)> then) {
-  const std::string name = fmt::format("{}/{}", plural, options_.own_name);
+void SelfRemoval::remove(std::string_view plural, std::function<void()> then) {
   writing_ = true;
-  request_ = api_.send({own_path(plural), "DELETE"}, [this, name, then = std::move(then)](const auto& response) {
+  request_ = api_.send({own_path(plural), "DELETE"}, [this, plural, then = std::move(then)](const auto& response) {
     writing_ = false;
-    if (!response.ok() && response.status != 404) {
-      return try_again(fmt::format("cannot delete {}: {}", name, response.describe()));
+    if (!response.ok() && response.status != 404) return retry_deleting(plural, response);
+    if (response.ok()) {
+      net::say(fmt::format("deleted {}/{}, since no pod matches {}", plural, options_.own_name, options_.selector));
     }
-    if (response.ok()) net::say(fmt::format("deleted {}, since no pod matches {}", name, options_.selector));
-    then(response);
+    then();
   });
+}
+
+void SelfRemoval::retry_deleting(std::string_view plural, const kube::Response& response) {
+  try_again(fmt::format("cannot delete {}/{}: {}", plural, options_.own_name, response.describe()));
 }
 
 // By server-side apply, since only then can the right to create be given for one name.

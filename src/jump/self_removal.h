@@ -22,7 +22,9 @@ class SelfRemoval {
   void attempt();
   bool is_needed() const { return in_use_ || !pods_.empty(); }
   std::string own_path(std::string_view plural) const;
-  void remove(std::string_view plural, std::function<void(const kube::Response&)> then);
+  void remove(std::string_view plural, std::function<void()> then);
+  void retry_deleting(std::string_view plural, const kube::Response& response);
+  void go_on_to_pod();
   void restore_service();
   void try_again(const std::string& reason);
 

@@ -87,17 +87,18 @@ def test_failed_deletes_are_tried_again_and_a_missing_service_is_fine(api, start
     assert ("pods", "default", "jump") not in api.objects
 
 
-def test_a_pod_that_comes_between_the_two_deletes_brings_the_service_back(api, start_pod):
+@pytest.mark.parametrize("unanswered", ["services", "pods"])
+def test_a_pod_that_comes_between_the_two_deletes_brings_the_service_back(api, start_pod, unanswered):
     spec = {"ports": [{"port": 22, "nodePort": 30022}]}
     service = {"metadata": {"name": "jump", "labels": {"parent": "skypilot"}}, "spec": spec}
     answers = {
-        ("delete", "services"): (200, service | {"metadata": service["metadata"] | {"uid": "old"}}, {}),
-        ("delete", "pods"): refusal(500),
+        ("rehearse", "services"): (200, service | {"metadata": service["metadata"] | {"uid": "old"}}, {}),
+        ("delete", unanswered): refusal(500),
         ("patch", "services"): refusal(500),
     }
     api.fault = lambda call: answers.get((call.verb, call.resource))
     jump = start_pod()
-    api.wait_for("delete", "pods")
+    api.wait_for("delete", unanswered)
     api.put("pods", pod())
     assert api.wait_for("patch", "services").body == {"apiVersion": "v1", "kind": "Service"} | service
     answers["patch", "services"] = 201, service, {}

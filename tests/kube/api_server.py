@@ -31,6 +31,8 @@ class Call(NamedTuple):
 
     @property
     def verb(self) -> str:
+        if "dryRun" in self.query:
+            return "rehearse"
         if self.method != "GET":
             return self.method.lower()
         return "get" if self.name else "watch" if "watch" in self.query else "list"
@@ -126,7 +128,7 @@ class ApiServer(ThreadingHTTPServer):
                 return refusal(409)
         elif key not in self.objects:
             return refusal(404)
-        elif call.verb == "get":
+        elif call.verb in ("get", "rehearse"):
             return 200, self.objects[key], {}
         elif call.verb == "delete":
             self.delete(call.resource, call.name, call.namespace)
