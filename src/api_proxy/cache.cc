@@ -13,7 +13,7 @@ constexpr auto kPauseIfTooLarge = std::chrono::minutes(5);
 
 Evidence evidence_in(const Cache::Write& write, const Metadata& answer) {
   const ApiPath& path = write.path;
-  if (write.status == 409 && path.name.empty()) return {.nothing_written = true};
+  if (write.status == 409 && write.method == "POST" && path.name.empty()) return {.nothing_written = true};
   if (write.status / 100 != 2 || (!path.subresource.empty() && path.subresource != "status")) return {};
   // A Table has a version, but does not say whether its object is being deleted.
   if (answer.name.empty() && !answer.is_status) return {};

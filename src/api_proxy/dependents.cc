@@ -53,6 +53,21 @@ Dependents::Dependents(kube::ApiClient& api, Discovery& discovery, const Options
 
 void Dependents::note(const Owner& owner, const ApiPath& path) {
   if (owner_kinds_.size() < kMostFollowed) owner_kinds_[owner.type()] = {owner.api_version, !owner.ns.empty()};
+  const bool may_be_cluster_scoped = path.ns.empty() && !options_.watch_scope(path.ns) &&
+                                     !discovery_.find(path.api_version, &Discovery::Resource::name, path.resource);
+  may_be_cluster_scoped ? follow_once_discovered(path) : follow(path);
+}
+
+void Dependents::follow_once_discovered(const ApiPath& path) {
+  if (discovering_.size() >= kMostFollowed || discovering_.contains(path.family())) return;
+  discovering_[path.family()] = discovery_.refresh(path.api_version, [this, path](const kube::Response&) {
+    follow(path);
+    discovering_.erase(path.family());
+    on_settled();
+  });
+}
+
+void Dependents::follow(const ApiPath& path) {
   const auto* resource = discovery_.find(path.api_version, &Discovery::Resource::name, path.resource);
   const std::string* scope = resource && !resource->namespaced ? &path.ns : options_.watch_scope(path.ns);
   if (!scope || net::Loop::current().draining()) return;
@@ -73,8 +88,9 @@ void Dependents::track(Followed& followed) {
 }
 
 bool Dependents::settled() const {
-  return std::ranges::all_of(
-      followed_, [](const auto& entry) { return !entry.second.tracker || entry.second.tracker->settled(); });
+  return discovering_.empty() && std::ranges::all_of(followed_, [](const auto& entry) {
+           return !entry.second.tracker || entry.second.tracker->settled();
+         });
 }
 
 void Dependents::await(Waiter& waiter) {
@@ -121,6 +137,7 @@ void Dependents::drop_idle() {
 
 void Dependents::stop() {
   followed_.clear();
+  discovering_.clear();
   toucher_.reset();
   on_settled();
 }

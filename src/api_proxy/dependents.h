@@ -53,6 +53,8 @@ class Dependents {
     std::unique_ptr<Tracker> tracker{};
   };
 
+  void follow(const ApiPath& path);
+  void follow_once_discovered(const ApiPath& path);
   void track(Followed& followed);
   bool settled() const;
   void on_settled();
@@ -65,6 +67,7 @@ class Dependents {
   bool wanted_;
   std::map<std::string, OwnerKind> owner_kinds_;                      // by Owner::type()
   std::map<std::pair<std::string, std::string>, Followed> followed_;  // by family and scope
+  std::map<std::string, kube::ApiClient::Ticket> discovering_;        // by family
   const Tracker::Listener listener_{[this](const auto& change) { on_change(change); }, [this] { on_settled(); }};
   std::optional<Toucher> toucher_;
   net::List<Waiter> waiters_;

@@ -182,6 +182,19 @@ def test_the_stream_reports_changes_to_owned_objects(start_proxy, direct, owner,
     assert [next_change(), next_change()] == [("ADDED", "Secret", "key", False), ("DELETED", "Secret", "key", False)]
 
 
+def test_a_read_alone_has_a_cluster_scoped_object_followed(start_proxy, direct, owner, namespace, cleanup):
+    roles = "/apis/rbac.authorization.k8s.io/v1/clusterroles"
+    start_proxy().caller.owned_by(owner).must("POST", roles, {"metadata": {"name": namespace}})
+    restarted = start_proxy("--watch-namespace", namespace)
+    restarted.caller.owned_by(owner).must("GET", f"{roles}/{namespace}")
+    connection = cleanup.enter_context(contextlib.closing(HTTPConnection(*restarted.plain.address, timeout=PATIENCE)))
+    connection.request("GET", "/.fairlead/changes")
+    stream = connection.getresponse()
+    direct.must("DELETE", f"{roles}/{namespace}")
+    change = json.loads(stream.readline())
+    assert (change["type"], change["object"]["name"]) == ("DELETED", namespace)
+
+
 def test_touches_are_limited_and_the_last_change_gets_one(start_proxy, between, direct, owner, namespace, widgets):
     program = start_proxy("--touch-owner", "--touch-interval", "1s", kubeconfig=between.kubeconfig)
     elsewhere = "/api/v1/namespaces/kube-public/configmaps"

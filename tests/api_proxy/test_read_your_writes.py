@@ -105,6 +105,16 @@ def test_a_conflict_or_a_lost_answer_is_followed_by_a_fresh_read(observed, betwe
             assert observed.get(f"{maps}/{name}").json()["data"] == CHANGE["data"]
 
 
+def test_a_collections_deletion_that_ends_in_a_conflict_is_followed_by_a_fresh_read(observed, between, direct, widgets):
+    first = direct.must("POST", widgets, widget("a"))
+    direct.must("POST", widgets, widget("b"))
+    observed.cached(f"{widgets}/b")
+    only_first = {"kind": "DeleteOptions", "apiVersion": "v1", "preconditions": {"uid": first["metadata"]["uid"]}}
+    with between.events_held():
+        assert observed.send("DELETE", widgets, only_first).status == 409
+        assert [each["metadata"]["name"] for each in observed.get(widgets).json()["items"]] == ["b"]
+
+
 def test_a_watch_that_stalls_is_replaced(observed, between, maps):
     observed.cached(maps)
     with between.events_held():
