@@ -89,6 +89,7 @@ const T& Lookup::fetch(std::string_view reference) {
 
 template <typename T>
 const T& Lookup::note_contents(const T& object) {
+  if (!noted_.insert(&object).second) return object;
   contents_.add(object.data.entries.size());
   for (const auto& [name, value] : object.data) contents_.add(name, value);
   return object;

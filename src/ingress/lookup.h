@@ -1,6 +1,7 @@
 #pragma once
 
 #include <memory>
+#include <set>
 #include <stdexcept>
 #include <string>
 #include <vector>
@@ -82,6 +83,7 @@ class Lookup {
   kube::Text confined_to_;
   std::vector<kube::Change> dependencies_;
   Recipe contents_;
+  std::set<const void*> noted_;  // in contents_, which must not grow with each mention
   int pending_ = 0;
 };
 

@@ -80,6 +80,16 @@ class Builder {
     }
   }
 
+  policy::FieldList fields_from(std::string_view config_map) {
+    policy::FieldList fields = fields_in(lookup_.config_map(config_map));
+    size_t size = 0;
+    for (const auto& [name, value] : fields) size += name.size() + value.size();
+    if (ingress_.is_too_much_for_each_path(size)) {
+      throw std::runtime_error("its headers come to more than 64 MiB when repeated for each path; split the Ingress");
+    }
+    return fields;
+  }
+
   bool in_nginx_class() {
     if (class_of(ingress_) == "nginx") return true;
     const kube::IngressClass* declared = lookup_.ingress_class(class_of(ingress_));
@@ -225,7 +235,7 @@ class Builder {
       auth->variable_host_trust = lookup_.resources().system_trust();
     }
     if (const std::string& map = settings_.auth.request_fields_map; !map.empty()) {
-      for (auto& [name, value] : fields_in(lookup_.config_map(map))) {
+      for (auto& [name, value] : fields_from(map)) {
         auth->extra_request_fields.emplace_back(name, policy::Template(value));
       }
     }
@@ -279,7 +289,7 @@ class Builder {
     policy_.response_fields = settings_.response_fields;
     if (!settings_.response_fields_map.empty()) {
       or_close(annotation_key("custom-headers"), [this] {
-        for (auto& field : fields_in(lookup_.config_map(settings_.response_fields_map))) {
+        for (auto& field : fields_from(settings_.response_fields_map)) {
           std::erase_if(policy_.response_fields,
                         [&](const auto& global) { return net::equals_nocase(global.first, field.first); });
           policy_.response_fields.push_back(std::move(field));

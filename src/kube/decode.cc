@@ -143,7 +143,6 @@ class Decoder : Fields {
   void cut_to_limits(const Node& spec, Ingress& ingress) {
     constexpr size_t kMostHosts = 5000;
     constexpr size_t kMostTls = 1000;
-    constexpr size_t kMostCopied = 64 * 1024 * 1024;
     if (ingress.rules.size() > kMostHosts) {
       fail(spec["rules"], "has more than 5,000 items; split the Ingress");
       ingress.rules.resize(kMostHosts);
@@ -154,12 +153,9 @@ class Decoder : Fields {
       fail(spec["tls"], "has more than 1,000 items or 5,000 hosts; split the Ingress");
       ingress.tls.clear();
     }
-    // Each path may get its own copy of the settings.
-    size_t paths = 0;
-    for (const IngressRule& rule : ingress.rules) paths += rule.paths.size() + 1;
     size_t size = 0;
     for (const auto& [key, value] : ingress.annotations) size += value.view().size();
-    if (size * paths > kMostCopied) {
+    if (ingress.is_too_much_for_each_path(size)) {
       fail(metadata_["annotations"], "come to more than 64 MiB when repeated for each path; split the Ingress");
       std::erase_if(ingress.annotations.entries, [](const auto& entry) { return entry.second.view().size() > 512; });
     }

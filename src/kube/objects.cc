@@ -21,6 +21,12 @@ const Text* Pairs::find(std::string_view key) const {
   return found != entries.end() && found->first == key ? &found->second : nullptr;
 }
 
+bool Ingress::is_too_much_for_each_path(size_t bytes) const {
+  size_t paths = 0;
+  for (const IngressRule& rule : rules) paths += rule.paths.size() + 1;
+  return bytes * paths > 64 * 1024 * 1024;
+}
+
 const Meta& meta_of(const Object& object) {
   return *std::visit([](const Meta& meta) { return &meta; }, object);
 }

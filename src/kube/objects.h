@@ -116,6 +116,8 @@ struct IngressTls {
 struct Ingress : Meta {
   static constexpr Kind kKind = Kind::ingress;
   bool operator==(const Ingress&) const = default;
+  // Whether settings of this size come to over 64 MiB, since each path may get its own copy.
+  bool is_too_much_for_each_path(size_t bytes) const;
 
   Text uid;
   // Set if it is `extensions/v1beta1` or `networking.k8s.io/v1beta1`. That form is read in full and is no `problem`.

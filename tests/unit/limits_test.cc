@@ -106,6 +106,27 @@ TEST_F(Limits, Aliases) {
   EXPECT_EQ(owner("/"), "a/web");
 }
 
+TEST_F(Limits, HeadersFromAConfigMapAreNotCopiedWithoutEnd) {
+  add_service("default/app");
+  add_manifest("{apiVersion: v1, kind: ConfigMap, metadata: {name: big}, data: {A: " + std::string(64 * 1024 - 1, 'x') +
+               "}}");
+  for (const size_t paths : {1023, 1024}) {
+    add_manifest(
+        "{apiVersion: networking.k8s.io/v1, kind: Ingress, metadata: {name: web, annotations: "
+        "{nginx.ingress.kubernetes.io/custom-headers: big}}, spec: {rules: [{host: app.test, http: {paths: [" +
+        numbered(paths, "{{path: /{}, backend: {{service: {{name: app, port: {{number: 80}}}}}}}}") + "]}}]}}");
+    EXPECT_EQ(net::contains(policy("/1").closed, "more than 64 MiB"), paths == 1024) << policy("/1").closed;
+  }
+}
+
+TEST_F(Limits, ASecretIsCopiedOnceHoweverOftenItIsNamed) {
+  add_secret("a/big", {{"padding", std::string(1000, 'x')}});
+  Resources resources{options, store, {}};
+  Lookup lookup(resources, kube::Text("a"));
+  for (int i = 0; i < 100; ++i) lookup.secret("big");
+  EXPECT_THAT(lookup.contents().bytes().size(), ::testing::AllOf(::testing::Gt(1000), ::testing::Lt(2000)));
+}
+
 TEST_F(Limits, ALargeServiceIsFollowedOnEveryPath) {
   add({"a/one", "/one"});
   add({"a/two", "/two"});
