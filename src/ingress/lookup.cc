@@ -88,16 +88,16 @@ const T& Lookup::fetch(std::string_view reference) {
 }
 
 template <typename T>
-const T& Lookup::note_contents(const T& object) {
+const T& Lookup::fetch_contents(std::string_view reference) {
+  const T& object = fetch<T>(reference);
   contents_.add(object.data.entries.size());
   for (const auto& [name, value] : object.data) contents_.add(name, value);
   return object;
 }
 
-const kube::Secret& Lookup::secret(std::string_view reference) { return note_contents(fetch<kube::Secret>(reference)); }
-
+const kube::Secret& Lookup::secret(std::string_view reference) { return fetch_contents<kube::Secret>(reference); }
 const kube::ConfigMap& Lookup::config_map(std::string_view reference) {
-  return note_contents(fetch<kube::ConfigMap>(reference));
+  return fetch_contents<kube::ConfigMap>(reference);
 }
 
 const PasswordFile& Lookup::password_file(std::string_view reference, PasswordFile::Form form) {

@@ -74,7 +74,7 @@ class Lookup {
   template <typename T>
   const T& fetch(std::string_view reference);
   template <typename T>
-  const T& note_contents(const T& object);
+  const T& fetch_contents(std::string_view reference);
 
   Resources& resources_;
   kube::Text confined_to_;

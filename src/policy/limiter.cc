@@ -5,6 +5,7 @@
 #include <boost/container_hash/hash.hpp>
 #include <cstring>
 #include <mutex>
+#include <queue>
 #include <unordered_map>
 
 #include "net/digest.h"
@@ -51,26 +52,22 @@ struct Shard {
   // costs only its own, and there those go first who owe least. Debts alone would not do: one request against a slow
   // rate is owed for longer than a whole burst against a fast one.
   void forgive(size_t count) {
-    struct Debtor {
-      uint64_t zone;
-      net::Time clear;
-      const ClientInZone* key;
-      size_t rank = 0;  // how many in its zone owe more
-    };
-    std::vector<Debtor> debtors;
-    debtors.reserve(accounts.size());
-    for (const auto& [key, account] : accounts) {
-      if (account.seats == 0) debtors.push_back({key.zone, account.clear(), &key});
+    using Debtor = std::pair<net::Time, decltype(accounts)::iterator>;
+    std::unordered_map<uint64_t, std::vector<Debtor>> zones;
+    for (auto at = accounts.begin(); at != accounts.end(); ++at) {
+      if (at->second.seats == 0) zones[at->first.zone].emplace_back(at->second.clear(), at);
     }
-    std::sort(debtors.begin(), debtors.end(),
-              [](const Debtor& a, const Debtor& b) { return a.zone != b.zone ? a.zone < b.zone : a.clear > b.clear; });
-    for (size_t i = 1; i < debtors.size(); ++i) {
-      if (debtors[i].zone == debtors[i - 1].zone) debtors[i].rank = debtors[i - 1].rank + 1;
+    std::priority_queue<std::pair<size_t, uint64_t>> by_size;
+    for (const auto& [zone, debtors] : zones) by_size.emplace(debtors.size(), zone);
+    while (count > 0 && !by_size.empty()) {
+      const auto [size, zone] = by_size.top();
+      by_size.pop();
+      const size_t kept = size - std::min(count, (size + 1) / 2);
+      std::vector<Debtor>& debtors = zones[zone];
+      std::ranges::nth_element(debtors, debtors.begin() + static_cast<ptrdiff_t>(kept), std::greater(), &Debtor::first);
+      for (; debtors.size() > kept; debtors.pop_back(), --count) accounts.erase(debtors.back().second);
+      if (kept > 0) by_size.emplace(kept, zone);
     }
-    const auto spared = debtors.begin() + static_cast<ptrdiff_t>(std::min(count, debtors.size()));
-    std::nth_element(debtors.begin(), spared, debtors.end(),
-                     [](const Debtor& a, const Debtor& b) { return a.rank > b.rank; });
-    for (auto debtor = debtors.begin(); debtor != spared; ++debtor) accounts.erase(ClientInZone(*debtor->key));
   }
 
   std::mutex mutex;

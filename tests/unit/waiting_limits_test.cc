@@ -58,7 +58,7 @@ clusters: [{{name: c, cluster: {{server: "https://{}"}}}}]
 users: [{{name: u, user: {{exec: {{apiVersion: client.authentication.k8s.io/v1, command: "false", interactiveMode: Never}}}}}}]
 )",
                                                           api_.address.text()));
-    authority_.emplace(options_);
+    authority_ = std::make_unique<tunnel::Authority>(options_);
   }
 
   void log_in(const std::string& ip, int times) {
@@ -85,7 +85,7 @@ users: [{{name: u, user: {{exec: {{apiVersion: client.authentication.k8s.io/v1, 
   net::Loop loop_;
   net::BoundSocket api_ = net::BoundSocket::listen_on("127.0.0.1:0");
   tunnel::Options options_;
-  std::optional<tunnel::Authority> authority_;
+  std::unique_ptr<tunnel::Authority> authority_;
   std::vector<tunnel::Authority::Interest> interests_;
   Counts turned_away_;
   int waiting_ = 0;
