@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "ingress/finding.h"
+#include "ingress/large_backends.h"
 #include "ingress/options.h"
 #include "ingress/password_files.h"
 #include "ingress/pool.h"
@@ -29,6 +30,7 @@ struct Resources {
   Pool pool{};
   PasswordFiles password_files{};
   uint32_t profiles_made = 0;
+  LargeBackends large_backends{};
 };
 
 // `name`, in `default_namespace`, or `namespace/name`.
