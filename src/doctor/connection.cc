@@ -11,6 +11,8 @@
 namespace fairlead::doctor {
 namespace {
 
+constexpr std::string_view kTimedOut = "timed out";
+
 struct Greeting {
   bool connected = false;
   std::string error;
@@ -23,10 +25,11 @@ struct Greeting {
 // Connects and does the TLS handshake, of which the HTTP client tells nothing.
 class Greeter final : public net::Resident, net::Socket::Handler {
  public:
-  Greeter(const net::Address& address, const net::TlsClient* tls, net::Duration limit, Greeting& greeting)
-      : socket_(address), tls_(tls), greeting_(greeting) {
+  Greeter(const net::Address& address, const net::TlsClient* tls, net::Duration to_connect, net::Duration in_all,
+          Greeting& greeting)
+      : socket_(address), tls_(tls), greeting_(greeting), deadline_(net::Loop::current().now() + in_all) {
     socket_.set_handler(*this);
-    timer_.start(limit);
+    timer_.start(to_connect);
   }
 
  private:
@@ -35,6 +38,7 @@ class Greeter final : public net::Resident, net::Socket::Handler {
     if (socket_.broken()) return end(socket_.error_text());
     greeting_.connected = true;
     if (!tls_) return end("");
+    timer_.start(deadline_ - net::Loop::current().now());
     socket_.start_tls(tls_->connect(net::TlsClient::Offer::both));
     socket_.wake();
   }
@@ -69,13 +73,15 @@ class Greeter final : public net::Resident, net::Socket::Handler {
   net::Socket socket_;
   const net::TlsClient* tls_;
   Greeting& greeting_;
-  net::Timer timer_{[this] { end("timed out"); }};
+  net::Time deadline_;
+  net::Timer timer_{[this] { end(std::string(kTimedOut)); }};
 };
 
-Greeting greet(const net::Address& address, const net::TlsClient* tls, net::Duration limit) {
+// Connecting gets only a `share`th of the time, so that some is left for other addresses.
+Greeting greet(const net::Address& address, const net::TlsClient* tls, net::Duration limit, int share = 1) {
   Greeting greeting;
   net::Loop loop;
-  net::spawn<Greeter>(address, tls, limit, greeting);
+  net::spawn<Greeter>(address, tls, limit / share, limit, greeting);
   loop.run();
   return greeting;
 }
@@ -109,7 +115,7 @@ Verdict check_tcp(Patient& patient, const std::vector<net::Address>& addresses, 
   std::string failures;
   for (const net::Address& address : addresses) {
     const int share = &address == &addresses.back() ? 1 : 3;
-    greeting = greet(address, patient.backend.tls.get(), patient.time_left() / share);
+    greeting = greet(address, patient.backend.tls.get(), patient.time_left(), share);
     if (greeting.connected) {
       patient.backend.addresses = {address};
       return pass("connected to " + address.text() + failures);
@@ -126,6 +132,7 @@ Verdict check_certificate(Patient& patient, Greeting& greeting) {
         fmt::format("{}, valid for {}; whole days left: {}", greeting.version, patient.url.host, greeting.days_left));
   }
   const std::string error = greeting.error;
+  if (error == kTimedOut) return fail(cause::kNoAnswer, "the TLS handshake timed out");
   if (!net::contains(error, "certificate verify failed")) return fail(cause::kNoTls, error);
   patient.backend.tls = std::make_shared<net::TlsClient>(net::TlsClient{nullptr, patient.backend.tls->server_name});
   const bool had_token = !std::exchange(patient.token, "").empty();

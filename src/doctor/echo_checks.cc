@@ -56,38 +56,42 @@ Verdict judge_path(const Patient& patient, const Transcript& seen) {
   return fail(cause::kPathChanged, evidence);
 }
 
-Verdict check_underscores(const Patient& patient) {
+Verdict check_underscores(const Patient& patient, net::Duration usual) {
   const Transcript seen = patient.send(Probe::get(echo_path(patient)).with("client_id", "doctor").until_end());
+  if (was_hurried(seen, usual)) return too_slow();
   if (seen.status == 400) return fail(cause::kUnderscoresDropped, "a request with client_id is " + describe(seen));
   if (!seen.passed) return judge_failure(patient, seen);
   if (values_received(seen, "client_id").empty()) return fail(cause::kUnderscoresDropped, "client_id did not arrive");
   return pass("client_id arrived");
 }
 
-Verdict check_repeats(const Patient& patient) {
+Verdict check_repeats(const Patient& patient, net::Duration usual) {
   const std::vector<std::string> sent = {"b", "c", "a"};
   Probe probe = Probe::get(echo_path(patient));
   for (const std::string& value : sent) probe.with("X-Repeated", value);
   const Transcript seen = patient.send(probe.until_end());
+  if (was_hurried(seen, usual)) return too_slow();
   if (!seen.passed) return judge_failure(patient, seen);
   const std::vector<std::string> got = values_received(seen, "x-repeated");
   if (got == sent) return pass("3 lines of one header arrived in order");
   return fail(cause::kRepeatsChanged, fmt::format("the lines [b] [c] [a] arrived as [{}]", fmt::join(got, "] [")));
 }
 
-Verdict check_spdy(const Patient& patient, bool http2_behind) {
+Verdict check_spdy(const Patient& patient, bool http2_behind, net::Duration usual) {
   const Transcript seen =
       patient.send(Probe::spdy(echo_path(patient), "v4.channel.k8s.io").echo(client::spdy_ping(), kRounds));
+  if (was_hurried(seen, usual)) return too_slow();
   if (is_redirect(seen)) return judge_failure(patient, seen);
   return seen.passed ? pass("101, then 3 pings there and back") : judge_failed_upgrade(patient, seen, http2_behind);
 }
 
-Verdict check_half_close(const Patient& patient) {
+Verdict check_half_close(const Patient& patient, net::Duration usual) {
   const Transcript seen = patient.send(Probe::websocket(echo_path(patient))
                                            .with("Fairlead-Echo-Target", "/farewell")
                                            .end()
                                            .until([](const Transcript& so_far) { return !so_far.body.empty(); }));
   if (seen.passed) return pass("the backend's last message arrived after our FIN");
+  if (was_hurried(seen, usual)) return too_slow();
   if (seen.status != 101) return skip("needs a WebSocket");
   if (was_hurried(seen, seen.elapsed - seen.in_last_step)) return too_slow();
   return fail(cause::kHalfClose, seen.timed_out ? "our FIN got no reply" : "closed before the reply to our FIN");
@@ -96,9 +100,10 @@ Verdict check_half_close(const Patient& patient) {
 Probe echo_call() { return Probe::grpc("/fairlead.Echo/Chat"); }
 
 // One message first, since a proxy that falls back to HTTP/1.1 may hold a stream back, and then nothing is seen.
-Verdict check_grpc(const Patient& patient) {
+Verdict check_grpc(const Patient& patient, net::Duration usual) {
   const std::string message = client::grpc_message("ahoy");
   const Transcript unary = patient.send(echo_call().send(message).end().until_end());
+  if (was_hurried(unary, usual)) return too_slow();
   const std::string_view version = unary.field("fairlead-echo");
   if (!version.empty() && version != "HTTP/2") {
     return fail(cause::kGrpcAsHttp1, fmt::format("the call reached the backend as {}", version));
@@ -151,10 +156,11 @@ Verdict check_body_cap(const Patient& patient) {
   return large.status / 100 == 4 && !is_throttled(large) ? fail(cause::kBodyCap, evidence) : skip(evidence);
 }
 
-Verdict check_header_cap(const Patient& patient) {
+Verdict check_header_cap(const Patient& patient, net::Duration usual) {
   const std::vector<std::string> sent = {std::string(12 * 1024, 'x')};
   const Transcript seen = patient.send(Probe::get(echo_path(patient)).with("X-Large", sent[0]).until_end());
   if (values_received(seen, "x-large") == sent) return pass("a header of 12 KiB arrived");
+  if (was_hurried(seen, usual)) return too_slow();
   if (seen.timed_out || is_throttled(seen)) return judge_failure(patient, seen);
   return fail(cause::kHeaderCap, "a header of 12 KiB did not arrive: " + describe(seen));
 }
@@ -192,16 +198,16 @@ Transcript check_echo(const Patient& patient, Examination& examination) {
     return seen.passed ? pass("101, then 3 messages there and back")
                        : judge_failed_upgrade(patient, seen, http2_behind);
   });
-  examination.start("spdy", [&patient, http2_behind] { return check_spdy(patient, http2_behind); });
-  examination.start("half-close", [&patient] { return check_half_close(patient); });
+  examination.start("spdy", [&patient, http2_behind, usual] { return check_spdy(patient, http2_behind, usual); });
+  examination.start("half-close", [&patient, usual] { return check_half_close(patient, usual); });
   for (const bool tls : {false, true}) {
-    examination.start(tls ? "grpc-tls" : "grpc-plaintext", [&patient, tls] {
+    examination.start(tls ? "grpc-tls" : "grpc-plaintext", [&patient, tls, usual] {
       if (tls != patient.is_tls()) return skip(tls ? "needs an https:// URL" : "needs an http:// URL");
-      return patient.url.path.empty() ? check_grpc(patient) : skip("gRPC clients cannot add a path prefix");
+      return patient.url.path.empty() ? check_grpc(patient, usual) : skip("gRPC clients cannot add a path prefix");
     });
   }
-  examination.start("underscores", [&patient] { return check_underscores(patient); });
-  examination.start("repeated-headers", [&patient] { return check_repeats(patient); });
+  examination.start("underscores", [&patient, usual] { return check_underscores(patient, usual); });
+  examination.start("repeated-headers", [&patient, usual] { return check_repeats(patient, usual); });
   examination.start("watch", [&patient] {
     return confirm_slowly([&](net::Duration pause) { return check_watch(patient, two_events(patient, pause), pause); });
   });
@@ -209,7 +215,7 @@ Transcript check_echo(const Patient& patient, Examination& examination) {
     return confirm_slowly([&](net::Duration pause) { return check_upload(patient, pause, usual); });
   });
   examination.start("body-size", [&patient] { return check_body_cap(patient); });
-  examination.start("header-size", [&patient] { return check_header_cap(patient); });
+  examination.start("header-size", [&patient, usual] { return check_header_cap(patient, usual); });
   start_idle_checks(patient, examination);
   return first;
 }

@@ -78,23 +78,42 @@ def test_a_gateways_variables_send_no_token(start_peer, tmp_path):
     assert "got []" in run_fairlead("doctor", url, "--timeout", "20", env=variables).stdout
 
 
-def test_a_slow_link_is_not_taken_for_a_stall(echo):
-    def carry(source, sink, delay):
+def slow_link(listener, delay: float, first_delay: float = 0) -> TcpServer:
+    def carry(source, sink, pause):
         with contextlib.suppress(OSError):
             while data := source.recv(1 << 16):
-                time.sleep(delay)
+                time.sleep(pause)
                 sink.sendall(data)
             sink.shutdown(socket.SHUT_WR)
 
     def relay(client):
-        with socket.create_connection(echo.plain.address) as backend:
+        time.sleep(first_delay)
+        with socket.create_connection(listener.address) as backend:
             threading.Thread(target=carry, args=(client, backend, 0), daemon=True).start()
-            carry(backend, client, 0.5)
+            carry(backend, client, delay)
 
-    with TcpServer(relay) as link:
+    return TcpServer(relay)
+
+
+def test_a_slow_link_is_not_taken_for_a_stall(echo):
+    with slow_link(echo.plain, 0.5) as link:
         report = doctor(f"http://{link.authority}", timeout="1900ms")
     assert "websocket" in report.having("skip"), report
     assert not {"tunnel-broken", "grpc-stalls", "half-close"} & set(report.causes.values()), report
+
+
+def test_checks_that_have_less_time_than_an_answer_takes_are_skipped(echo):
+    with slow_link(echo.plain, 0, 2.2) as link:
+        report = doctor(f"http://{link.authority}", timeout="4s")
+    assert report.causes == {}, report
+    assert "underscores" in report.having("skip"), report
+
+
+def test_a_slow_handshake_has_all_the_time_though_other_addresses_wait(echo, ca):
+    with slow_link(echo.tls, 0, 1.1) as link:
+        url = f"https://{link.authority}"
+        report = doctor(url, "--ca", ca.cert, *["--resolve", "127.0.0.1"] * 2, timeout="3s")
+    assert "certificate" in report.having("pass"), report
 
 
 @pytest.mark.parametrize("mark", ["?", "#"])
