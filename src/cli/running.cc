@@ -42,8 +42,9 @@ Running::Running(const ListenOptions& options, const server::ServiceFactory& mak
   const auto pairs = certificate_pairs(options);
   if (!options.tls.empty() || !pairs.empty()) load_certificates(pairs);
   for (const bool tls : {false, true}) {
+    const auto public_number = static_cast<uint16_t>(tls ? options.public_tls_port : options.public_port);
     for (const std::string& text : tls ? options.tls : options.plain)
-      ports_.push_back({net::BoundSocket::listen_on(text), tls});
+      ports_.push_back({net::BoundSocket::listen_on(text), tls, public_number});
   }
   if (!ports_.empty()) first_address_ = ports_[0].socket.address;
 }

@@ -14,6 +14,8 @@ struct ListenOptions {
   std::vector<std::string> tls;
   std::vector<std::string> certificates;
   std::vector<std::string> keys;
+  unsigned public_port = 0;
+  unsigned public_tls_port = 0;
   unsigned workers = 0;           // zero for one on each usable CPU
   unsigned max_buffered_mib = 0;  // zero for server::usual_buffer_budget()
   server::Settings settings;

@@ -102,6 +102,7 @@ int serve(ServeOptions& options) {
   options.objects.tls_ports = gateway.ports(true);
   options.objects.plain_ports = gateway.ports(false);
   if (!own_ports.empty()) options.objects.https_port = own_ports[0];
+  if (const unsigned port = options.listen.public_tls_port) options.objects.https_port = static_cast<uint16_t>(port);
   std::ranges::copy(gateway.ports(false), std::back_inserter(own_ports));
   if (tunnels && tunnels->peers) own_ports.push_back(tunnels->own_address().port);
   for (const net::Address& address : admin.addresses()) own_ports.push_back(address.port);
@@ -179,6 +180,9 @@ void add_serve(Flags& program) {
                  "After SIGTERM, be unready but accept until no client has come for this long", true);
   flags.list("--backend-ca", "FILE", options.backend_authorities, "Extra trust for https:// backends");
   flags.duration("--connect-timeout", options.connect_timeout, "For connecting to a backend");
+  flags.number("--public-port", options.listen.public_port, 1, 65535,
+               "What clients dial to reach --listen, if it differs");
+  flags.number("--public-tls-port", options.listen.public_tls_port, 1, 65535, "The same for --listen-tls");
   flags.list("--trusted-proxy", "CIDR", options.trusted_proxies, "Believe forwarding headers from these addresses");
   flags.toggle("--proxy-protocol", options.proxy_protocol, "Expect a PROXY header from trusted proxies");
   flags.value("--access-log", "DEST", options.access_log, "stdout (default), a file, or off");

@@ -15,6 +15,7 @@ namespace fairlead::server {
 struct Port {
   net::BoundSocket socket;
   bool tls = false;
+  uint16_t public_number = 0;  // what clients dial to get here, if that differs
 };
 
 // Workers behind a set of ports. It lives on the control thread, whose loop must be running for it to drain.

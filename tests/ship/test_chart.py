@@ -53,6 +53,14 @@ def test_the_pods_security_context_goes_over_the_defaults():
     assert pod["securityContext"]["seccompProfile"] == {"type": "RuntimeDefault"}
 
 
+def test_backends_are_told_the_services_ports():
+    def public_ports(*flags):
+        return [each for each in arguments_in(render(*flags)) if each.startswith("--public-")]
+
+    assert public_ports() == ["--public-port=80", "--public-tls-port=443"]
+    assert public_ports("--set=service.http.port=0,service.https.port=4443") == ["--public-tls-port=4443"]
+
+
 def test_a_load_balancer_may_end_tls():
     ports = render("--set=service.https.targetPort=http")["Service/fairlead"]["spec"]["ports"]
     assert {port["port"]: port["targetPort"] for port in ports} == {80: "http", 443: "http"}

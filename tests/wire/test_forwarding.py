@@ -86,3 +86,9 @@ def test_caller_is_the_rightmost_untrusted_address(gateway, connect, backend, ch
 def test_nothing_left_of_an_unreadable_hop_is_believed(gateway, connect, backend):
     fields = [("X-Forwarded-For", "203.0.113.7, nonsense")]
     assert round_trip(connect(gateway, source=PROXY), backend, fields=fields).head["x-real-ip"] == PROXY
+
+
+def test_the_port_is_the_one_that_clients_dial(serve, connect, backend):
+    gateway = serve("--to", backend.url, "--public-port", 80, "--public-tls-port", 443)
+    told = [round_trip(connect(gateway, each), backend).head["x-forwarded-port"] for each in ("h1", "h1-tls")]
+    assert told == ["80", "443"]

@@ -38,6 +38,12 @@ spec:
             - --cluster
             - --listen=:8080
             - --listen-tls=:8443
+            {{- with .Values.service.http.port }}
+            - --public-port={{ int . }}
+            {{- end }}
+            {{- with .Values.service.https.port }}
+            - --public-tls-port={{ int . }}
+            {{- end }}
             - --admin=:9901
             - --shutdown-delay={{ int .Values.shutdown.delaySeconds }}s
             - {{ include "fairlead.drainTimeout" .Values.shutdown.graceSeconds }}
