@@ -138,8 +138,8 @@ class Controller::Parts {
     if (!std::exchange(published_service_missing_, !service) && !service) {
       net::say(fmt::format("--publish-service: Service {} is not found, so no status is written", key.text()));
     }
-    // While a load balancer is pending, the addresses that another controller left may still work.
-    if (service && !service->public_addresses.empty() && published_ != service->public_addresses) {
+    // Until a load balancer is first there, the addresses that another controller left may still work.
+    if (service && (published_ || !service->public_addresses.empty()) && published_ != service->public_addresses) {
       published_ = service->public_addresses;
       publisher_->set_addresses({service->public_addresses.str()});
     }

@@ -48,14 +48,19 @@ FileSource::FileSource(std::vector<std::string> paths, bool follow, Store& store
       next_scan_.start({});
     });
   }
-  scan();
+  const Scan first = scan();
+  if (!follow) return;
   // What is lost may be a path's protection, and there is no last good content to keep.
+  const auto refuse = [](const std::string& path) {
+    throw std::runtime_error(path + " cannot be read whole; mend it, or move it away");
+  };
+  if (!first.problems.empty()) refuse(first.problems[0].place);
   for (const auto& [path, file] : files_) {
-    if (follow && !file.is_whole) throw std::runtime_error(path + " cannot be read whole; mend it, or move it away");
+    if (!file.is_whole) refuse(path);
   }
 }
 
-void FileSource::scan() {
+FileSource::Scan FileSource::scan() {
   if (watch_) next_scan_.start(kRescanInterval);
   Scan scan;
   scan.rewritten = std::exchange(rewritten_, {});
@@ -64,13 +69,21 @@ void FileSource::scan() {
     visit(path, resolve(path), true, scan);
   }
   drop_vanished(scan);
-  log_.set("folders", std::move(scan.problems));
+  log_.set("folders", scan.problems);
   if (scan.changed) report_duplicates();
+  return scan;
 }
 
 void FileSource::visit(const Path& path, const Path& real_path, bool named, Scan& scan) {
   struct stat status{};
-  if (stat(path.c_str(), &status) != 0) return;
+  if (stat(path.c_str(), &status) != 0) {
+    const int error = errno;
+    // One that has just been deleted is no problem, but a link that has never led anywhere is.
+    const bool is_there = error != ENOENT || lstat(path.c_str(), &status) == 0;
+    if (is_there && has_manifest_extension(path) && !files_.contains(path))
+      scan.problems.push_back({path, "cannot read it: " + net::describe_errno(error)});
+    return;
+  }
   const bool regular = S_ISREG(status.st_mode);
   if (!named && !S_ISDIR(status.st_mode) && !(regular && has_manifest_extension(path))) return;
   if (!scan.real_paths.insert(real_path).second) return;  // named twice, or a loop of links

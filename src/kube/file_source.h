@@ -41,7 +41,7 @@ class FileSource {
     bool changed = false;
   };
 
-  void scan();
+  Scan scan();
   void visit(const Path& path, const Path& real_path, bool named, Scan& scan);
   void visit_folder(const Path& path, const Path& real_path, Scan& scan);
   void drop_vanished(Scan& scan);

@@ -14,6 +14,7 @@ namespace {
 
 constexpr int kMostSyntaxErrors = 10;
 constexpr size_t kMostProblemsInFile = 100;
+constexpr const char* kNoKind = "this is not a Kubernetes object: it has no kind";
 
 std::optional<Kind> kind_named(std::string_view name) {
   for (size_t index = 0; index < kKinds; ++index) {
@@ -56,9 +57,8 @@ class Collector {
   }
 
   Manifest finish() {
-    manifest_.whole = manifest_.problems.empty();
     // Helm prints `Pulled: ...` ahead of a chart. With nothing else, the file is not a manifest.
-    if (stray_line_ != 0 && !saw_kind_) note(stray_line_, "this is not a Kubernetes object: it has no kind");
+    if (stray_line_ != 0 && !saw_kind_) remark(stray_line_, kNoKind);
     return std::move(manifest_);
   }
 
@@ -77,7 +77,8 @@ class Collector {
     } else if (node.type == Node::Type::map && node["apiVersion"].is_null() && node["metadata"].is_null()) {
       if (stray_line_ == 0) stray_line_ = node.line;
     } else {
-      note(node.line, "this is not a Kubernetes object: it has no kind");
+      if (!node["metadata"].is_null() || !node["spec"].is_null()) manifest_.whole = false;  // unlike a Chart.yaml
+      remark(node.line, kNoKind);
     }
   }
 
@@ -116,7 +117,12 @@ class Collector {
     manifest_.objects.push_back(std::move(object));
   }
 
+  // For a problem that costs an object.
   void note(uint32_t line, std::string what) {
+    manifest_.whole = false;
+    remark(line, std::move(what));
+  }
+  void remark(uint32_t line, std::string what) {
     if (manifest_.problems.size() > kMostProblemsInFile) return;
     if (manifest_.problems.size() == kMostProblemsInFile) what = "there are more problems from here on";
     manifest_.problems.push_back({Origin{file_, line}.text(), std::move(what)});

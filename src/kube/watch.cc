@@ -6,6 +6,7 @@
 #include "http/path.h"
 #include "kube/json_spans.h"
 #include "net/ascii.h"
+#include "net/diagnostics.h"
 #include "net/number.h"
 
 namespace fairlead::kube {
@@ -26,7 +27,7 @@ bool has_expired(const Response& response) {
 
 // One tenant's object must not hold up its whole kind. Of one that is beyond our bounds only the name is kept, so it
 // counts as empty.
-Node read_object(std::string_view json) {
+Node read_object(std::string_view json, std::string_view path) {
   if (Node object = parse_json(json); !object.is_null()) return object;
   const std::string_view metadata = json_member(json, "metadata");
   if (json_member(metadata, "name").empty()) return {};
@@ -34,6 +35,8 @@ Node read_object(std::string_view json) {
   for (const std::string_view name : {"name", "namespace", "resourceVersion"}) {
     outline = with_json_member(outline, name, http::json_string(json_text(json_member(metadata, name))));
   }
+  net::say(fmt::format("cluster: an object of {} is too deep or has too many values, and counts as empty: {}", path,
+                       outline));
   return parse_json(with_json_member("", "metadata", outline));
 }
 
@@ -100,7 +103,7 @@ bool Watch::hand_over(std::string_view json, bool deleted) {
     handler_.on_json(json, deleted);
     return true;
   }
-  const Node object = read_object(json);
+  const Node object = read_object(json, options_.path);
   if (object.is_null()) return false;
   if (following_ || !options_.names_only) handler_.on_object(object, deleted);
   return true;

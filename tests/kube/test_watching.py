@@ -211,6 +211,8 @@ def test_a_pending_load_balancer_clears_no_address(api, follow):
     api.put("services", front | {"status": {"loadBalancer": {"ingress": [{"ip": "192.0.2.2"}]}}})
     wait_until(lambda: published(api, "a") == [{"ip": "192.0.2.2"}], "the status")
     assert len(api.seen("patch", "ingresses")) == 1
+    api.put("services", front)
+    wait_until(lambda: published(api, "a") == [], "the address to be withdrawn")
 
 
 def test_only_the_holder_of_the_lease_writes_and_it_tells_each_problem_once(api, follow):

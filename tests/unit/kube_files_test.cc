@@ -131,6 +131,10 @@ TEST_F(Files, WhatWasNeverWholeIsNotUsed) {
   write("a.yaml", service_yaml("a") + '\0');
   EXPECT_THAT(error_of([&] { follow(folder_); }), HasSubstr("a.yaml cannot be read whole"));
   write("a.yaml", "replicas: 2\n");
+  fs::create_symlink("nowhere", path("link.yaml"));
+  EXPECT_THAT(error_of([&] { follow(folder_); }), HasSubstr("link.yaml cannot be read whole"));
+  fs::remove(path("link.yaml"));
+  write("Chart.yaml", "apiVersion: v2\nname: chart\n");
   follow(folder_);
   write("b.yaml", service_yaml("b") + "---\nx: y: z\n");
   write("c.yaml", service_yaml("c"));
