@@ -128,11 +128,7 @@ class Http1Client final : public stream::Http1Connection, public PooledConnectio
 
   Retry retry_after_loss() const {
     if (heard_ || !pooled_) return Retry::never;
-    // FIN acknowledges all that came before it. If that is none of this request, the backend closed an idle
-    // connection just as we took it, and never saw the request.
-    const bool closed_first =
-        socket_->input() != net::Socket::Input::failed && !socket_->acknowledged_beyond(request_start_);
-    return closed_first ? Retry::unprocessed : Retry::if_idempotent;
+    return socket_->ended_before(request_start_) ? Retry::unprocessed : Retry::if_idempotent;
   }
 
   void fail(const Ending& ending) {
@@ -146,8 +142,10 @@ class Http1Client final : public stream::Http1Connection, public PooledConnectio
     return true;
   }
 
-  void on_closed(const Ending&) override {
+  void on_closed(const Ending& ending) override {
     if (input_ == Phase::done && output_ == Phase::done) return settle_unless_parsing();
+    // The client wants no answer, but a slow backend has yet to read what it was sent.
+    if (switched_ && output_ == Phase::done && ending.reason == Reason::complete) return shut(Farewell::lingering);
     // FIN could be taken for the end of a tunnel, and a stalled backend would never see it behind queued bytes.
     shut(switched_ || (socket_ && socket_->congested()) ? Farewell::abort : Farewell::prompt);
   }

@@ -17,14 +17,15 @@ constexpr auto kSuspectSilence = std::chrono::seconds(2);
 
 class ClientStream final : public stream::Http2Stream {
  public:
-  ClientStream(stream::Http2Connection& connection, bool tls) : Http2Stream(connection), tls_(tls) {}
+  ClientStream(stream::Http2Connection& connection, const net::Socket& socket)
+      : Http2Stream(connection), socket_(socket), start_(socket.bytes_sent()) {}
 
  private:
   Part expected_part() const override { return answered_ ? Part::trailers : Part::response; }
 
   void write_head(http::Head& head, bool last) override {
     head_request_ = head.method == "HEAD";
-    const auto fields = http::to_field_list(head, tls_ ? "https" : "http");
+    const auto fields = http::to_field_list(head, socket_.tls() ? "https" : "http");
     id_ = nghttp2_submit_request(connection_.session(), nullptr, fields.data(), fields.size(), begin_output(last),
                                  static_cast<Http2Stream*>(this));
     if (id_ < 0) throw std::bad_alloc();  // has_room() ruled out every other cause
@@ -53,7 +54,7 @@ class ClientStream final : public stream::Http2Stream {
   }
 
   void on_finished(const Ending& ending) override {
-    if (head_sent()) return close(ending);
+    if (head_sent() && (answered_ || !socket_.ended_before(start_))) return close(ending);
     close({ending.reason, ending.detail, stream::Retry::unprocessed});
   }
 
@@ -61,7 +62,8 @@ class ClientStream final : public stream::Http2Stream {
     if (!input_ended_ || !output_ended_) reset_now(reset_code_for(ending, NGHTTP2_CANCEL));
   }
 
-  bool tls_;
+  const net::Socket& socket_;  // its connection finishes it before giving this up
+  uint32_t start_;
   bool head_request_ = false;
   bool answered_ = false;
 };
@@ -91,7 +93,7 @@ class Http2Client final : public stream::Http2Connection, public PooledConnectio
   stream::Stream& open_stream() override {
     timer_.stop();
     if (!pulse_.running()) pulse_.start(kSuspectSilence);
-    return net::spawn<ClientStream>(*this, socket_->tls() != nullptr);
+    return net::spawn<ClientStream>(*this, *socket_);
   }
 
   void on_control_frame(const nghttp2_frame&) override { greeted_ = true; }

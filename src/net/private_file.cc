@@ -12,7 +12,7 @@ namespace fairlead::net {
 namespace fs = std::filesystem;
 
 void make_private_folder(const fs::path& folder) {
-  if (fs::exists(folder)) return;
+  if (folder.empty() || fs::exists(folder)) return;
   make_private_folder(folder.parent_path());
   if (mkdir(folder.c_str(), S_IRWXU) != 0 && errno != EEXIST) throw_errno("cannot make " + folder.string());
 }

@@ -349,7 +349,9 @@ size_t Socket::splice_from(Socket& source, uint64_t limit) {
 
 size_t Socket::unacknowledged() const { return queue_length(fd_.get(), SIOCOUTQ); }
 
-bool Socket::acknowledged_beyond(uint32_t position) const { return unacknowledged() < bytes_sent_ - position; }
+bool Socket::ended_before(uint32_t position) const {
+  return (input_ == Input::ended || input_ == Input::truncated) && unacknowledged() >= bytes_sent_ - position;
+}
 
 Address Socket::local_address() const { return address_by(getsockname, fd_.get()); }
 

@@ -99,9 +99,10 @@ class Socket final : private Watcher {
   // Counts it, until it is closed, among the connections of `client`, and returns how many those are.
   unsigned count_against(const Address& client);
 
-  // A position in the output, for acknowledged_beyond().
+  // A position in the output, for ended_before().
   uint32_t bytes_sent() const { return bytes_sent_; }
-  bool acknowledged_beyond(uint32_t position) const;
+  // FIN acknowledges all that came before it, so this shows that the peer closed without having seen what follows.
+  bool ended_before(uint32_t position) const;
   // Bytes in the kernel that the peer has not acknowledged.
   size_t unacknowledged() const;
   // How long the peer has been silent while we retransmit. Zero if we are not retransmitting.

@@ -18,6 +18,8 @@ constexpr auto kSettings = std::to_array<nghttp2_settings_entry>({
 });
 constexpr std::array<uint8_t, 8> kDrainPing = {'d', 'r', 'a', 'i', 'n', 'i', 'n', 'g'};
 constexpr auto kPatienceForPing = std::chrono::seconds(1);
+// A failure waits behind the response's last bytes, but a client that only ever writes must learn of it too.
+constexpr uint32_t kMostDiscardedInFailure = 4 * 1024 * 1024;
 
 class ServerStream final : public stream::Http2Stream {
  public:
@@ -55,6 +57,9 @@ class ServerStream final : public stream::Http2Stream {
   // Until the backend agrees to a tunnel, its bytes wait here. They get no credit, so the window bounds them.
   void receive_data(std::string_view data) override {
     if (tunnel_ == Tunnel::offered) return early_data_.append(data);
+    if (failed_ && (discarded_ += static_cast<uint32_t>(data.size())) > kMostDiscardedInFailure) {
+      return reset_now(NGHTTP2_INTERNAL_ERROR);
+    }
     if (tunnel_ != Tunnel::refused) Http2Stream::receive_data(data);
   }
 
@@ -108,6 +113,8 @@ class ServerStream final : public stream::Http2Stream {
                                                          : NGHTTP2_INTERNAL_ERROR;
     const bool answered = output_ended_ && (tunnel_ != Tunnel::open || ending.reason == Reason::complete);
     reset_after_output(answered ? uint32_t{NGHTTP2_NO_ERROR} : reset_code_for(ending, otherwise));
+    failed_ = ending.reason != Reason::complete;
+    on_resume();  // the client may read what is queued only once it has finished writing
   }
 
   const Context& context_;
@@ -116,6 +123,8 @@ class ServerStream final : public stream::Http2Stream {
   bool opened_ = false;
   bool head_request_ = false;
   bool malformed_ = false;
+  bool failed_ = false;
+  uint32_t discarded_ = 0;
 };
 
 class Http2Server final : public stream::Http2Connection {

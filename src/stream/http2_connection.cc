@@ -188,7 +188,7 @@ void Http2Connection::on_readable() {
     return abandon(failure_.value_or(Ending{protocol_failure(), nghttp2_strerror(static_cast<int>(result))}));
   }
   if (input.empty() && socket_->input() != net::Socket::Input::open) {
-    send();
+    if (role_ == Role::server) send();  // a request that has not left can still go elsewhere
     return shut(failure_.value_or(Ending{Reason::connection_lost, socket_->error_text(), Retry::if_idempotent}));
   }
   if (!input.empty()) socket_->wake();

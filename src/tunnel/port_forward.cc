@@ -80,7 +80,7 @@ class PortForward final : public stream::Endpoint, WebSocketEnd::Handler {
   }
 
   void leave(const stream::Ending& ending) {
-    if (link_) std::exchange(link_, nullptr)->say_goodbye();
+    if (link_) std::exchange(link_, nullptr)->say_goodbye_patiently();
     finish(ending);
   }
 

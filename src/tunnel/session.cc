@@ -10,6 +10,7 @@ constexpr auto kAckDelay = 1s;
 constexpr auto kAnswerPatience = 10s;
 constexpr auto kIdlePatience = 2 * kKeepAlive + kAnswerPatience;
 constexpr size_t kOffsetSize = 8;
+constexpr uint64_t kMostDiscardedAfterLoss = 64 * 1024 * 1024;
 
 uint64_t offset_in(std::string_view bytes) {
   uint64_t offset = 0;
@@ -91,7 +92,9 @@ void Session::on_closed(const stream::Ending& ending) {
   // All that it sent has arrived, and it waits for nothing more.
   if (!is_server() && end_acknowledged_ && ending.reason == stream::Reason::complete) return abandon({});
   local_failure_ = explain(ending);
-  is_server() ? transmit() : abandon(local_failure_);
+  if (!is_server()) return abandon(local_failure_);
+  transmit();
+  deliver();
 }
 
 void Session::on_piece(std::string_view bytes, bool first, bool last) {
@@ -187,6 +190,7 @@ void Session::deliver() {
     peer().write_data(bytes);
     backlog_.consume(bytes.size());
   }
+  if (!local_failure_.empty()) discard_backlog();
   if (retired()) return;
   const bool ends_now = end_received_ && passed_ < received_ && backlog_.empty() && linked();
   if (ends_now) {
@@ -200,6 +204,13 @@ void Session::deliver() {
   }
   if (ends_now || in_bulk) acknowledge();
   if (is_complete() && !is_server()) abandon({});
+}
+
+// The user's program may read the pod's last words only once it has finished writing. The end is never acknowledged.
+void Session::discard_backlog() {
+  const size_t size = std::exchange(backlog_, {}).size();
+  passed_ += size;
+  if ((discarded_ += size) > kMostDiscardedAfterLoss) abandon(local_failure_);
 }
 
 void Session::acknowledge_soon() {

@@ -60,6 +60,7 @@ class Session : public stream::Endpoint, WebSocketEnd::Handler {
   void on_close(std::string_view text);
   void transmit();
   void deliver();
+  void discard_backlog();
   void acknowledge();
   void acknowledge_soon();
   void on_ack_overdue();
@@ -95,6 +96,7 @@ class Session : public stream::Endpoint, WebSocketEnd::Handler {
   uint64_t received_ = 0;
   uint64_t passed_ = 0;
   uint64_t acknowledged_ = 0;
+  uint64_t discarded_ = 0;
   bool peer_takes_windows_ = false;
   bool wide_inward_ = false;
   bool end_received_ = false;

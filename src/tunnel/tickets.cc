@@ -5,6 +5,7 @@
 #include <openssl/rand.h>
 
 #include <algorithm>
+#include <array>
 #include <cstring>
 #include <stdexcept>
 
@@ -16,9 +17,9 @@ namespace {
 
 constexpr size_t kIdSize = 16;
 constexpr size_t kBodySize = kIdSize + sizeof(net::Address);
-constexpr size_t kSealSize = 16;
-constexpr size_t kKeyMarkSize = 6;
-constexpr size_t kTicketSize = kBodySize + 2 * kSealSize + kKeyMarkSize;
+constexpr std::array<size_t, 2> kSealSizes{16, 12};  // for the token, and for the user
+constexpr size_t kKeyMarkSize = 4;
+constexpr size_t kTicketSize = kBodySize + kSealSizes[0] + kSealSizes[1] + kKeyMarkSize;
 constexpr size_t kMostKeys = 8;
 
 std::string random_bytes(size_t count) {
@@ -77,16 +78,17 @@ std::string Tickets::issue(const Place& place, const Identity& user, std::string
   const std::string key = keys()[0];
   const std::string body =
       place.id + veil(key, place.id, {reinterpret_cast<const char*>(&place.owner), sizeof place.owner});
-  return net::base64_encode(body + mac(key, '0', body, token, kSealSize) +
-                            mac(key, '1', body, holder_of(user), kSealSize) + key_mark(key, body));
+  return net::base64_encode(body + mac(key, '0', body, token, kSealSizes[0]) +
+                            mac(key, '1', body, holder_of(user), kSealSizes[1]) + key_mark(key, body));
 }
 
 std::optional<Tickets::Place> Tickets::open(std::string_view ticket, size_t seal, std::string_view holder) const {
   const std::string bytes = net::base64_decode(ticket).value_or("");
   if (bytes.size() != kTicketSize) return std::nullopt;
   for (const std::string& key : keys()) {
-    const std::string expected = mac(key, static_cast<char>('0' + seal), bytes.substr(0, kBodySize), holder, kSealSize);
-    if (CRYPTO_memcmp(expected.data(), &bytes[kBodySize + seal * kSealSize], kSealSize) != 0) continue;
+    const std::string expected =
+        mac(key, static_cast<char>('0' + seal), bytes.substr(0, kBodySize), holder, kSealSizes.at(seal));
+    if (CRYPTO_memcmp(expected.data(), &bytes[kBodySize + seal * kSealSizes[0]], expected.size()) != 0) continue;
     Place place{bytes.substr(0, kIdSize), {}};
     const std::string owner = veil(key, place.id, bytes.substr(kIdSize, sizeof place.owner));
     std::memcpy(static_cast<void*>(&place.owner), owner.data(), sizeof place.owner);

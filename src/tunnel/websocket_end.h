@@ -32,8 +32,13 @@ class WebSocketEnd final : public stream::Endpoint {
   void ping() { write(http::Opcode::ping, {}, {}); }
   bool full() const { return peer().congested(); }
   void resume_reading() { peer().on_resume(); }
-  // After these two the handler hears nothing more. The first delivers what was sent.
+  // After these three the handler hears nothing more. The first delivers what was sent, as a client within a second.
   void say_goodbye(uint16_t code = 1000, std::string_view reason = {});
+  // For a client whose process stays, so that its socket can wait for a slow reader.
+  void say_goodbye_patiently() {
+    say_goodbye();
+    finish();
+  }
   void cut();
 
  private:

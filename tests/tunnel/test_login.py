@@ -11,7 +11,7 @@ import subprocess
 import pytest
 
 from kube.proxies import Proxy
-from support.fairlead import BINARY
+from support.fairlead import BINARY, run_fairlead
 from support.process import child_environment
 from support.waiting import wait_until
 from tunnel.servers import Nginx, reset
@@ -278,3 +278,9 @@ def test_installing_the_ssh_block_keeps_the_users_file_and_link(laptop, tmp_path
     assert (tmp_path / "dotfile").read_text() == f'Include "{laptop.home}/.ssh/fairlead.conf"\n\nHost other\n  User me'
     assert stat.S_IMODE((tmp_path / "dotfile").stat().st_mode) == 0o640
     assert (laptop.home / ".ssh/fairlead.conf").read_bytes().endswith(laptop.run("ssh-config").stdout)
+
+
+def test_a_home_may_be_a_relative_path(tmp_path):
+    result = run_fairlead("ssh-config", "--install", env={"HOME": "new/home"}, cwd=tmp_path)
+    assert result.returncode == 0, result.stderr
+    assert (tmp_path / "new/home/.ssh/config").exists()

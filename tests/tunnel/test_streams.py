@@ -1,6 +1,7 @@
 """What `connect` and `forward` do with bytes, ends and breaks."""
 
 import concurrent.futures
+import contextlib
 import os
 import pty
 import random
@@ -89,6 +90,35 @@ def test_a_reset_is_not_taken_for_the_end(alice, target):
     assert (client.stdout, client.stderr) == ("last words", "fairlead: the connection to app was lost\n")
     connection = alice.forward("app", "0:22")()
     connection.sendall(b"x")
+    with pytest.raises(ConnectionResetError):
+        read_to_end(connection)
+
+
+def test_a_slow_target_gets_all_input_though_nobody_reads_its_output(alice, target):
+    client_left, received = threading.Event(), concurrent.futures.Future()
+    target.behaviour = lambda peer: (client_left.wait(5), received.set_result(read_to_end(peer)))
+    client = alice.start("connect", "app", stdin=subprocess.PIPE, stdout=subprocess.PIPE)
+    client.popen.stdout.close()
+    client.popen.stdin.write(DATA[:1_000_000])
+    client.popen.stdin.close()
+    assert client.wait() == 0
+    client_left.set()
+    assert received.result(30) == DATA[:1_000_000]
+
+
+def test_a_user_who_writes_before_reading_hears_of_a_reset(alice, target):
+    def fill_and_reset(connection):
+        connection.settimeout(1)
+        with contextlib.suppress(TimeoutError):
+            for _ in range(20):
+                connection.sendall(DATA)
+        reset(connection)
+
+    target.behaviour = fill_and_reset
+    connection = alice.forward("app", "0:22")()
+    connection.settimeout(30)
+    for _ in range(4):  # more than every buffer on the way
+        connection.sendall(DATA)
     with pytest.raises(ConnectionResetError):
         read_to_end(connection)
 

@@ -1,11 +1,14 @@
 """Bytes move when they arrive, at the slower side's pace, in bounded memory."""
 
+import contextlib
 import hashlib
 import os
 import random
 
 import pytest
+from h2.exceptions import StreamClosedError
 
+from wire.peers.wire import AbortedError
 from wire.steps import (
     ENDLESS,
     KIB,
@@ -145,3 +148,17 @@ def test_interleaved_streams_keep_their_own_bytes(client, backend):
             sender.send(piece)
         for _, receiver, piece in reversed(pieces):
             assert receiver.read(len(piece)) == piece
+
+
+@pytest.mark.parametrize("endless", [False, True])
+def test_http2_client_that_writes_before_it_reads_is_not_stuck_on_a_dead_backend(gateway, connect, backend, endless):
+    call, served = open_tunnel(connect(gateway, "h2"), backend)
+    served.send(bytes(70_000))  # more than the client's window
+    call.send_until_stalled(ENDLESS)
+    served.wire.reset()
+    call.send(bytes(1 << 20))
+    if endless:
+        with contextlib.suppress(StreamClosedError):
+            assert call.send_until_stalled(8 << 20) < 8 << 20
+    with pytest.raises(AbortedError):
+        call.read_body()

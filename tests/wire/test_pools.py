@@ -10,7 +10,7 @@ import pytest
 from h2.errors import ErrorCodes
 from h2.settings import SettingCodes
 
-from support.waiting import wait_until
+from support.waiting import PATIENCE, wait_until
 from wire.peers.message import STREAMED
 from wire.peers.wire import readable
 from wire.steps import (
@@ -226,6 +226,21 @@ def test_backend_goaway_spares_open_streams(gateway, client, connect, backend):
     served.connection.ping()
     assert answer(connect(gateway).request(), backend).wire is not served.wire
     finish_stream(call, served)
+
+
+@backends("h2")
+def test_http2_connection_that_closed_as_it_was_taken_loses_no_request(gateway, client, backend):
+    idle = round_trip(client, backend)
+    os.kill(gateway.pid, signal.SIGSTOP)
+    try:
+        client.request("POST", body=b"once")
+        idle.wire.half_close()
+    finally:
+        os.kill(gateway.pid, signal.SIGCONT)
+    assert readable([backend.listener], PATIENCE)
+    idle.wire.close()
+    backend.connections.remove(idle.connection)
+    assert backend.next_request().read_body() == b"once"
 
 
 @backends("h2")
