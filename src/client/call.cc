@@ -79,15 +79,14 @@ void Call::count_head(size_t bytes) {
   if (bytes != before) net::count_buffered(static_cast<ptrdiff_t>(bytes) - static_cast<ptrdiff_t>(before));
 }
 
-// A large head that waits for its answer, and a body that waits to be let in or for a connection. Until an address is
-// chosen, all count as one reader's.
+// A large head is its sender's doing. A body waits to be let in, or for a connection: until an address is chosen, all
+// count as one reader's.
 void Call::list_backlogs(std::vector<net::Backlog>& into) {
-  const size_t bytes = counted_head_ + (back_.linked() ? 0 : body_.footprint());
-  if (bytes == 0) return;
   const auto drop = [this] {
     if (!retired()) on_client_closed({stream::Reason::connection_lost, net::Backlog::kDropped});
   };
-  into.push_back({bytes, destination_.address, drop});
+  if (counted_head_ > 0) into.push_back({counted_head_, patron_.address, drop});
+  if (!back_.linked() && !body_.empty()) into.push_back({body_.footprint(), destination_.address, drop});
 }
 
 void Call::begin() {
@@ -163,14 +162,17 @@ void Call::choose_among(std::span<const net::Address> addresses, size_t preferre
     return close_both(barred ? Ending{stream::Reason::route_closed, "the backend's address is loopback or link-local"}
                              : Ending{stream::Reason::no_endpoints});
   }
-  if (!chosen->find_room() && !dial_claim_.make(destination_.on_behalf_of)) {
-    return close_both({stream::Reason::rate_limited, net::kOverShareOfSockets});
-  }
-  destination_.address = chosen->key().address;
-  destination_.version.reset();
+  if (!may_use(*chosen)) return close_both({stream::Reason::rate_limited, net::kOverShareOfSockets});
+  destination_ = {chosen->key().address, std::nullopt};
   awaited_pool_ = chosen;
   timed_pool_ = target_->prefers_fastest ? chosen : nullptr;
   chosen->acquire(*this);
+}
+
+// An idle connection counts too, or whoever keeps each that others have dialled would come to hold them all.
+bool Call::may_use(Pool& pool) {
+  const size_t shortage = patron_.is_held_to_share ? net::socket_shortage() : 0;
+  return shortage == 0 || pool.can_spare(shortage) || socket_claim_.make(patron_.address);
 }
 
 bool Call::may_try_again(size_t tries) const {

@@ -14,7 +14,8 @@ namespace fairlead::client {
 // small request until the response begins, in case it must be sent again.
 class Call final : public stream::Relay<Call>, Pool::Waiter, net::Resolver::Waiter {
  public:
-  Call(Client& client, Destination& destination) : owner_(client), destination_(destination) {}
+  Call(Client& client, Destination& destination, const Patron& patron = {})
+      : owner_(client), destination_(destination), patron_(patron) {}
   ~Call() override { count_head(0); }
 
   // Until this, the request is only held, and may be edited. `target` must live until the call is closed.
@@ -39,6 +40,7 @@ class Call final : public stream::Relay<Call>, Pool::Waiter, net::Resolver::Wait
   void choose_among(std::span<const net::Address> addresses, size_t preferred);
   size_t first_choice(std::span<const net::Address> addresses);
   Pool& pool_at(net::Address address);
+  bool may_use(Pool& pool);
   bool may_try_again(size_t tries) const;
   bool wants_another_answer(int status) const;
   void on_connection(PooledConnection& connection) override;
@@ -53,6 +55,7 @@ class Call final : public stream::Relay<Call>, Pool::Waiter, net::Resolver::Wait
   Preference preference_;
   net::Time started_;
   Destination& destination_;
+  Patron patron_;
   Pool* awaited_pool_ = nullptr;
   Pool* timed_pool_ = nullptr;
 
@@ -67,7 +70,7 @@ class Call final : public stream::Relay<Call>, Pool::Waiter, net::Resolver::Wait
   uint8_t attempts_ = 0;
   uint8_t connect_timeouts_ = 0;
   uint16_t interim_responses_ = 0;
-  net::DialClaim dial_claim_;
+  net::SocketClaim socket_claim_;
 
   std::vector<net::Address> unreachable_;
   std::unique_ptr<stream::Ending> last_failure_;

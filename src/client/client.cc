@@ -7,8 +7,8 @@ namespace {
 constexpr auto kSweepInterval = std::chrono::seconds(30);
 }
 
-stream::Stream& Client::open(const Backend& backend, Destination& destination) {
-  Call& call = net::spawn<Call>(*this, destination);
+stream::Stream& Client::open(const Backend& backend, Destination& destination, const Patron& patron) {
+  Call& call = net::spawn<Call>(*this, destination, patron);
   call.release(backend, {});
   return call.front();
 }

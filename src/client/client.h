@@ -14,7 +14,12 @@ namespace fairlead::client {
 struct Destination {
   net::Address address;  // port zero until one is chosen
   std::optional<http::Version> version;
-  uint16_t on_behalf_of = 0;  // for net::DialClaim
+};
+
+// Whose request it is, for when memory or sockets run short. The program's own have none.
+struct Patron {
+  net::Address address{};
+  bool is_held_to_share = false;
 };
 
 // One loop's HTTP client: its pools and its DNS cache.
@@ -23,8 +28,8 @@ class Client {
   explicit Client(net::Duration connect_timeout) : connect_timeout_(connect_timeout) {}
 
   // The end to link one request with. It finds a connection, and retries where that is provably safe.
-  // Both arguments must live until it is closed.
-  stream::Stream& open(const Backend& backend, Destination& destination);
+  // The first two arguments must live until it is closed.
+  stream::Stream& open(const Backend& backend, Destination& destination, const Patron& patron = {});
 
   Pool& pool_for(const net::Address& address, Lane lane, const Backend& backend);
   net::Resolver& resolver() { return resolver_; }

@@ -19,6 +19,13 @@ PooledConnection* Pool::find_room() {
   return nullptr;
 }
 
+bool Pool::can_spare(size_t connections) {
+  for (const PooledConnection& connection : connections_) {
+    if (connection.has_room() && (multiplexed_ || --connections == 0)) return true;
+  }
+  return false;
+}
+
 double Pool::latency() const {
   constexpr double kFadeSeconds = 10;
   return latency_ *

@@ -45,7 +45,8 @@ class Pool : public std::enable_shared_from_this<Pool> {
   // Calls back at once if a connection has room, and otherwise from the loop.
   void acquire(Waiter& waiter);
   void cancel(Waiter& waiter);
-  PooledConnection* find_room();
+  // Whether it has that many idle connections, which is not zero, or a shared one with room.
+  bool can_spare(size_t connections);
 
   // Each dial ends in one of these two.
   void on_connected(PooledConnection& connection);
@@ -61,6 +62,7 @@ class Pool : public std::enable_shared_from_this<Pool> {
   double latency() const;
 
  private:
+  PooledConnection* find_room();
   Waiter& next_waiter();
   void hand_out_connections();
   void serve_waiters();

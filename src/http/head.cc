@@ -87,6 +87,15 @@ std::optional<std::string_view> Head::find(std::string_view name) const {
   return std::nullopt;
 }
 
+std::string Head::joined(std::string_view name) const {
+  std::string values;
+  for (const Field& field : fields) {
+    if (field.value.empty() || !net::equals_nocase(field.name, name)) continue;
+    values.append(values.empty() ? "" : field.known == Known::cookie ? "; " : ", ").append(field.value);
+  }
+  return values;
+}
+
 void Head::erase(std::string_view name) {
   std::erase_if(fields, [name](const Field& field) { return net::equals_nocase(field.name, name); });
 }

@@ -98,6 +98,8 @@ struct Head {
   bool is_interim() const { return status >= 100 && status < 200 && status != 101; }
   // The first field of that name.
   std::optional<std::string_view> find(std::string_view name) const;
+  // All fields of that name, as one value. HTTP/2 splits Cookie, for one.
+  std::string joined(std::string_view name) const;
   // `name` is a constant; `value` is copied.
   void add(std::string_view name, std::string_view value, Known known = Known::other) {
     fields.push_back({name, arena.keep(value), known});

@@ -183,7 +183,7 @@ constexpr Key kAuthentication[] = {
   {"auth-always-set-cookie", both_as_global, setting, flag<&S::auth, &AuthSettings::rest, &Auth::always_set_cookie>,
    "Passes the answer's `Set-Cookie` on whatever the backend's status", "auth-url"},
   {"auth-cache-key", both_as_global, setting, set<with_variables, &S::auth, &AuthSettings::rest, &Auth::cache_key>,
-   "Answers are kept under this key", "auth-url"},
+   "Answers are kept under this key, unless all of its variables are empty", "auth-url"},
   {"auth-cache-duration", both_as_global, vital, set<cache_durations, &S::auth, &AuthSettings::rest, &Auth::cache_durations>,
    "Which are kept, and how long: `200 202 401 5m`", "auth-url"},
   {"enable-global-auth", annotation, setting, flag<&S::uses_global_auth>, "`false` exempts the Ingress from `global-auth-url`"},

@@ -19,7 +19,8 @@ A key that is not listed is reported and ignored. An empty value counts as unwri
 
 A route that is *closed* still matches, and answers 503. [Ingress](ingress.md) has the rules of routing and of tenants.
 URLs, rewrites and keys may use nginx's common variables, such as `$host`, `$request_uri` and `$http_NAME`, and
-`$namespace`, `$ingress_name`, `$service_name` and `$service_port`.
+`$namespace`, `$ingress_name`, `$service_name` and `$service_port`. `$http_NAME` takes a header with underscores only if there
+is none with dashes.
 )";
 
 std::string_view place_text(Place place) {

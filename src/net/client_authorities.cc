@@ -38,8 +38,16 @@ ClientAuthorities::ClientAuthorities(const std::vector<std::shared_ptr<const Cli
 }
 
 void ClientAuthorities::announce_on(SSL* ssl) const {
+  // Too long a list fails every handshake of the host. With none, clients send any certificate that they have.
+  constexpr int kMostAnnounced = 16 * 1024;
+  int size = 0;
+  for (size_t i = 0; i < authorities_.size() && size <= kMostAnnounced; ++i) {
+    size += 2 + i2d_X509_NAME(X509_get_subject_name(authorities_[i].get()), nullptr);
+  }
   STACK_OF(X509_NAME)* names = sk_X509_NAME_new_null();
-  for (const auto& each : authorities_) sk_X509_NAME_push(names, X509_NAME_dup(X509_get_subject_name(each.get())));
+  for (size_t i = 0; i < authorities_.size() && size <= kMostAnnounced; ++i) {
+    sk_X509_NAME_push(names, X509_NAME_dup(X509_get_subject_name(authorities_[i].get())));
+  }
   SSL_set_client_CA_list(ssl, names);
 }
 

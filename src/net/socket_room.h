@@ -2,6 +2,8 @@
 
 #include <cstdint>
 
+#include "net/address.h"
+
 // Keeps the last eighth of the process's sockets for clients that have few. For all threads.
 namespace fairlead::net {
 
@@ -10,23 +12,24 @@ inline constexpr const char* kOverShareOfSockets =
 
 void set_socket_room(int sockets);
 void count_sockets(int change);
-bool sockets_are_scarce();
-// How many connections a client may have then, and how many more may be dialled for it.
+// How many would have to close for the last eighth to be free again. While any would, sockets are scarce.
+size_t socket_shortage();
+// How many connections a client may have then, and how many more to backends.
 unsigned share_of_sockets();
 
-// A backend connection that is dialled for a client. One HTTP/2 connection can ask for a thousand.
-class DialClaim {
+// A backend connection that a client takes while sockets are scarce. One HTTP/2 connection can ask for a thousand.
+class SocketClaim {
  public:
-  DialClaim() = default;
-  DialClaim(const DialClaim&) = delete;
-  DialClaim& operator=(const DialClaim&) = delete;
-  ~DialClaim();
+  SocketClaim() = default;
+  SocketClaim(const SocketClaim&) = delete;
+  SocketClaim& operator=(const SocketClaim&) = delete;
+  ~SocketClaim();
 
-  // False if sockets are scarce, and this client has had its share since. It is a tally_of(), or zero for no limit.
-  bool make(uint16_t client);
+  // False if the client has had its share.
+  bool make(const Address& client);
 
  private:
-  uint16_t client_ = 0;
+  uint16_t tally_ = 0;
 };
 
 }  // namespace fairlead::net

@@ -132,12 +132,11 @@ class AuthService::Inquiry final : public stream::Endpoint {
   Inquiry(AuthService& service, std::shared_ptr<const ExternalAuth> rule, BackendPointer backend, std::string cache_key)
       : service_(service), rule_(std::move(rule)), backend_(std::move(backend)), cache_key_(std::move(cache_key)) {}
 
-  void start(http::Head request, uint16_t on_behalf_of, Waiter& waiter) {
-    destination_.on_behalf_of = on_behalf_of;
+  void start(http::Head request, const client::Patron& patron, Waiter& waiter) {
     waiter_ = &waiter;
     waiter.inquiry_ = this;
     timer_.start(kPatience);
-    link(*this, service_.client_.open(*backend_, destination_));
+    link(*this, service_.client_.open(*backend_, destination_, patron));
     peer().write_head(request, true);
   }
 
@@ -185,14 +184,15 @@ void AuthService::Waiter::cancel_inquiry() {
   if (inquiry_) std::exchange(inquiry_, nullptr)->abandon();
 }
 
-void AuthService::ask(const std::shared_ptr<const ExternalAuth>& rule, const Facts& facts, uint16_t on_behalf_of,
+void AuthService::ask(const std::shared_ptr<const ExternalAuth>& rule, const Facts& facts, const client::Patron& patron,
                       Waiter& waiter) {
   const std::string authority = rule->authority.expand(facts);
   std::string cache_key;
-  if (const auto& key = rule->cache_key) {
+  // A key that says nothing of this request would hand its answer to every stranger.
+  if (const auto key = rule->cache_key ? rule->cache_key->expand_unless_blank(facts) : std::nullopt) {
     // The entry keeps its rule alive, so no other can have that address.
-    cache_key = net::digest(
-        "SHA256", fmt::format("{}\n{}\n{}\n{}", fmt::ptr(rule.get()), facts.authority, authority, key->expand(facts)));
+    cache_key =
+        net::digest("SHA256", fmt::format("{}\n{}\n{}\n{}", fmt::ptr(rule.get()), facts.authority, authority, *key));
     if (const AuthAnswer* known = cache_.find(cache_key, net::Loop::current().now())) {
       return waiter.on_auth_answer(AuthAnswer(*known));
     }
@@ -201,8 +201,7 @@ void AuthService::ask(const std::shared_ptr<const ExternalAuth>& rule, const Fac
   if (!backend) return waiter.on_auth_answer({.error = "the auth URL's host came out as something that is not a host"});
   std::optional<http::Head> request = make_subrequest(*rule, facts, authority);
   if (!request) return waiter.on_auth_answer({.error = "the request to the auth service came out too large"});
-  net::spawn<Inquiry>(*this, rule, std::move(backend), std::move(cache_key))
-      .start(std::move(*request), on_behalf_of, waiter);
+  net::spawn<Inquiry>(*this, rule, std::move(backend), std::move(cache_key)).start(std::move(*request), patron, waiter);
 }
 
 BackendPointer AuthService::backend_at(const ExternalAuth& rule, const std::string& authority) {

@@ -67,7 +67,8 @@ class AuthService {
   explicit AuthService(client::Client& client) : client_(client) {}
 
   // May call back at once.
-  void ask(const std::shared_ptr<const ExternalAuth>& rule, const Facts& facts, uint16_t on_behalf_of, Waiter& waiter);
+  void ask(const std::shared_ptr<const ExternalAuth>& rule, const Facts& facts, const client::Patron& patron,
+           Waiter& waiter);
 
  private:
   BackendPointer backend_at(const ExternalAuth& rule, const std::string& authority);

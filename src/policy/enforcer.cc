@@ -23,7 +23,7 @@ std::string quoted(std::string_view text) {
 }  // namespace
 
 void Enforcer::on_request_head(http::Head& head, bool last) {
-  held_call_ = &net::spawn<client::Call>(resources_.client, subject_.destination);
+  held_call_ = &net::spawn<client::Call>(resources_.client, subject_.destination, subject_.patron);
   stream::Stream::link(back_, held_call_->front());
   backend().write_head(head, last);
   http::Head& request = held_call_->request();
@@ -49,6 +49,7 @@ Refusal Enforcer::check_at_once(http::Head& request) {
     error_request_.reset();
     return Ending{.reason = Reason::route_closed, .detail = policy_.closed, .status = policy_.closed_status};
   }
+  if (net::any_contains(policy_.denied, facts_.client)) return Ending{Reason::forbidden, "the address is denied"};
   Refusal refusal = apply_https_redirect(policy_, facts_);
   if (!refusal && policy_.client_certificate) {
     refusal = apply_client_certificate(*policy_.client_certificate, subject_.caller, facts_, request);
@@ -61,7 +62,6 @@ Refusal Enforcer::check_at_once(http::Head& request) {
   if (policy_.limits && !admit_within(*policy_.limits, facts_.client, subject_.seat)) {
     return Ending{.reason = Reason::rate_limited, .status = policy_.limits->status};
   }
-  if (net::any_contains(policy_.denied, facts_.client)) return Ending{Reason::forbidden, "the address is denied"};
   if (cap_.applies() && request.content_length > policy_.max_body) return body_too_large(policy_.max_body);
   return {};
 }
@@ -98,7 +98,7 @@ void Enforcer::on_password_checked(std::optional<std::string_view> user) {
 
 void Enforcer::ask_auth_service() {
   if (!policy_.external_auth) return let_in();
-  resources_.auth.ask(policy_.external_auth, facts_, subject_.destination.on_behalf_of, *this);
+  resources_.auth.ask(policy_.external_auth, facts_, subject_.patron, *this);
 }
 
 void Enforcer::on_auth_answer(const AuthAnswer& answer) {
@@ -168,7 +168,7 @@ void Enforcer::on_request_end(http::Head* trailers) {
 void Enforcer::on_response_head(http::Head& head, bool last) {
   note_progress();
   if (!head.is_interim()) {
-    if (show_error_page(head.status)) return;
+    if (replace_with_error_page(head)) return;
     responded_ = true;
     if (head.status == 101) silence_.stop();
     error_request_.reset();
@@ -221,12 +221,23 @@ void Enforcer::prepare_error_request(const ErrorPages& pages) {
   request.add("X-Request-ID", facts_.id);
 }
 
-bool Enforcer::show_error_page(int status) {
-  const ErrorPages* pages = policy_.error_pages.get();
-  if (!error_request_ || !pages->backend || !pages->backend->has_endpoints() ||
-      std::ranges::find(pages->statuses, status) == pages->statuses.end()) {
-    return false;
+// A client that is not challenged cannot log in.
+bool Enforcer::replace_with_error_page(const http::Head& response) {
+  if (!has_error_page_for(response.status)) return false;
+  for (const http::Field& field : response.fields) {
+    if (net::equals_nocase(field.name, "www-authenticate")) error_page_fields_.emplace_back(field.name, field.value);
   }
+  return show_error_page(response.status);
+}
+
+bool Enforcer::has_error_page_for(int status) const {
+  const ErrorPages* pages = policy_.error_pages.get();
+  return error_request_ && pages->backend && pages->backend->has_endpoints() &&
+         std::ranges::find(pages->statuses, status) != pages->statuses.end();
+}
+
+bool Enforcer::show_error_page(int status) {
+  if (!has_error_page_for(status)) return false;
   const std::unique_ptr<http::Head> request = std::move(error_request_);
   request->add("X-Code", std::to_string(status));
   PasswordChecker::Waiter::unlink();
@@ -236,7 +247,8 @@ bool Enforcer::show_error_page(int status) {
   held_call_ = nullptr;
   choice_ = {};
   back_.close({Reason::cancelled});
-  stream::Stream::link(back_, resources_.client.open(*pages->backend, subject_.destination));
+  stream::Stream::link(back_,
+                       resources_.client.open(*policy_.error_pages->backend, subject_.destination, subject_.patron));
   backend().write_head(*request, true);
   return true;
 }

@@ -32,6 +32,7 @@ class Enforcer final : public stream::Relay<Enforcer>, PasswordChecker::Waiter, 
     client::Destination& destination;
     std::unique_ptr<Seat>& seat;
     std::string& user;  // set once a password or a client certificate proves who it is
+    client::Patron patron;
   };
 
   Enforcer(Resources& resources, const Subject& subject, const Facts& facts)
@@ -68,6 +69,8 @@ class Enforcer final : public stream::Relay<Enforcer>, PasswordChecker::Waiter, 
 
   void refuse(stream::Ending ending);
   void prepare_error_request(const ErrorPages& pages);
+  bool replace_with_error_page(const http::Head& response);
+  bool has_error_page_for(int status) const;
   bool show_error_page(int status);
   void note_progress();
   void on_silence();

@@ -28,4 +28,8 @@ struct Facts {
   Groups groups{};      // of the route's pattern, with the request's own escapes
 };
 
+// The value in `name=value` pairs. As in nginx, a name in another letter case will do, but only if there is no better.
+std::optional<std::string_view> pair_named(std::string_view pairs, char separator, std::string_view name,
+                                           bool exactly = false);
+
 }  // namespace fairlead::policy

@@ -27,20 +27,21 @@ std::optional<std::string_view> plain_value(std::string_view name, const Facts& 
   if (name == "server_port" || name == "pass_port") return request.find("x-forwarded-port").value_or("");
   if (name == "proxy_add_x_forwarded_for") return request.find("x-forwarded-for").value_or("");
   if (name.starts_with("cookie_")) return facts.cookie(name.substr(7));
-  if (name.starts_with("arg_")) return http::query_parameter(query, name.substr(4)).value_or("");
+  if (name.starts_with("arg_"))
+    return pair_named(query.substr(query.empty() ? 0 : 1), '&', name.substr(4)).value_or("");
   return std::nullopt;
 }
 
-// All of them: HTTP/2 splits Cookie, and a cache key made of its first part would stand for other people too.
-std::string joined_fields(std::string_view variable, const http::Head& request) {
+// A variable cannot say whether its header has dashes or underscores.
+std::string fields_named_like(std::string_view variable, const http::Head& request) {
   std::string name(variable);
   std::ranges::replace(name, '_', '-');
-  std::string values;
-  for (const http::Field& field : request.fields) {
-    if (!net::equals_nocase(field.name, name)) continue;
-    values.append(values.empty() ? "" : field.known == http::Known::cookie ? "; " : ", ").append(field.value);
-  }
-  return values;
+  if (request.find(name)) return request.joined(name);
+  const auto alike = std::ranges::find_if(request.fields, [&](const http::Field& field) {
+    const auto fold = [](char c) { return c == '_' ? '-' : net::lower(c); };
+    return std::ranges::equal(field.name, name, {}, fold, fold);
+  });
+  return alike == request.fields.end() ? "" : request.joined(alike->name);
 }
 
 std::optional<std::string_view> route_value(std::string_view name, const RouteNames& names) {
@@ -56,7 +57,7 @@ std::string value_of(std::string_view name, const Facts& facts) {
   if (name == "remote_addr" || name == "binary_remote_addr") return facts.client.ip_text();
   if (name == "escaped_request_uri") return http::escape_component(facts.target);
   if (const auto value = plain_value(name, facts)) return std::string(*value);
-  if (name.starts_with("http_")) return joined_fields(name.substr(5), *facts.request);
+  if (name.starts_with("http_")) return fields_named_like(name.substr(5), *facts.request);
   if (name == "remote_user") {
     const std::string credentials = facts.basic_credentials().value_or("");
     return http::percent_encode(credentials.substr(0, credentials.find(':')));
@@ -103,6 +104,16 @@ Template::Template(std::string text) : text_(std::move(text)) {
 
 std::string Template::expand(const Facts& facts) const {
   return with_values(text_, [&facts](std::string_view name) { return value_of(name, facts); });
+}
+
+std::optional<std::string> Template::expand_unless_blank(const Facts& facts) const {
+  std::optional<bool> blank;
+  std::string text = with_values(text_, [&](std::string_view name) {
+    std::string value = value_of(name, facts);
+    blank = blank.value_or(true) && value.empty();
+    return value;
+  });
+  return blank.value_or(false) ? std::nullopt : std::optional(std::move(text));
 }
 
 bool Template::names_route() const {

@@ -1,6 +1,5 @@
 #include "proxy/exchange.h"
 
-#include "net/client_tally.h"
 #include "net/number.h"
 #include "proxy/rewrite.h"
 #include "proxy/tunnel.h"
@@ -79,10 +78,10 @@ bool Exchange::give_to_built_in(http::Head& head, bool last, bool unrouted) {
 
 stream::Stream& Exchange::open_backend(const policy::Facts& facts) {
   const Route& route = *record_.route;
-  if (!gateway_.settings().trusts(record_.client)) record_.destination.on_behalf_of = net::tally_of(record_.client);
-  if (!route.policy) return gateway_.client.open(*route.backend, record_.destination);
-  const policy::Enforcer::Subject subject{*route.policy,       route.backend.get(), caller_,
-                                          record_.destination, record_.seat,        record_.user};
+  const client::Patron patron{record_.client, !gateway_.settings().trusts(record_.client)};
+  if (!route.policy) return gateway_.client.open(*route.backend, record_.destination, patron);
+  const policy::Enforcer::Subject subject{*route.policy, route.backend.get(), caller_, record_.destination,
+                                          record_.seat,  record_.user,        patron};
   return net::spawn<policy::Enforcer>(gateway_.policy_resources, subject, facts).front();
 }
 

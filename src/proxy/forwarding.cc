@@ -39,7 +39,7 @@ bool is_usual_spelling(std::string_view name) {
 
 // Removes every field of that name, and returns their values joined.
 std::string take_all(http::Head& request, std::string_view name) {
-  std::string values = joined(request, name);
+  std::string values = request.joined(name);
   request.erase(name);
   return values;
 }
@@ -66,7 +66,7 @@ net::Address find_client(std::string_view chain, net::Address nearest, const ser
 std::string believe(http::Head& request, const server::Settings& settings, Origin& origin) {
   using enum server::Belief::Address;
   const server::Belief& belief = settings.belief;
-  std::string earlier = belief.address == named_field ? joined(request, belief.address_field) : "";
+  std::string earlier = belief.address == named_field ? request.joined(belief.address_field) : "";
   if (!earlier.empty()) origin.claimed_chain = request.arena.keep(earlier);
   std::string forwarded_for = take_all(request, "X-Forwarded-For");
   const std::string real_ip = take_all(request, "X-Real-IP");
@@ -90,15 +90,6 @@ std::string believe(http::Head& request, const server::Settings& settings, Origi
 }
 
 }  // namespace
-
-std::string joined(const http::Head& request, std::string_view name) {
-  std::string values;
-  for (const Field& field : request.fields) {
-    if (field.value.empty() || !net::equals_nocase(field.name, name)) continue;
-    values.append(values.empty() ? "" : ", ").append(field.value);
-  }
-  return values;
-}
 
 Origin set_forwarding_fields(http::Head& request, const server::Caller& caller, const server::Settings& settings) {
   const bool trusted = settings.trusts(caller.address);

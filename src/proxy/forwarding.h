@@ -24,7 +24,4 @@ void add_ingress_fields(http::Head& request, const Origin& origin, bool full_cha
 // Says which prefix the backend does not see, after any that a trusted proxy removed.
 void add_forwarded_prefix(http::Head& request, std::string_view prefix);
 
-// The values of every field of that name, as one list.
-std::string joined(const http::Head& request, std::string_view name);
-
 }  // namespace fairlead::proxy

@@ -18,7 +18,7 @@ Trace trace_of(const http::Head& request) {
   for (const http::Field& field : request.fields) {
     if (!net::equals_nocase(field.name, "traceparent")) continue;
     trace.parent = field.value;
-    trace.state = joined(request, "tracestate");
+    trace.state = request.joined("tracestate");
     break;
   }
   return trace;

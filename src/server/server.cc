@@ -63,8 +63,9 @@ void Server::use_tls(const std::shared_ptr<const net::TlsServer>& tls) {
 
 void Server::serve(std::vector<Port> ports) {
   for (Port& port : ports) {
-    const Caller unknown{
-        .address = {}, .dialled_port = port.socket.address.port, .transport = plaintext_means(port, ports)};
+    const Caller unknown{.address = {},
+                         .dialled_port = port.public_number != 0 ? port.public_number : port.socket.address.port,
+                         .transport = plaintext_means(port, ports)};
     workers_[0]->post(
         [this, fd = port.socket.fd.release(), unknown, tls = port.tls] { listen(net::Descriptor(fd), unknown, tls); });
   }
@@ -133,7 +134,7 @@ void Server::assign(net::Descriptor connection, const Caller& caller, bool tls_p
   }
   if (total >= max_clients_) return net::report_shedding();
   // The last eighth is kept for clients that have few.
-  const bool nearly_full = total >= max_clients_ - max_clients_ / 8 || net::sockets_are_scarce();
+  const bool nearly_full = total >= max_clients_ - max_clients_ / 8 || net::socket_shortage() > 0;
   chosen->adopt(std::move(connection), caller, tls_port, nearly_full ? net::share_of_sockets() : 0);
 }
 

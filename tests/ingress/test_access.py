@@ -35,6 +35,13 @@ def test_deny_list_beats_allow_list(site, connect, backend):
     assert refused["grpc-status"] == "7"
 
 
+def test_a_denied_address_gets_no_redirect_and_no_preflight(site, connect):
+    gateway = site(ingress(denylist_source_range="127.0.0.1", permanent_redirect="http://b.test/", enable_cors="true"))
+    preflight = [("Origin", "http://a.test"), ("Access-Control-Request-Method", "GET")]
+    assert_gateway_error(connect(gateway).request(), 403)
+    assert_gateway_error(connect(gateway).request("OPTIONS", fields=preflight), 403)
+
+
 def test_config_map_says_whose_forwarded_address_counts(site, connect, backend):
     settings = config_map("nginx", {"use-forwarded-headers": "true", "proxy-real-ip-cidr": "127.0.0.1/32"})
     gateway = site(ingress(allowlist_source_range="10.0.0.0/8"), settings, flags=["--configmap", "default/nginx"])
@@ -173,6 +180,14 @@ def test_client_certificate_is_demanded_and_described(guarded, connect_tls, back
     for bad in (None, ca.issue("ann"), issuer.issue("ann", expired=True)):
         assert_gateway_error(connect_tls(gateway, pair=bad).request(), 400)
     assert_gateway_error(connect_tls(gateway, pair=issuer.issue("bob")).request(), 403)
+
+
+def test_a_large_bundle_of_authorities_breaks_no_handshake(site, connect_tls, backend, ca, tmp_path):
+    issuer = Authority(tmp_path)
+    bundle = secret("clients", {"ca.crt": ca.issue("x" * 64).cert.read_bytes() * 900 + issuer.cert.read_bytes()})
+    gateway = site(ingress(secret="tls", auth_tls_secret="clients"), bundle, key_pair("tls", ca.issue("app.test")))
+    round_trip(connect_tls(gateway, pair=issuer.issue("ann")), backend)
+    assert_gateway_error(connect_tls(gateway).request(), 400)
 
 
 def test_client_certificate_holds_whatever_the_sni(guarded, connect, connect_tls):

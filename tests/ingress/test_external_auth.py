@@ -87,6 +87,25 @@ def test_answers_are_cached_by_their_key(guarded, connect, backend, other):
     assert_gateway_error(client, 401)
 
 
+@cases(
+    "key, login",
+    {
+        "underscores": ("$host$http_api_key", {"fields": [("api_key", "good")]}),
+        "a cookie's case": ("$host$cookie_session", {"fields": [("Cookie", "SESSION=good")]}),
+        "a parameter's case": ("$host$arg_token", {"target": "/?Token=good"}),
+        "a key that misses the credential": ("key:$remote_user$http_authorization", {"fields": [("Cookie", "a=good")]}),
+    },
+)
+def test_a_stranger_gets_nobodys_cached_answer(guarded, connect, backend, other, key, login):
+    client = connect(guarded(auth_cache_key=key, auth_cache_duration="200 5m"))
+    client.request(**login)
+    decide(other, 200)
+    answer(client, backend)
+    client.request()
+    decide(other, 401)
+    assert_gateway_error(client, 401)
+
+
 def test_cached_answers_outlast_sweeps(guarded, connect, other):
     client = connect(guarded(auth_cache_key="$http_authorization", auth_cache_duration="401 5m"))
     sessions = [[("Authorization", str(number))] for number in range(40)]

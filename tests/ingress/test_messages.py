@@ -70,6 +70,14 @@ def test_error_page_replaces_listed_statuses(site, connect, backend, other):
         assert client.read_response() == (int(code), b"page")
 
 
+def test_error_page_keeps_the_backends_challenge(site, connect, backend, other):
+    client = connect(site(ingress(custom_http_errors="401", default_backend="other"))).request()
+    backend.next_request().respond(401, [("WWW-Authenticate", "Negotiate")])
+    other.next_request().respond(401, body=b"page")
+    assert client.read_response() == (401, b"page")
+    assert client.head["www-authenticate"] == "Negotiate"
+
+
 @both_versions
 def test_written_body_size_holds(site, connect, backend):
     gateway = site(ingress(proxy_body_size="1k"))

@@ -130,12 +130,15 @@ def test_a_stream_that_was_cut_never_looks_complete(measured, connect):
 
 def test_large_heads_that_wait_for_their_answers_are_within_the_budget(serve, connect, backend):
     gateway = serve("--workers", 1, "--to", backend.url, "--max-buffered", 8)
-    bystander = open_stream(connect(gateway, source=BYSTANDER), backend)
+    bystander = connect(gateway, source=BYSTANDER)
+    bystander.request(fields=[("a", "b")] * 4000)
+    long_poll = backend.next_request()
     hog = connect(gateway, "h2", source=HOG)
-    for _ in range(60):
-        hog.request(fields=[("a", "b")] * 4000)
-    gateway.wait_for_output("cut to free memory")
-    finish_stream(*bystander)
+    for _ in range(150):
+        hog.request(fields=[("a", "b")] * 1500)
+    gateway.wait_for_output(f"cutting streams that {HOG} is")
+    long_poll.respond(200, body=b"news")
+    assert bystander.read_response() == (200, b"news")
 
 
 def test_the_last_connections_are_kept_for_clients_that_have_few(serve, connect, dial, backend):
@@ -164,7 +167,10 @@ def test_one_clients_streams_do_not_take_the_last_backend_connections(serve, con
     assert {hog.request().read_response()[0] for _ in range(room)} == {503}
     assert dial(gateway.plain, HOG).read_to_end() == b""
     gateway.wait_for_access_lines(room + 1, reason="rate_limited")
-    finish_stream(*open_stream(connect(gateway, "h2", source=BYSTANDER), backend))
+    bystander = connect(gateway, "h2", source=BYSTANDER)
+    for _ in range(3):  # nor does it get the connections that others leave idle
+        round_trip(bystander, backend)
+        assert hog.request().read_response()[0] == 503
 
     for ends in held:
         finish_stream(*ends)
