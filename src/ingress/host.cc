@@ -5,6 +5,7 @@
 #include <unordered_map>
 
 #include "ingress/keys.h"
+#include "ingress/overlap.h"
 #include "ingress/routes.h"
 
 namespace fairlead::ingress {
@@ -362,6 +363,13 @@ class Merger {
     for (const proxy::RoutePointer& route : source->routes()) {
       if (route->name.starts_with(own) || (in_.common_default && route == source->routes().back()))
         routes.push_back(route);
+    }
+    for (proxy::RoutePointer& route : routes) {
+      const auto* auth = route->policy ? route->policy->external_auth.get() : nullptr;
+      if (!in_.name.view().starts_with('*') || !auth || !net::contains(auth->authority.text(), "$")) continue;
+      const std::string why = fmt::format("a client could choose the auth service of {}, by its Host", route->name);
+      note(entry, Verdict::closed, "server-alias", why);
+      route = close_route(*route, why);
     }
     outcome_.routes = routes == source->routes() ? source : std::make_shared<proxy::VirtualHost>(std::move(routes));
     if (const net::TlsOffer* offer = borrow_certificate(name)) {

@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include <map>
 #include <unordered_map>
 
 #include "ingress/overlap.h"
@@ -74,9 +75,12 @@ void sort_by_length(Candidates& candidates) {
     const bool is_narrow = each.match == Match::segments && each.text.size() > 1;
     // `app-root` takes only `/`, and takes that from patterns too.
     return std::tuple(each.path->kind != Path::Kind::app_root, -std::ssize(each.stem), each.match != Match::exact,
-                      -std::ssize(each.text), !is_narrow, each.seniority);
+                      -std::ssize(each.text), !is_narrow);
   };
-  std::ranges::sort(candidates, {}, rank);
+  // At equal length the greater text wins, as in ingress-nginx, which puts `/admin` ahead of `/?(.*)`.
+  std::ranges::sort(candidates, [&](const Candidate& a, const Candidate& b) {
+    return std::tuple(rank(a), b.text, a.seniority) < std::tuple(rank(b), a.text, b.seniority);
+  });
 }
 
 // A pattern's stem is its literal start, cut back so that it stays behind its namespace's longer patterns. So no
@@ -214,6 +218,22 @@ void report_duplicate(const Candidate& loser, const Candidate& winner, FindingsB
       fmt::format("Ingress {} has the same host and path, and comes first", winner.entry->key.text()));
 }
 
+// The Prefix `/a/` counts as `/a`, so the same path written as text would be the longer one, and take its requests.
+void drop_open_twins(Candidates& candidates, FindingsByEntry& findings) {
+  std::map<std::pair<std::string_view, std::string_view>, Candidate> prefixes;
+  for (const Candidate& each : candidates) {
+    if (each.match == Match::segments && each.is_protected() && !each.is_root() &&
+        each.path->text.view().ends_with('/'))
+      prefixes.emplace(std::pair(each.ns().view(), each.path->text.view()), each);
+  }
+  std::erase_if(candidates, [&](const Candidate& each) {
+    const auto twin = prefixes.find({each.ns(), each.path->text});
+    if (twin == prefixes.end() || each.match != Match::text || each.is_protected()) return false;
+    report_duplicate(each, twin->second, findings);
+    return true;
+  });
+}
+
 }  // namespace
 
 std::vector<proxy::RoutePointer> order_routes(const std::vector<Claim>& claims, FindingsByEntry& findings) {
@@ -221,6 +241,7 @@ std::vector<proxy::RoutePointer> order_routes(const std::vector<Claim>& claims, 
   Candidates candidates;
   candidates.reserve(claims.size());
   for (const Claim& claim : claims) candidates.push_back(candidate_for(claim, candidates.size()));
+  drop_open_twins(candidates, findings);
   const auto any = [&candidates](auto is_so) { return std::ranges::any_of(candidates, is_so); };
   sort_by_length(candidates);
   if (any([&](const Candidate& each) { return each.ns() != candidates[0].ns(); })) {

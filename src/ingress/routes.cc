@@ -121,6 +121,7 @@ class Variant {
     if (skips_auth_) {
       policy->basic_auth = nullptr;
       policy->external_auth = nullptr;
+      policy->spares_plaintext = true;
     }
     if (!rewrites_) {
       policy->rewrite.reset();

@@ -93,6 +93,13 @@ Refusal AuthAnswer::refusal(const ExternalAuth& rule, const Facts& facts) const 
   return redirect_to(std::move(location), 302, facts);
 }
 
+std::string authority_of(const ExternalAuth& rule, Facts facts) {
+  if (rule.service || facts.host().size() == facts.authority.size()) return rule.authority.expand(facts);
+  const std::string dialled = fmt::format("{}:{}", facts.host(), facts.request->find("x-forwarded-port").value_or(""));
+  facts.authority = dialled;
+  return rule.authority.expand(facts);
+}
+
 const AuthAnswer* AuthCache::find(const std::string& key, net::Time now) const {
   const auto found = answers_.find(key);
   return found != answers_.end() && now < found->second.until ? &found->second.answer : nullptr;
@@ -186,10 +193,11 @@ void AuthService::Waiter::cancel_inquiry() {
 
 void AuthService::ask(const std::shared_ptr<const ExternalAuth>& rule, const Facts& facts, const client::Patron& patron,
                       Waiter& waiter) {
-  const std::string authority = rule->authority.expand(facts);
+  const std::string authority = authority_of(*rule, facts);
   std::string cache_key;
   // A key that says nothing of this request would hand its answer to every stranger.
-  if (const auto key = rule->cache_key ? rule->cache_key->expand_unless_blank(facts) : std::nullopt) {
+  const std::optional<Template>& form = rule->cache_key;
+  if (const auto key = form ? form->expand_unless_blank(facts) : std::nullopt) {
     // The entry keeps its rule alive, so no other can have that address.
     cache_key =
         net::digest("SHA256", fmt::format("{}\n{}\n{}\n{}", fmt::ptr(rule.get()), facts.authority, authority, *key));

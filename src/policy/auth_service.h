@@ -22,6 +22,10 @@ struct AuthAnswer {
   std::vector<std::string> cookies{};
 };
 
+// The server to ask. A port in Host is the client's to choose, and whatever else listens at that address might answer
+// 200, so the dialled port takes its place.
+std::string authority_of(const ExternalAuth& rule, Facts facts);
+
 // Answers that may be used again, within a budget of bytes.
 class AuthCache {
  public:

@@ -156,6 +156,7 @@ struct Policy {
   int closed_status = 503;
   std::optional<HttpsRedirect> https_redirect;
   std::shared_ptr<const ClientCertificate> client_certificate;
+  bool spares_plaintext = false;          // from that demand, as an ACME challenge needs
   std::optional<Redirect> root_redirect;  // for the path `/` alone
   std::optional<Redirect> redirect;
   std::shared_ptr<const Cors> cors;  // preflights are answered before authentication

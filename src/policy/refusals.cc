@@ -59,7 +59,7 @@ Refusal apply_https_redirect(const Policy& policy, const Facts& facts) {
 }
 
 Refusal apply_redirects(const Policy& policy, const Facts& facts) {
-  const auto& redirect = facts.path == "/" && policy.root_redirect ? policy.root_redirect : policy.redirect;
+  const auto& redirect = policy.root_redirect ? policy.root_redirect : policy.redirect;
   if (!redirect) return {};
   return redirect_to(redirect->location_for(facts), redirect->status, facts);
 }

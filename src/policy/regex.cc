@@ -51,12 +51,23 @@ struct Workspace {
 PCRE2_SPTR bytes_of(std::string_view text) { return reinterpret_cast<PCRE2_SPTR>(text.empty() ? "" : text.data()); }
 
 bool has_alternative_at_top_level(std::string_view pattern) {
-  // Classes, quoting and comments can hide brackets, so with any of them, any bar counts.
-  const bool intricate = pattern.find_first_of("[\\#") != std::string_view::npos;
+  // These can hide brackets in further ways, so with any of them, any bar counts.
+  for (const std::string_view intricate :
+       {"\\Q", "\\E", "\\c", "#", " ", "\t", "(*", "(?C", "[:", "[.", "[=", "[]", "[^]"}) {
+    if (net::contains(pattern, intricate)) return net::contains(pattern, "|");
+  }
   int depth = 0;
-  for (const char c : pattern) {
-    depth += c == '(' ? 1 : c == ')' ? -1 : 0;
-    if (c == '|' && (depth == 0 || intricate)) return true;
+  bool in_class = false;
+  for (size_t at = 0; at < pattern.size(); ++at) {
+    const char c = pattern[at];
+    if (c == '\\') {
+      ++at;
+    } else if (in_class || c == '[') {
+      in_class = c != ']';
+    } else {
+      depth += c == '(' ? 1 : c == ')' ? -1 : 0;
+      if (c == '|' && depth == 0) return true;
+    }
   }
   return false;
 }

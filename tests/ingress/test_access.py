@@ -190,6 +190,16 @@ def test_a_large_bundle_of_authorities_breaks_no_handshake(site, connect_tls, ba
     assert_gateway_error(connect_tls(gateway).request(), 400)
 
 
+def test_an_acme_challenge_needs_no_client_certificate(site, connect, connect_tls, backend, ca):
+    challenge = "/.well-known/acme-challenge/token"
+    web = ingress(secret="tls", auth_tls_secret="clients")
+    trusted = secret("clients", {"ca.crt": ca.cert.read_bytes()})
+    gateway = site(web, ingress("solver", challenge), trusted, key_pair("tls", ca.issue("app.test")))
+    served = round_trip(connect(gateway), backend, "GET", challenge, fields=[("ssl-client-verify", "SUCCESS")])
+    assert served.head["ssl-client-verify"] is None
+    assert_gateway_error(connect_tls(gateway).request(target=challenge), 400)
+
+
 def test_client_certificate_holds_whatever_the_sni(guarded, connect, connect_tls):
     gateway, _ = guarded(ssl_redirect="false")
     assert_gateway_error(connect_tls(gateway, "localhost").request(), 421)

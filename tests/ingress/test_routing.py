@@ -102,6 +102,10 @@ def test_redirects(site, connect, keys, host, status, location):
     assert head["location"].endswith(location)
 
 
+def test_app_root_takes_every_spelling_of_the_root(site, connect):
+    assert connect(site(ingress(app_root="/ui"))).request(target="//").read_head().status == 302
+
+
 def test_no_endpoints_is_503_unless_there_is_a_default_backend(site, connect, other):
     spare = ingress("spare", "/spare", service="empty", default_backend="other")
     client = connect(site(ingress(service="empty"), spare, *service("empty")))

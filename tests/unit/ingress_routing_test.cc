@@ -1,6 +1,9 @@
 #include <gmock/gmock.h>
 
+#include <random>
+
 #include "ingress_world.h"
+#include "policy/auth_service.h"
 
 namespace fairlead::ingress::testing {
 namespace {
@@ -69,6 +72,69 @@ TEST_F(Routing, RewriteTurnsTheHostIntoPatternsUnlessItEqualsThePath) {
   EXPECT_EQ(owner("/FOO/x"), "a/exact");
   store.erase(kube::Kind::ingress, key_of("a/app"));
   EXPECT_EQ(owner("/FOO/x"), "none");
+}
+
+TEST_F(Routing, AtEqualLengthTheGreaterPatternWins) {
+  add({"a/all", "/?(.*)", {{"rewrite-target", "/$1"}}, 1});
+  add({"a/admin", "/admin", {}, 2});
+  EXPECT_EQ(owner("/admin/x"), "a/admin");
+  EXPECT_EQ(owner("/other"), "a/all");
+}
+
+TEST_F(Routing, AClassInAPatternDoesNotHideItsStart) {
+  add({"a/api", "/api", {}, 1});
+  add({"b/versions", "/api/v[0-9]+(/|$)(.*)", {{"rewrite-target", "/$2"}}, 2});
+  EXPECT_EQ(owner("/api/v1/x"), "b/versions");
+  EXPECT_EQ(owner("/api/other"), "a/api");
+}
+
+TEST_F(Routing, AProtectedPrefixIsNotUndercutByItsOwnText) {
+  add({"a/guarded", "/foo/", {{"allowlist-source-range", "10.0.0.0/8"}}, 1});
+  add({"a/open", "/foo/", {}, 2, implementation_specific});
+  EXPECT_EQ(owner("/foo/x"), "a/guarded");
+  EXPECT_THAT(findings("a/open", Verdict::broken), HasSubstr("a/guarded has the same host and path"));
+}
+
+TEST_F(Routing, AWildcardAliasLetsNoClientChooseAnotherIngresssAuthService) {
+  add({"a/site", "/", {{"server-alias", "*.alias.test,named.test"}}});
+  add({"a/admin", "/admin", {{"auth-url", "https://$host/auth"}}});
+  EXPECT_THAT(policy("x.alias.test/admin").closed, HasSubstr("could choose"));
+  EXPECT_EQ(policy("named.test/admin").closed, "");
+  EXPECT_EQ(policy("/admin").closed, "");
+}
+
+TEST_F(Routing, AClientCannotChooseTheAuthServicesPort) {
+  add({"a/site", "/", {{"auth-url", "http://$http_host/auth"}}});
+  http::Head request;
+  request.add("X-Forwarded-Port", "8080");
+  const auto asked_for = [&](std::string_view host) {
+    return policy::authority_of(*policy().external_auth, {.request = &request, .authority = host});
+  };
+  EXPECT_EQ(asked_for("app.test:9999"), "app.test:8080");
+  EXPECT_EQ(asked_for("app.test"), "app.test");
+}
+
+TEST(Patterns, MatchOnlyWhatHasTheirLiteralStart) {
+  std::minstd_rand random(1);  // NOLINT(cert-msc32-c,cert-msc51-cpp)
+  const auto pieces = std::to_array<std::string_view>(
+      {"a", "b", "(", ")", "|", "|", "[", "]", "[^", "\\", "\\Q", "\\E", "?", "[(]", "[:alpha:]", "(?#", "(*:"});
+  int with_a_bar = 0;
+  for (int round = 0; round < 20'000; ++round) {
+    std::string pattern = "/x";
+    for (auto count = random() % 7; count > 0; --count) pattern += pieces.at(random() % pieces.size());
+    if (!net::contains(pattern, "|") || policy::literal_start_of(pattern).empty()) continue;
+    std::optional<policy::Regex> regex;
+    try {
+      regex.emplace(pattern, policy::Regex::Use::path);
+    } catch (const std::invalid_argument&) {
+      continue;
+    }
+    ++with_a_bar;
+    for (const char* path : {"", "a", "b", "ab", "(", "]", "aa", "ba"}) {
+      EXPECT_NE(regex->match(path), policy::Regex::Outcome::yes) << pattern << " takes " << path;
+    }
+  }
+  EXPECT_GT(with_a_bar, 20);
 }
 
 TEST_F(Routing, BadPatternOfAProtectedPathDoesNotFallToAnOpenOne) {
