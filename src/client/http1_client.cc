@@ -132,6 +132,7 @@ class Http1Client final : public stream::Http1Connection, public PooledConnectio
   }
 
   void fail(const Ending& ending) {
+    if (ending.retry == Retry::unprocessed) socket_->reset();  // what has not left must now never leave
     shut(Farewell::abort);
     close(ending);
   }

@@ -11,8 +11,6 @@
 namespace fairlead::doctor {
 namespace {
 
-constexpr std::string_view kTimedOut = "timed out";
-
 struct Greeting {
   bool connected = false;
   std::string error;
@@ -74,7 +72,7 @@ class Greeter final : public net::Resident, net::Socket::Handler {
   const net::TlsClient* tls_;
   Greeting& greeting_;
   net::Time deadline_;
-  net::Timer timer_{[this] { end(std::string(kTimedOut)); }};
+  net::Timer timer_{[this] { end("timed out"); }};
 };
 
 // Connecting gets only a `share`th of the time, so that some is left for other addresses.
@@ -132,7 +130,6 @@ Verdict check_certificate(Patient& patient, Greeting& greeting) {
         fmt::format("{}, valid for {}; whole days left: {}", greeting.version, patient.url.host, greeting.days_left));
   }
   const std::string error = greeting.error;
-  if (error == kTimedOut) return fail(cause::kNoAnswer, "the TLS handshake timed out");
   if (!net::contains(error, "certificate verify failed")) return fail(cause::kNoTls, error);
   patient.backend.tls = std::make_shared<net::TlsClient>(net::TlsClient{nullptr, patient.backend.tls->server_name});
   const bool had_token = !std::exchange(patient.token, "").empty();

@@ -16,7 +16,9 @@ constexpr auto kRescanInterval = std::chrono::seconds(2);
 constexpr auto kVanishGrace = std::chrono::milliseconds(250);
 
 // Hidden names include editors' scratch files, and the `..data` behind a mounted ConfigMap's links.
-bool is_hidden(const fs::path& path) { return path.filename().native().starts_with('.'); }
+bool is_hidden(const fs::path& path) {
+  return path.filename().native().starts_with('.') || path.filename() == "lost+found";
+}
 
 bool has_manifest_extension(const fs::path& path) {
   const std::string extension = net::to_lower(path.extension().native());

@@ -77,7 +77,8 @@ class Collector {
     } else if (node.type == Node::Type::map && node["apiVersion"].is_null() && node["metadata"].is_null()) {
       if (stray_line_ == 0) stray_line_ = node.line;
     } else {
-      if (!node["metadata"].is_null() || !node["spec"].is_null()) manifest_.whole = false;  // unlike a Chart.yaml
+      for (const char* telltale : {"metadata", "spec", "items"})
+        manifest_.whole &= node[telltale].is_null();  // unlike a Chart.yaml
       remark(node.line, kNoKind);
     }
   }

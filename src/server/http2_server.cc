@@ -57,9 +57,8 @@ class ServerStream final : public stream::Http2Stream {
   // Until the backend agrees to a tunnel, its bytes wait here. They get no credit, so the window bounds them.
   void receive_data(std::string_view data) override {
     if (tunnel_ == Tunnel::offered) return early_data_.append(data);
-    if (failed_ && (discarded_ += static_cast<uint32_t>(data.size())) > kMostDiscardedInFailure) {
-      return reset_now(NGHTTP2_INTERNAL_ERROR);
-    }
+    if (failed_) discarded_ += static_cast<uint32_t>(data.size());
+    if (discarded_ > kMostDiscardedInFailure) return reset_now(NGHTTP2_INTERNAL_ERROR);
     if (tunnel_ != Tunnel::refused) Http2Stream::receive_data(data);
   }
 

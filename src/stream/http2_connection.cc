@@ -306,6 +306,8 @@ void Http2Connection::shut(const Ending& ending) {
   retire();
   on_closing(ending);
   while (!streams_.empty()) streams_.front().finish(ending);
+  // What has not left for a backend that closed may have been tried elsewhere by now.
+  if (role_ == Role::client && socket_->input() != net::Socket::Input::open) socket_->reset();
   const bool stuck = socket_->congested() && failure_;
   net::close_socket(std::move(socket_), stuck ? net::Farewell::abort : net::Farewell::lingering);
 }

@@ -39,7 +39,10 @@ class PortForward final : public stream::Endpoint, WebSocketEnd::Handler {
   void on_resume() override {
     if (link_) link_->resume_reading();
   }
-  void on_closed(const stream::Ending&) override { leave({}); }
+  void on_closed(const stream::Ending& ending) override {
+    if (link_ && ending.reason == stream::Reason::complete) std::exchange(link_, nullptr)->say_goodbye_patiently();
+    leave({});
+  }
   void on_drain_deadline() override {}  // the stream that it serves ends it
 
   void on_piece(std::string_view bytes, bool first, bool) override {
@@ -63,7 +66,7 @@ class PortForward final : public stream::Endpoint, WebSocketEnd::Handler {
       return finish({stream::Reason::connection_lost, error_.empty() ? failure : error_});
     }
     peer().write_end(nullptr);
-    if (ended_) finish();
+    ended_ ? finish() : peer().on_resume();  // a writer that was held back learns only by writing that nobody reads
   }
   void on_websocket_room() override { peer().on_resume(); }
   bool wants_pause() const override { return peer().congested(); }
@@ -80,7 +83,7 @@ class PortForward final : public stream::Endpoint, WebSocketEnd::Handler {
   }
 
   void leave(const stream::Ending& ending) {
-    if (link_) std::exchange(link_, nullptr)->say_goodbye_patiently();
+    if (link_) std::exchange(link_, nullptr)->say_goodbye();
     finish(ending);
   }
 

@@ -94,7 +94,7 @@ void Session::on_closed(const stream::Ending& ending) {
   local_failure_ = explain(ending);
   if (!is_server()) return abandon(local_failure_);
   transmit();
-  deliver();
+  if (!retired()) discard_soon_.start({});  // not now: this may be inside a write of the backlog
 }
 
 void Session::on_piece(std::string_view bytes, bool first, bool last) {
@@ -210,7 +210,8 @@ void Session::deliver() {
 void Session::discard_backlog() {
   const size_t size = std::exchange(backlog_, {}).size();
   passed_ += size;
-  if ((discarded_ += size) > kMostDiscardedAfterLoss) abandon(local_failure_);
+  discarded_ += size;
+  if (discarded_ > kMostDiscardedAfterLoss) abandon(local_failure_);
 }
 
 void Session::acknowledge_soon() {

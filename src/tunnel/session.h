@@ -103,6 +103,7 @@ class Session : public stream::Endpoint, WebSocketEnd::Handler {
   bool ack_due_ = false;
 
   net::Timer next_ack_{[this] { on_ack_overdue(); }};
+  net::Timer discard_soon_{[this] { deliver(); }};
   net::Timer silence_{[this] { drop_link("the connection went silent"); }};
 };
 

@@ -1,7 +1,9 @@
 """Just enough of a Kubernetes API server to list, watch and write, and to fail on request."""
 
+import base64
 import contextlib
 import copy
+import hashlib
 import json
 import re
 import socket
@@ -54,6 +56,7 @@ class ApiServer(ThreadingHTTPServer):
         self.port = self.server_address[1]
         self.fault: Callable[[Call], tuple | None] = lambda call: None
         self.discovery_failures = iter(())
+        self.port_forward = lambda connection: None
         self.calls: list[Call] = []
         self.objects: dict[tuple, dict] = {}
         self.history: list[tuple[str, dict]] = []
@@ -160,6 +163,8 @@ class _Handler(BaseHTTPRequestHandler):
         client_name = certificate["subject"][0][0][1] if certificate else None
         if url.path.endswith("/apis/gateway.networking.k8s.io/v1"):
             return self.send_error(next(self.server.discovery_failures, 404))
+        if url.path.endswith("/portforward"):
+            return self.hand_over_websocket()
         place = _PATH.fullmatch(url.path).groups()
         call = Call(self.command, *place, dict(parse_qsl(url.query)), self.headers, body, client_name)
         with self.server.changed:
@@ -178,6 +183,16 @@ class _Handler(BaseHTTPRequestHandler):
         self.wfile.write(b"0\r\n\r\n")
 
     do_GET = do_POST = do_PUT = do_PATCH = do_DELETE = handle_call
+
+    def hand_over_websocket(self):
+        key = self.headers["Sec-WebSocket-Key"] + "258EAFA5-E914-47DA-95CA-C5AB0DC85B11"
+        self.send_response(101)
+        self.send_header("Upgrade", "websocket")
+        self.send_header("Connection", "Upgrade")
+        self.send_header("Sec-WebSocket-Accept", base64.b64encode(hashlib.sha1(key.encode()).digest()).decode())
+        self.end_headers()
+        self.close_connection = True
+        self.server.port_forward(self.connection)
 
     def send_json(self, content):
         """In two chunks, since their borders mean nothing."""

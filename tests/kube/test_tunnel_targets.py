@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import threading
 from concurrent.futures import ThreadPoolExecutor, as_completed
 from http.client import HTTPConnection
 
@@ -83,3 +84,21 @@ def test_a_user_has_four_lists_of_targets_made_at_once(api, serve_pods):
             assert next(as_completed(lists, PATIENCE)).result() == 503
         assert sorted(each.result() for each in lists) == [200] * 4 + [503]
     assert status_for(gateway, "anns-token", "targets") == 200
+
+
+def test_a_port_forward_that_closes_under_a_backlog_ends_only_its_stream(api, serve_pods, cleanup, tmp_path):
+    stalled, done = threading.Event(), threading.Event()
+    cleanup.callback(done.set)
+    close_frame = b"\x88\x02\x03\xe8"
+    api.port_forward = lambda connection: (stalled.wait(PATIENCE), connection.sendall(close_frame), done.wait(PATIENCE))
+    put_pod(api, "default", "train")
+    gateway, laptop = serve_pods(), Laptop(tmp_path / "home", cleanup)
+    laptop.login(gateway.plain.url, "anns-token")
+    connection = laptop.forward("pod/train", "0:22")()
+    connection.settimeout(1)
+    with pytest.raises(TimeoutError):
+        for _ in range(100):
+            connection.sendall(bytes(1 << 20))
+    stalled.set()
+    assert gateway.access_line(audit="close")["error"]
+    assert status_for(gateway, "anns-token") == 200

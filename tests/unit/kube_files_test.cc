@@ -123,8 +123,8 @@ TEST_F(Files, WhatTurnsBadKeepsItsLastGoodContent) {
 }
 
 TEST_F(Files, WhatWasNeverWholeIsNotUsed) {
-  for (const char* flaw :
-       {"---\nx: y: z\n", "kind: Ingress\n", "---\n{apiVersion: v2, kind: Secret}", "---\n{metadata: {}}"}) {
+  for (const char* flaw : {"---\nx: y: z\n", "kind: Ingress\n", "---\n{apiVersion: v2, kind: Secret}",
+                           "---\n{metadata: {}}", "---\n{apiVersion: v1, items: [{}]}"}) {
     write("a.yaml", service_yaml("a") + flaw);
     EXPECT_THAT(error_of([&] { follow(folder_); }), HasSubstr("a.yaml cannot be read whole")) << flaw;
   }

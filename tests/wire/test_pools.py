@@ -1,5 +1,6 @@
 """Backend connections are shared only when clean, and requests are repeated only when that is provably safe."""
 
+import contextlib
 import ctypes
 import os
 import signal
@@ -10,7 +11,7 @@ import pytest
 from h2.errors import ErrorCodes
 from h2.settings import SettingCodes
 
-from support.waiting import PATIENCE, wait_until
+from support.waiting import wait_until
 from wire.peers.message import STREAMED
 from wire.peers.wire import readable
 from wire.steps import (
@@ -27,6 +28,17 @@ from wire.steps import (
     open_tunnel,
     round_trip,
 )
+
+
+@contextlib.contextmanager
+def in_one_turn(gateway):
+    """Stopped meanwhile, the gateway learns of all that happens here at once, and in order."""
+    gateway.send_signal(signal.SIGSTOP)
+    try:
+        os.waitid(os.P_PID, gateway.pid, os.WSTOPPED)
+        yield
+    finally:
+        gateway.send_signal(signal.SIGCONT)
 
 
 def on_reused_connection(client, backend, *request, **options):
@@ -90,13 +102,9 @@ def test_what_follows_a_spliced_body_is_nobodys_response(gateway, connect, backe
         for piece in 130 * KIB, 130 * KIB:  # after these the stream counts as bulk
             served.wire.send(bytes(piece))
             first.read(piece)
-        # The body's end and the next request come in one turn.
-        os.kill(gateway.pid, signal.SIGSTOP)
-        try:
+        with in_one_turn(gateway):
             served.wire.send(bytes(40 * KIB) + b"HTTP/1.1 200 OK\r\nContent-Length: 5\r\n\r\nwrong")
             second.request()
-        finally:
-            os.kill(gateway.pid, signal.SIGCONT)
         again = backend.next_request()
         assert again is not served
         again.wire.send(b"HTTP/1.1 200 OK\r\nContent-Length: 5\r\nConnection: close\r\n\r\nright")
@@ -132,15 +140,24 @@ def test_connection_that_was_a_tunnel_is_not_reused(gateway, client, connect, ba
 @backends("h1", "h1-tls")
 def test_post_survives_a_connection_that_closed_before_it_was_sent(gateway, client, backend):
     wire = round_trip(client, backend).wire
-    # Stopped, the gateway learns of the request and of the close in one turn, the request first.
-    gateway.send_signal(signal.SIGSTOP)
-    try:
-        os.waitid(os.P_PID, gateway.pid, os.WSTOPPED)
+    with in_one_turn(gateway):
         call = client.request("POST", body=b"body")
         wire.close()
-    finally:
-        gateway.send_signal(signal.SIGCONT)
     assert_repeated(call, backend, "POST", b"body")
+
+
+@backends("h1", "h2")
+@pytest.mark.parametrize("size", [4, 5000])
+def test_post_does_not_also_go_to_a_connection_that_had_ended(gateway, client, backend, size):
+    wire = round_trip(client, backend).wire
+    with in_one_turn(gateway):
+        client.request("POST", body=b"!" * size)
+        wire.half_close()
+    with contextlib.suppress(ConnectionResetError):
+        while piece := wire.socket.recv(1 << 16):
+            assert b"!!!!" not in piece
+    backend.connections.clear()
+    assert backend.next_request().read_body() == b"!" * size
 
 
 @both_versions
@@ -226,21 +243,6 @@ def test_backend_goaway_spares_open_streams(gateway, client, connect, backend):
     served.connection.ping()
     assert answer(connect(gateway).request(), backend).wire is not served.wire
     finish_stream(call, served)
-
-
-@backends("h2")
-def test_http2_connection_that_closed_as_it_was_taken_loses_no_request(gateway, client, backend):
-    idle = round_trip(client, backend)
-    os.kill(gateway.pid, signal.SIGSTOP)
-    try:
-        client.request("POST", body=b"once")
-        idle.wire.half_close()
-    finally:
-        os.kill(gateway.pid, signal.SIGCONT)
-    assert readable([backend.listener], PATIENCE)
-    idle.wire.close()
-    backend.connections.remove(idle.connection)
-    assert backend.next_request().read_body() == b"once"
 
 
 @backends("h2")

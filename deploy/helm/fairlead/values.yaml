@@ -48,7 +48,7 @@ service:
   type: LoadBalancer
   annotations: {}
   # port: 0 leaves one out of the Service, and nodePort pins it. If the load balancer ends TLS, give https
-  # `targetPort: http`.
+  # `targetPort: http`; backends are then told port 80, unless a trusted load balancer names another.
   http: {port: 80}
   https: {port: 443}
   # For Gateway listeners on other ports, such as {name: postgres, port: 5432}.
