@@ -88,7 +88,7 @@ std::string redirect_for(const policy::Policy& policy, const policy::Facts& fact
     return fmt::format("{}: redirect to {}s://{}{}{}", https->status, scheme, facts.host(),
                        https->port == 0 ? "" : fmt::format(":{}", https->port), facts.target);
   }
-  const auto& redirect = policy.root_redirect && facts.path == "/" ? policy.root_redirect : policy.redirect;
+  const auto& redirect = policy.root_redirect ? policy.root_redirect : policy.redirect;
   return redirect ? fmt::format("{}: redirect to {}", redirect->status, redirect->location_for(facts)) : "";
 }
 

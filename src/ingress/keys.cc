@@ -188,7 +188,7 @@ constexpr Key kAuthentication[] = {
    "Which are kept, and how long: `200 202 401 5m`", "auth-url"},
   {"enable-global-auth", annotation, setting, flag<&S::uses_global_auth>, "`false` exempts the Ingress from `global-auth-url`"},
   {"no-auth-locations", config_map, setting, set<plain_paths, &S::paths_without_auth>,
-   "Ingress paths that start with one of these need no password or auth call, and in plaintext no client certificate: `/.well-known/acme-challenge`. Empty for none", "", "", kTakesEmpty},
+   "Ingress paths that start with one of these need no password or auth call: `/.well-known/acme-challenge`. Empty for none", "", "", kTakesEmpty},
   {"satisfy", annotation, vital, [](S& s, V v) { s.satisfy_any = one_of(v, {"all", "any"}) == 1; },
    "`all` (default), or `any` of the allow list, the password and the auth call"},
   {"auth-tls-secret", annotation, access, [](S& s, V v) { s.client_secret = v; },

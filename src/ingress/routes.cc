@@ -77,6 +77,7 @@ class Variant {
     replaces_ = route.replacement && profile_.prefix_replacement;
     is_root_ = path.kind == Path::Kind::app_root;
     skips_auth_ = starts_with_any(path.text, global.paths_without_auth);
+    is_acme_challenge_ = skips_auth_ && path.text.view().starts_with("/.well-known/acme-challenge");
     redirects_ = (profile_.redirects_always || (profile_.redirects_if_tls && placement.tls)) &&
                  !starts_with_any(path.text, global.paths_without_redirect);
     const bool is_literal = route.match != Match::regex && path.text.view().starts_with('/') &&
@@ -103,8 +104,8 @@ class Variant {
     const Circumstances around = placement_.circumstances();
     if (profile_.is_plain && !canary_backend_ && around == Circumstances{.regex = around.regex}) return nullptr;
     Recipe recipe(profile_.id, defaults_.version, around.client_rule, around.closed_by, around.tls, rewrites_,
-                  replaces_, is_root_, skips_auth_, redirects_, cookie_path_, cookie_key_, canary_backend_.get(),
-                  secure_backend_.get());
+                  replaces_, is_root_, skips_auth_, is_acme_challenge_, redirects_, cookie_path_, cookie_key_,
+                  canary_backend_.get(), secure_backend_.get());
     if (canary_backend_) recipe.add(placement_.canary->profile->id);
     if (profile_.policy.error_pages || profile_.names_route) {
       recipe.add(placement_.entry.key.text(), text_of(placement_.path.backend));
@@ -121,8 +122,8 @@ class Variant {
     if (skips_auth_) {
       policy->basic_auth = nullptr;
       policy->external_auth = nullptr;
-      policy->spares_plaintext = true;
     }
+    policy->spares_plaintext = is_acme_challenge_;
     if (!rewrites_) {
       policy->rewrite.reset();
       policy->forwarded_prefix.reset();
@@ -189,6 +190,7 @@ class Variant {
   bool replaces_;
   bool is_root_;
   bool skips_auth_;
+  bool is_acme_challenge_;
   bool redirects_;
   std::string cookie_path_;
   uint64_t cookie_key_ = 0;

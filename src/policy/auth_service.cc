@@ -95,7 +95,7 @@ Refusal AuthAnswer::refusal(const ExternalAuth& rule, const Facts& facts) const 
 
 std::string authority_of(const ExternalAuth& rule, Facts facts) {
   if (rule.service || facts.host().size() == facts.authority.size()) return rule.authority.expand(facts);
-  const std::string dialled = fmt::format("{}:{}", facts.host(), facts.request->find("x-forwarded-port").value_or(""));
+  const std::string dialled = fmt::format("{}:{}", facts.host(), facts.dialled_port);
   facts.authority = dialled;
   return rule.authority.expand(facts);
 }

@@ -51,7 +51,9 @@ Refusal Enforcer::check_at_once(http::Head& request) {
   }
   if (net::any_contains(policy_.denied, facts_.client)) return Ending{Reason::forbidden, "the address is denied"};
   Refusal refusal = apply_https_redirect(policy_, facts_);
-  if (!refusal && policy_.client_certificate && (facts_.secure || !policy_.spares_plaintext)) {
+  if (!refusal && policy_.client_certificate && policy_.spares_plaintext && !facts_.secure) {
+    erase_certificate_fields(request);
+  } else if (!refusal && policy_.client_certificate) {
     refusal = apply_client_certificate(*policy_.client_certificate, subject_.caller, facts_, request);
     if (!refusal && request.find("ssl-client-verify") == "SUCCESS") {
       subject_.user = request.find("ssl-client-subject-dn").value_or("");

@@ -25,7 +25,8 @@ struct Facts {
   std::string_view id{};
   net::Address client{};
   bool secure = false;  // TLS to us, or to a trusted proxy in front
-  Groups groups{};      // of the route's pattern, with the request's own escapes
+  uint16_t dialled_port = 0;
+  Groups groups{};  // of the route's pattern, with the request's own escapes
 };
 
 // The value in `name=value` pairs. As in nginx, a name in another letter case will do, but only if there is no better.

@@ -64,6 +64,11 @@ Refusal apply_redirects(const Policy& policy, const Facts& facts) {
   return redirect_to(redirect->location_for(facts), redirect->status, facts);
 }
 
+void erase_certificate_fields(http::Head& request) {
+  std::erase_if(request.fields,
+                [](const http::Field& field) { return net::starts_with_nocase(field.name, "ssl-client-"); });
+}
+
 Refusal apply_client_certificate(const ClientCertificate& rule, const server::Caller& caller, const Facts& facts,
                                  http::Head& request) {
   const auto& verdict = verdict_on(caller, rule);
@@ -83,8 +88,7 @@ Refusal apply_client_certificate(const ClientCertificate& rule, const server::Ca
     return Ending{Reason::forbidden, "the client certificate's subject does not match: " + verdict.subject};
   }
 
-  std::erase_if(request.fields,
-                [](const http::Field& field) { return net::starts_with_nocase(field.name, "ssl-client-"); });
+  erase_certificate_fields(request);
   request.add("ssl-client-verify", verified ? "SUCCESS" : verdict.presented ? "FAILED:" + verdict.error : "NONE");
   if (!verdict.presented) return {};
   request.add("ssl-client-subject-dn", verdict.subject);

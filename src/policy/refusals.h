@@ -19,4 +19,7 @@ Refusal apply_redirects(const Policy& policy, const Facts& facts);
 Refusal apply_client_certificate(const ClientCertificate& rule, const server::Caller& caller, const Facts& facts,
                                  http::Head& request);
 
+// Only the gateway may say whose certificate a request came with.
+void erase_certificate_fields(http::Head& request);
+
 }  // namespace fairlead::policy

@@ -69,7 +69,7 @@ bool has_alternative_at_top_level(std::string_view pattern) {
       if (c == '|' && depth == 0) return true;
     }
   }
-  return false;
+  return (in_class || depth != 0) && net::contains(pattern, "|");  // it is malformed, so its bars could be anywhere
 }
 
 }  // namespace

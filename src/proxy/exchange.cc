@@ -54,6 +54,7 @@ void Exchange::on_request_head(http::Head& head, bool last) {
 
   if (gateway_.built_in && give_to_built_in(head, last, false)) return;
   policy::Facts facts{&head, head.authority, head.target, {}, origin.request_id, origin.client, origin.secure};
+  facts.dialled_port = caller_.dialled_port;
   RouteTable::Match match = gateway_.routes().route(head, facts, caller_);
   if (match.fault) return fail(Ending::of_bad_request(match.fault), Party::gateway);
   if (!match.route && gateway_.built_in && give_to_built_in(head, last, true)) return;

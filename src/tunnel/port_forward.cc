@@ -39,10 +39,7 @@ class PortForward final : public stream::Endpoint, WebSocketEnd::Handler {
   void on_resume() override {
     if (link_) link_->resume_reading();
   }
-  void on_closed(const stream::Ending& ending) override {
-    if (link_ && ending.reason == stream::Reason::complete) std::exchange(link_, nullptr)->say_goodbye_patiently();
-    leave({});
-  }
+  void on_closed(const stream::Ending& ending) override { leave(ending); }
   void on_drain_deadline() override {}  // the stream that it serves ends it
 
   void on_piece(std::string_view bytes, bool first, bool) override {
@@ -83,7 +80,10 @@ class PortForward final : public stream::Endpoint, WebSocketEnd::Handler {
   }
 
   void leave(const stream::Ending& ending) {
-    if (link_) std::exchange(link_, nullptr)->say_goodbye();
+    // A slow pod is owed what it was sent, unless the stream was cut.
+    const bool was_cut = ending.reason != stream::Reason::complete && ending.reason != stream::Reason::backend_timeout;
+    if (WebSocketEnd* link = std::exchange(link_, nullptr))
+      was_cut ? link->say_goodbye() : link->say_goodbye_patiently();
     finish(ending);
   }
 

@@ -194,7 +194,13 @@ def test_an_acme_challenge_needs_no_client_certificate(site, connect, connect_tl
     challenge = "/.well-known/acme-challenge/token"
     web = ingress(secret="tls", auth_tls_secret="clients")
     trusted = secret("clients", {"ca.crt": ca.cert.read_bytes()})
-    gateway = site(web, ingress("solver", challenge), trusted, key_pair("tls", ca.issue("app.test")))
+    gateway = site(
+        web,
+        ingress("solver", challenge),
+        trusted,
+        key_pair("tls", ca.issue("app.test")),
+        flags=["--trusted-proxy", "127.0.0.1/32"],
+    )
     served = round_trip(connect(gateway), backend, "GET", challenge, fields=[("ssl-client-verify", "SUCCESS")])
     assert served.head["ssl-client-verify"] is None
     assert_gateway_error(connect_tls(gateway).request(target=challenge), 400)

@@ -56,7 +56,7 @@ class ApiServer(ThreadingHTTPServer):
         self.port = self.server_address[1]
         self.fault: Callable[[Call], tuple | None] = lambda call: None
         self.discovery_failures = iter(())
-        self.port_forward = lambda connection: None
+        self.port_forward = None  # takes the connection, once it is a WebSocket
         self.calls: list[Call] = []
         self.objects: dict[tuple, dict] = {}
         self.history: list[tuple[str, dict]] = []
@@ -163,7 +163,7 @@ class _Handler(BaseHTTPRequestHandler):
         client_name = certificate["subject"][0][0][1] if certificate else None
         if url.path.endswith("/apis/gateway.networking.k8s.io/v1"):
             return self.send_error(next(self.server.discovery_failures, 404))
-        if url.path.endswith("/portforward"):
+        if self.server.port_forward and url.path.endswith("/portforward"):
             return self.hand_over_websocket()
         place = _PATH.fullmatch(url.path).groups()
         call = Call(self.command, *place, dict(parse_qsl(url.query)), self.headers, body, client_name)

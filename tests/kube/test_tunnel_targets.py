@@ -2,8 +2,10 @@
 
 import contextlib
 import json
+import subprocess
 import threading
-from concurrent.futures import ThreadPoolExecutor, as_completed
+import time
+from concurrent.futures import Future, ThreadPoolExecutor, as_completed
 from http.client import HTTPConnection
 
 import pytest
@@ -12,6 +14,7 @@ from kube.api_server import refusal
 from support.process import run
 from support.waiting import PATIENCE
 from tunnel.laptop import Laptop
+from tunnel.servers import read_to_end
 
 
 def put_pod(api, namespace, name, cluster=None, node="192.0.2.1"):
@@ -84,6 +87,27 @@ def test_a_user_has_four_lists_of_targets_made_at_once(api, serve_pods):
             assert next(as_completed(lists, PATIENCE)).result() == 503
         assert sorted(each.result() for each in lists) == [200] * 4 + [503]
     assert status_for(gateway, "anns-token", "targets") == 200
+
+
+def test_a_slow_port_forward_gets_all_input_after_the_client_has_left(api, serve_pods, cleanup, tmp_path):
+    client_left, received = threading.Event(), Future()
+
+    def read_late(connection):
+        client_left.wait(PATIENCE)
+        time.sleep(1.5)  # longer than a WebSocket's farewell
+        received.set_result(len(read_to_end(connection)))
+
+    api.port_forward = read_late
+    put_pod(api, "default", "train")
+    gateway, laptop = serve_pods(), Laptop(tmp_path / "home", cleanup)
+    laptop.login(gateway.plain.url, "anns-token")
+    client = laptop.start("connect", "pod/train", stdin=subprocess.PIPE, stdout=subprocess.PIPE)
+    client.popen.stdout.close()
+    client.popen.stdin.write(bytes(600_000))
+    client.popen.stdin.close()
+    assert client.wait() == 0
+    client_left.set()
+    assert received.result(PATIENCE) > 600_000  # with its framing
 
 
 def test_a_port_forward_that_closes_under_a_backlog_ends_only_its_stream(api, serve_pods, cleanup, tmp_path):

@@ -106,9 +106,10 @@ TEST_F(Routing, AWildcardAliasLetsNoClientChooseAnotherIngresssAuthService) {
 TEST_F(Routing, AClientCannotChooseTheAuthServicesPort) {
   add({"a/site", "/", {{"auth-url", "http://$http_host/auth"}}});
   http::Head request;
-  request.add("X-Forwarded-Port", "8080");
+  request.add("X-Forwarded-Port", "9999");
   const auto asked_for = [&](std::string_view host) {
-    return policy::authority_of(*policy().external_auth, {.request = &request, .authority = host});
+    return policy::authority_of(*policy().external_auth,
+                                {.request = &request, .authority = host, .dialled_port = 8080});
   };
   EXPECT_EQ(asked_for("app.test:9999"), "app.test:8080");
   EXPECT_EQ(asked_for("app.test"), "app.test");
@@ -135,6 +136,7 @@ TEST(Patterns, MatchOnlyWhatHasTheirLiteralStart) {
     }
   }
   EXPECT_GT(with_a_bar, 20);
+  EXPECT_EQ(policy::literal_start_of("/admin/[a-z+|/secret"), "");
 }
 
 TEST_F(Routing, BadPatternOfAProtectedPathDoesNotFallToAnOpenOne) {
