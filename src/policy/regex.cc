@@ -9,6 +9,8 @@
 #include <stdexcept>
 #include <utility>
 
+#include "net/ascii.h"
+
 namespace fairlead::policy {
 namespace {
 
