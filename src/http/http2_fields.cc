@@ -40,6 +40,7 @@ Fault BlockReader::add_pseudo(std::string_view name, std::string_view value) {
   }
   if (!slot || past_pseudo_fields_) return {"a pseudo-header is unknown or out of place"};
   if (!slot->empty() || value.empty()) return {"a pseudo-header is repeated or empty"};
+  if (net::trim(value).size() != value.size()) return {"a pseudo-header starts or ends with a blank"};
   *slot = value;
   return {};
 }

@@ -15,7 +15,8 @@ enum Habit : unsigned {
   kDropsParameters = 4,
   kDropsParametersBeforeDecoding = 8,
   kCountsEmptySegments = 16,
-  kAllHabits = 31,
+  kEscapedBackslashSeparates = 32,  // not so in a WHATWG URL, where only a bare one does
+  kAllHabits = 63,
 };
 
 std::optional<char> escape_at(std::string_view text, size_t at) {
@@ -61,11 +62,14 @@ std::string decode_with(std::string_view path, unsigned habits) {
   for_each_segment(path, [&](std::string_view segment, bool) {
     if (habits & kDropsParametersBeforeDecoding) segment = segment.substr(0, segment.find(';'));
     decoded += '/';
-    for (const char c : percent_decode(segment)) {
+    for (size_t at = 0; at < segment.size();) {
+      const std::optional<char> escaped = escape_at(segment, at);
+      const char c = escaped.value_or(segment[at]);
+      at += escaped ? 3U : 1U;
       if (c == '/' && !(habits & kEscapedSlashSeparates)) {
         decoded += "%2F";
       } else {
-        decoded += c == '\\' && (habits & kBackslashSeparates) ? '/' : c;
+        decoded += c == '\\' && (habits & (escaped ? kEscapedBackslashSeparates : kBackslashSeparates)) ? '/' : c;
       }
     }
   });
@@ -150,7 +154,8 @@ std::vector<Reading> readings_of(std::string_view path) {
   const std::string decoded = percent_decode(path);
   unsigned relevant = 0;
   if (std::ranges::count(decoded, '/') != std::ranges::count(path, '/')) relevant |= kEscapedSlashSeparates;
-  if (net::contains(decoded, "\\")) relevant |= kBackslashSeparates;
+  if (net::contains(path, "\\")) relevant |= kBackslashSeparates;
+  if (std::ranges::count(decoded, '\\') != std::ranges::count(path, '\\')) relevant |= kEscapedBackslashSeparates;
   if (net::contains(decoded, ";")) relevant |= kDropsParameters | kDropsParametersBeforeDecoding;
   if (relevant != 0 && net::contains(decoded, "..")) relevant |= kCountsEmptySegments;
 

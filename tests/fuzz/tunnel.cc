@@ -114,7 +114,10 @@ class TunnelPlay {
     if (action == 'e' && local_.end && !std::exchange(wrote_end_, true)) local_.end->peer().write_end(nullptr);
     if (action == 'r') connect();
     if (action == 'x' && far.end) far.end->leave();
-    if (action == 'X' && local_.end) local_.end->leave();
+    if (action == 'X' && local_.end) {
+      lost_target_ = server_;
+      local_.end->leave();
+    }
     if (action == 'z') toggle_congestion(far);
     if (action == 'Z') toggle_congestion(local_);
     if (action == 't') sandbox_.pass_time(std::chrono::seconds(1 << (take_byte(step) & 7)));
@@ -134,6 +137,8 @@ class TunnelPlay {
       }
     }
     require_prefix(local_.bytes, offered, "the local end gets the far end's bytes, once and in order");
+    require(acknowledged_ <= std::max(local_.bytes.size() + (local_.ended ? 1 : 0), lost_target_ ? offered.size() : 0),
+            "only what was passed on is acknowledged, and data that came for a lost target");
     require(!local_.ended || end_offered, "only an end message ends the stream");
     sandbox_.loop.destroy_residents();
     return local_.bytes + (local_.ended ? "<end>" : "") + (!verdict_ ? "" : verdict_->empty() ? "<done>" : "<failed>");
@@ -177,7 +182,7 @@ class TunnelPlay {
   }
 
   // Returns the offset in our hello.
-  size_t check_output(const Link& link, const std::vector<std::string>& heard) const {
+  size_t check_output(const Link& link, const std::vector<std::string>& heard) {
     const WebSocketReading sent = read_websocket(link.out.bytes, !server_);
     require(sent.clean && !sent.messages.empty() && is_a(TunnelMessage::hello, sent.messages[0]),
             "what we send is WebSocket, and starts with a hello", link.out.bytes);
@@ -192,8 +197,7 @@ class TunnelPlay {
       } else if (is_a(TunnelMessage::end, message)) {
         require(wrote_end_ && offset++ == written_.size(), "the end follows the last byte");
       } else if (is_a(TunnelMessage::ack, message)) {
-        require(from_big_endian(message.substr(1)) <= local_.bytes.size() + (local_.ended ? 1 : 0),
-                "only what was passed on is acknowledged");
+        acknowledged_ = std::max(acknowledged_, from_big_endian(message.substr(1)));
       }
     }
     return from_big_endian(std::string_view(sent.messages[0]).substr(1, 8));
@@ -207,6 +211,8 @@ class TunnelPlay {
   Recording local_;
   std::string written_;
   bool wrote_end_ = false;
+  bool lost_target_ = false;
+  uint64_t acknowledged_ = 0;
   std::deque<Link> links_;
 };
 

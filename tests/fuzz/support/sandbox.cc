@@ -5,6 +5,7 @@
 #include <sys/epoll.h>
 
 #include <array>
+#include <csignal>
 #include <cstring>
 #include <thread>
 #include <utility>
@@ -50,7 +51,10 @@ void Peer::send(std::string_view bytes) {
   write_some(*this);
 }
 
-Sandbox::Sandbox() { present_sandbox = this; }
+Sandbox::Sandbox() {
+  present_sandbox = this;
+  std::signal(SIGPIPE, SIG_IGN);  // as the program does
+}
 Sandbox::~Sandbox() { present_sandbox = nullptr; }
 
 net::Descriptor Sandbox::connect_client() {
