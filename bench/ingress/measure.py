@@ -145,13 +145,16 @@ def request_costs(plan: Plan, gateways: dict[int, int]) -> list[list[float]]:
 def wait_for_statuses(lab: Lab, count: int, since: str = "") -> float:
     """When `count` HTTPRoutes have been accepted: of all, or of those changed after the version `since`."""
     accepted = set()
-    with closing(Api(lab)) as api:
-        api.request("GET", f"{HTTP_ROUTES}?watch=true&timeoutSeconds={START_PATIENCE}&resourceVersion={since or 0}")
-        for line in api.getresponse():
-            if b'"reason":"Accepted"' in line:
-                accepted.add(json.loads(line)["object"]["metadata"]["uid"])
-            if len(accepted) == count:
-                return time.monotonic()
+    deadline = time.monotonic() + START_PATIENCE
+    watch = f"{HTTP_ROUTES}?watch=true&timeoutSeconds={START_PATIENCE}&resourceVersion={since or 0}"
+    while time.monotonic() < deadline:  # the API server ends a watch that falls behind
+        with closing(Api(lab)) as api:
+            api.request("GET", watch)
+            for line in api.getresponse():
+                if b'"reason":"Accepted"' in line:
+                    accepted.add(json.loads(line)["object"]["metadata"]["uid"])
+                if len(accepted) == count:
+                    return time.monotonic()
     raise MeasurementError(f"only {len(accepted)} of {count} HTTPRoutes were accepted")
 
 
