@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <stdexcept>
 
+#include "http/caller_fields.h"
 #include "net/digest.h"
 #include "net/file.h"
 
@@ -34,24 +35,12 @@ bool was_forwarded(const http::Head& request) {
          std::ranges::find(request.fields, http::Known::forwarding, &http::Field::known) != request.fields.end();
 }
 
-bool has_foreign_origin(const http::Head& request) {
-  const auto origin = request.find("origin");
-  const auto is_ours_by = [&](std::string scheme) { return net::equals_nocase(*origin, scheme += request.authority); };
-  return origin && !is_ours_by("http://") && !is_ours_by("https://");
-}
-
-// Browsers send no Origin with an image or a script.
-bool comes_from_another_site(const http::Head& request) {
-  const std::string_view site = request.find("sec-fetch-site").value_or("none");
-  return site != "none" && site != "same-origin";
-}
-
 }  // namespace
 
 std::string read_token(const std::string& path) {
   std::string token = net::filled_lines(net::read_file(path));
   if (!token.empty()) token.pop_back();
-  if (token.size() < kShortestToken || net::any_byte(token, [](uint8_t byte) { return byte <= ' ' || byte > '~'; })) {
+  if (token.size() < kShortestToken || !net::is_visible(token)) {
     throw std::runtime_error(
         fmt::format("{} must hold one token of at least {} visible ASCII characters; `openssl rand -hex 16` makes one",
                     path, kShortestToken));
@@ -64,7 +53,7 @@ Access::Access(std::string token_file) : token_file_(std::move(token_file)) {
 }
 
 std::optional<Access::Refusal> Access::judge(const http::Head& request, const net::Address& peer, Wants wants) const {
-  if (has_foreign_origin(request) || (wants == Wants::api && comes_from_another_site(request))) {
+  if (wants == Wants::api ? http::comes_from_another_site(request) : http::has_foreign_origin(request)) {
     return Refusal{403, "requests from other origins are refused"};
   }
   // The page itself holds no data, and is what asks for the token.
@@ -80,10 +69,9 @@ std::optional<Access::Refusal> Access::judge_token(const http::Head& request) co
   } catch (const std::runtime_error&) {
     return Refusal{503, "the file given as --admin-token-file no longer holds a usable token"};
   }
-  std::string_view given = request.find("authorization").value_or("");
-  const bool bearer = net::equals_nocase(net::take_until(given, ' '), "bearer");
+  const auto given = http::bearer_token(request.find("authorization").value_or(""));
   // Hashes are compared, so the time taken says nothing about the token.
-  if (bearer && net::digest("SHA256", net::trim(given)) == net::digest("SHA256", expected)) return std::nullopt;
+  if (given && net::digest("SHA256", *given) == net::digest("SHA256", expected)) return std::nullopt;
   return Refusal{401, "the admin token is missing or wrong"};
 }
 

@@ -5,6 +5,7 @@
 #include "admin/exposition.h"
 #include "admin/inventory.h"
 #include "admin/page.h"
+#include "http/json_text.h"
 #include "stream/responder.h"
 
 namespace fairlead::admin {
@@ -177,7 +178,7 @@ std::string Admin::summary(Census census) {
       .number("uptime_ms", (std::time(nullptr) - started_) * 1000)
       .raw("streams", streams.end())
       .number("problems", stock.problems)
-      .raw("failures", json_array(census.failures, failure_json))
+      .raw("failures", http::json_array(census.failures, failure_json))
       .raw("history", history_.json());
   if (subject_.routes) all.number("routes", stock.routes).number("failing_routes", stock.failing_routes);
   if (stock.certificates > 0) {

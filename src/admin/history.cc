@@ -3,6 +3,7 @@
 #include <numeric>
 
 #include "admin/json.h"
+#include "http/json_text.h"
 #include "net/metrics.h"
 
 namespace fairlead::admin {
@@ -33,7 +34,7 @@ void History::take_sample() {
 }
 
 std::string History::json() const {
-  return json_array(samples_, [](const Sample& sample) {
+  return http::json_array(samples_, [](const Sample& sample) {
     return Json()
         .number("age_ms", (net::Loop::current().now() - sample.time) / std::chrono::milliseconds(1))
         .number("requests", sample.requests)

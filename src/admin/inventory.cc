@@ -4,6 +4,8 @@
 
 #include <unordered_map>
 
+#include "http/json_text.h"
+
 namespace fairlead::admin {
 namespace {
 
@@ -101,7 +103,7 @@ std::string route_json(const RouteRow& row) {
       .text("path", route.path)
       .text("match", row.match)
       .number("weight", row.weight)
-      .raw("endpoints", json_array(endpoints, http::json_string))
+      .raw("endpoints", http::json_array(endpoints, http::json_string))
       .number("endpoint_count", std::max(endpoints.size(), route.backend ? route.backend->addresses.size() : 0))
       .raw("redirects", only_redirects(route) ? "true" : "false")
       .text("problem", problem_of(route))
@@ -138,8 +140,8 @@ std::vector<CertificateRow> certificates_of(const Subject& subject) {
 
 std::string certificate_json(const CertificateRow& row) {
   return Json()
-      .raw("names", json_array(row.certificate->dns_names(), http::json_string))
-      .raw("hosts", json_array(row.hosts, http::json_string))
+      .raw("names", http::json_array(row.certificate->dns_names(), http::json_string))
+      .raw("hosts", http::json_array(row.hosts, http::json_string))
       .text("source", row.from_flags ? "flags" : "secrets")
       .text("issuer", row.certificate->issuer())
       .number("expires", row.expiry)
@@ -177,7 +179,7 @@ std::string list_routes(const Subject& subject, const Selection& selection) {
     return std::tuple(problem_of(*row.route).empty(), row.host, std::string_view(row.route->name), row.port,
                       ~row.weight);
   });
-  return listing(matched, json_array(rows, route_json));
+  return listing(matched, http::json_array(rows, route_json));
 }
 
 std::string list_certificates(const Subject& subject, const Selection& selection) {
@@ -189,7 +191,7 @@ std::string list_certificates(const Subject& subject, const Selection& selection
   });
   const size_t matched = rows.size();
   selection.keep_first(rows, [](const CertificateRow& row) { return std::pair(row.expiry, row.certificate); });
-  return listing(matched, json_array(rows, certificate_json));
+  return listing(matched, http::json_array(rows, certificate_json));
 }
 
 std::string list_problems(const Subject& subject, const Selection& selection) {
@@ -197,7 +199,7 @@ std::string list_problems(const Subject& subject, const Selection& selection) {
   std::erase_if(rows, [&](const Problem& problem) { return !selection.matches({problem.place, problem.what}); });
   const size_t matched = rows.size();
   rows.resize(std::min(matched, selection.limit));
-  return listing(matched, json_array(rows, [](const Problem& problem) {
+  return listing(matched, http::json_array(rows, [](const Problem& problem) {
                    return Json().text("place", problem.place).text("what", problem.what).end();
                  }));
 }

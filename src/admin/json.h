@@ -19,11 +19,4 @@ class Json {
   std::string text_;
 };
 
-// `write` makes each item's JSON.
-std::string json_array(auto&& items, auto write) {
-  std::string text = "[";
-  for (const auto& item : items) text.append(text.size() > 1 ? "," : "").append(write(item));
-  return text += ']';
-}
-
 }  // namespace fairlead::admin

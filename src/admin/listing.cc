@@ -2,20 +2,20 @@
 
 #include <stdexcept>
 
-#include "http/path.h"
+#include "http/escapes.h"
 #include "net/number.h"
 
 namespace fairlead::admin {
 
 Selection Selection::parse(std::string_view query) {
   Selection selection;
-  selection.filter = net::to_lower(http::percent_decode(http::query_parameter(query, "filter").value_or("")));
+  selection.filter = net::to_lower(http::query_parameter(query, "filter").value_or(""));
   if (const auto text = http::query_parameter(query, "limit")) {
     const auto number = net::parse_number<size_t>(*text);
     if (!number) throw std::invalid_argument("limit must be a number");
     selection.limit = *number;
   }
-  const std::string_view name = http::query_parameter(query, "order").value_or("oldest");
+  const std::string name = http::query_parameter(query, "order").value_or("oldest");
   if (name == "newest") {
     selection.order = Order::newest;
   } else if (name == "busiest") {

@@ -5,6 +5,7 @@
 #include <mutex>
 
 #include "client/backend.h"
+#include "http/json_text.h"
 #include "net/random.h"
 
 namespace fairlead::admin {
@@ -179,7 +180,7 @@ void list_streams(const Selection& selection, std::function<void(std::string)> d
                          std::ranges::move(part.rows, std::back_inserter(all.rows));
                        }
                        all.keep_first(selection);
-                       done(listing(all.matched, json_array(all.rows, [](const auto& row) { return row.json; })));
+                       done(listing(all.matched, http::json_array(all.rows, [](const auto& row) { return row.json; })));
                      });
 }
 

@@ -11,12 +11,9 @@ namespace {
 
 std::string_view http_date() {
   thread_local time_t written_at = 0;
-  thread_local std::array<char, 32> text;
-  if (const time_t now = time(nullptr); std::exchange(written_at, now) != now) {
-    tm parts{};
-    strftime(text.data(), text.size(), "%a, %d %b %Y %H:%M:%S GMT", gmtime_r(&now, &parts));
-  }
-  return text.data();
+  thread_local std::string text;
+  if (const time_t now = time(nullptr); std::exchange(written_at, now) != now) text = http::date_text(now);
+  return text;
 }
 
 class AnswerWriter final : public stream::Responder {

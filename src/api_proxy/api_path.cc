@@ -2,7 +2,7 @@
 
 #include <utility>
 
-#include "http/path.h"
+#include "http/escapes.h"
 #include "kube/url.h"
 #include "net/ascii.h"
 

@@ -4,8 +4,8 @@
 
 #include "api_proxy/forward.h"
 #include "api_proxy/metadata.h"
+#include "http/escapes.h"
 #include "http/json_text.h"
-#include "http/path.h"
 #include "kube/json_spans.h"
 #include "stream/endpoint.h"
 #include "stream/reply.h"

@@ -2,11 +2,12 @@
 
 #include <openssl/crypto.h>
 
+#include "http/caller_fields.h"
+#include "http/escapes.h"
 #include "http/path.h"
 #include "net/address.h"
 #include "net/digest.h"
 #include "net/file.h"
-#include "policy/facts.h"
 
 namespace fairlead::api_proxy {
 namespace {
@@ -34,15 +35,6 @@ bool accepted_by(const std::vector<Regex>& patterns, std::string_view text) {
 }
 bool rejected_by(const std::vector<Regex>& patterns, std::string_view text) {
   return std::ranges::any_of(patterns, [text](const Regex& each) { return each.match(text) != Regex::Outcome::no; });
-}
-
-bool comes_from_another_site(const http::Head& request) {
-  return std::ranges::any_of(request.fields, [&](const http::Field& field) {
-    if (net::equals_nocase(field.name, "Sec-Fetch-Site")) return field.value != "same-origin" && field.value != "none";
-    if (!net::equals_nocase(field.name, "Origin")) return false;
-    const size_t scheme = field.value.find("://");
-    return scheme == std::string_view::npos || !net::equals_nocase(field.value.substr(scheme + 3), request.authority);
-  });
 }
 
 // Whole segments only.
@@ -98,10 +90,8 @@ bool Gate::has_token(const http::Head& request) {
     return false;  // to remove the file is to withdraw the token
   }
   const std::string_view field = request.find("Authorization").value_or("");
-  const std::string basic = policy::Facts{&request}.basic_credentials().value_or("");
-  const std::string offered = net::digest("SHA256", net::starts_with_nocase(field, "Bearer ")
-                                                        ? net::trim(field.substr(7))
-                                                        : std::string_view(basic).substr(basic.find(':') + 1));
+  const http::BasicLogin login = http::basic_login(field).value_or(http::BasicLogin{});
+  const std::string offered = net::digest("SHA256", http::bearer_token(field).value_or(login.password));
   return offered.size() == token_digest_.size() &&
          CRYPTO_memcmp(offered.data(), token_digest_.data(), offered.size()) == 0;
 }
@@ -129,7 +119,7 @@ bool Gate::accepts_path(std::string_view path) const {
 std::optional<stream::Ending> Gate::admit_caller(const http::Head& request) {
   if (!options_.disable_filter) {
     if (!accepts_host(request.authority)) return refusal(403, "this Host is not among --accept-hosts");
-    if (comes_from_another_site(request)) return refusal(403, "pages of another origin may not use this proxy");
+    if (http::comes_from_another_site(request)) return refusal(403, "pages of another origin may not use this proxy");
     if (rejected_by(reject_methods_, request.method)) return refusal(403, "this method is among --reject-methods");
   }
   if (!options_.token_file.empty() && !has_token(request))
@@ -151,9 +141,9 @@ std::optional<stream::Ending> Gate::admit_request(http::Head& request, std::opti
     const size_t end = std::min(target.find_first_of("/?", kOwnerPrefix.size()), target.size());
     owner = Owner::decode(http::percent_decode(target.substr(kOwnerPrefix.size(), end - kOwnerPrefix.size())));
     target = request.arena.keep(http::make_target(target.substr(end)));
-  } else if (const auto basic = policy::Facts{&request}.basic_credentials()) {
-    owner = Owner::decode(basic->substr(0, basic->find(':')));
-    meant_as_owner = basic->starts_with("eyJ");  // base64 of `{"`, and so not just any user's name
+  } else if (const auto basic = http::basic_login(request.find("Authorization").value_or(""))) {
+    owner = Owner::decode(basic->user);
+    meant_as_owner = basic->user.starts_with("eyJ");  // base64 of `{"`, and so not just any user's name
   }
   if (meant_as_owner && !owner) {
     return refusal(400, "the owner is not base64 of JSON with apiVersion, kind, name and uid");

@@ -1,7 +1,7 @@
 #include "api_proxy/ledger.h"
 
 #include "api_proxy/metadata.h"
-#include "http/path.h"
+#include "http/escapes.h"
 #include "kube/json_spans.h"
 #include "net/number.h"
 

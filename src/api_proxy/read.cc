@@ -1,6 +1,6 @@
 #include "api_proxy/read.h"
 
-#include "http/path.h"
+#include "http/escapes.h"
 
 namespace fairlead::api_proxy {
 namespace {

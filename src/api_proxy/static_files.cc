@@ -1,7 +1,7 @@
 #include "api_proxy/static_files.h"
 
 #include "api_proxy/gate.h"
-#include "http/path.h"
+#include "http/escapes.h"
 #include "net/file.h"
 #include "stream/responder.h"
 

@@ -1,7 +1,7 @@
 #include "cli/admin_ports.h"
 
 #include "net/diagnostics.h"
-#include "server/server.h"
+#include "server/side_port.h"
 
 namespace fairlead::cli {
 

@@ -12,6 +12,7 @@
 #include "cli/running.h"
 #include "kube/resource.h"
 #include "net/diagnostics.h"
+#include "net/environment.h"
 #include "net/file.h"
 
 namespace fairlead::cli {
@@ -32,7 +33,7 @@ struct ApiProxyOptions {
 
 std::vector<std::string> watched_namespaces(const std::vector<std::string>& flags) {
   const std::string text =
-      flags.empty() ? kube::environment("WATCH_NAMESPACE") : fmt::format("{}", fmt::join(flags, ","));
+      flags.empty() ? net::environment("WATCH_NAMESPACE") : fmt::format("{}", fmt::join(flags, ","));
   std::vector<std::string> names;
   for (std::string_view rest = text; !rest.empty();) {
     const std::string_view name = net::trim(net::take_until(rest, ','));
@@ -56,9 +57,8 @@ int run_api_proxy(ApiProxyOptions& options) {
   const bool on_socket_file = !options.unix_socket.empty();
   const std::string& host = proxy.gate.address;
   if (!on_socket_file) {
-    const bool needs_brackets = net::contains(host, ":") && !host.starts_with('[');
     auto& addresses = options.listen.certificates.empty() ? options.listen.plain : options.listen.tls;
-    addresses.push_back(fmt::format("{}:{}", needs_brackets ? '[' + host + ']' : host, options.port));
+    addresses.push_back(fmt::format("{}:{}", net::bracketed(host), options.port));
   }
   options.listen.workers = 1;
 
@@ -116,7 +116,7 @@ void add_owner_kubeconfig(Flags& parent) {
 
 void add_api_proxy(Flags& program) {
   // Kubernetes sets it so in every pod beside a Service named fairlead.
-  if (kube::environment("FAIRLEAD_PORT").starts_with("tcp://")) unsetenv("FAIRLEAD_PORT");
+  if (net::environment("FAIRLEAD_PORT").starts_with("tcp://")) unsetenv("FAIRLEAD_PORT");
   Flags flags = program.command("api-proxy", "Lend this process's access to the API server to local callers");
   auto& options = flags.keep<ApiProxyOptions>();
   api_proxy::Options& proxy = options.proxy;

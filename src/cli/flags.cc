@@ -92,7 +92,9 @@ int Flags::run(int argc, char** argv, const std::function<void(Flags&)>& declare
 Flags Flags::command(const std::string& name, const std::string& help) {
   app_.require_subcommand(0, 1);
   // A command within a command also takes the outer one's flags, on either side of its name.
-  return {*app_.add_subcommand(name, help)->fallthrough(app_.get_parent() != nullptr), program_};
+  CLI::App* command = app_.add_subcommand(name, help)->fallthrough(app_.get_parent() != nullptr);
+  // Without such a callback, CLI11 also reads the variables of commands that were not chosen, after the flags.
+  return {*command->parse_complete_callback([] {}), program_};
 }
 
 Usage Flags::usage() const {

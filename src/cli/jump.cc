@@ -10,6 +10,7 @@
 #include "kube/resource.h"
 #include "kube/url.h"
 #include "net/ascii.h"
+#include "net/environment.h"
 #include "net/number.h"
 
 namespace fairlead::cli {
@@ -17,7 +18,7 @@ namespace {
 
 void read_seconds_variable(const char* name, net::Duration& into) {
   constexpr double kMostSeconds = 1e9;
-  const std::string text = kube::environment(name);
+  const std::string text = net::environment(name);
   if (text.empty()) return;
   const double seconds = net::parse_number<double>(net::trim(text)).value_or(0);
   const bool in_range = seconds >= 0.01 && seconds <= kMostSeconds;
@@ -30,8 +31,8 @@ void complete_jump_options(jump::Options& options) {
   read_seconds_variable("ALERT_THRESHOLD", options.unused_for);
   read_seconds_variable("RETRY_INTERVAL", options.pods_stale_after);
   read_seconds_variable("RELOAD_INTERVAL", options.keys_stale_after);
-  const std::string& name = options.own_name = kube::environment("MY_POD_NAME");
-  const std::string ns = kube::environment("MY_POD_NAMESPACE");
+  const std::string& name = options.own_name = net::environment("MY_POD_NAME");
+  const std::string ns = net::environment("MY_POD_NAMESPACE");
   if (name.empty() != ns.empty()) {
     throw std::invalid_argument(fmt::format("{} is not set: give both MY_POD_NAME and MY_POD_NAMESPACE, or neither",
                                             name.empty() ? "MY_POD_NAME" : "MY_POD_NAMESPACE"));

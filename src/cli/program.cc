@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <csignal>
+#include <cstdio>
 #include <filesystem>
 #include <stdexcept>
 
@@ -21,7 +22,10 @@ int run_program(int argc, char** argv, const std::function<void(Flags&)>& declar
   command_line = argv;
   std::signal(SIGPIPE, SIG_IGN);  // splice and the log have no MSG_NOSIGNAL
   try {
-    return Flags::run(argc, argv, declare);
+    const int status = Flags::run(argc, argv, declare);
+    if (std::fflush(stdout) != 0 || std::ferror(stdout) != 0)
+      throw std::runtime_error("cannot write all of the output");
+    return status;
   } catch (const std::invalid_argument& error) {
     net::say(error.what());
     return kWrongUsage;
@@ -33,7 +37,7 @@ int run_program(int argc, char** argv, const std::function<void(Flags&)>& declar
 
 void hand_over_to(std::string_view name) {
   const std::string folder = std::filesystem::read_symlink("/proc/self/exe").parent_path();
-  for (const char* place : {"", "/../libexec/fairlead", "/../lib/fairlead"}) {
+  for (const char* place : {"", "/../libexec/fairlead"}) {
     const std::string path = fmt::format("{}{}/{}", folder, place, name);
     execv(path.c_str(), command_line);
     if (errno != ENOENT) net::throw_errno("cannot run " + path);

@@ -11,7 +11,7 @@ namespace fairlead::cli {
 int run_program(int argc, char** argv, const std::function<void(Flags& program)>& declare);
 
 // Replaces this process with another of our programs, on the same command line. It is beside this one, or in
-// ../libexec/fairlead or ../lib/fairlead. Throws std::runtime_error.
+// ../libexec/fairlead. Throws std::runtime_error.
 [[noreturn]] void hand_over_to(std::string_view name);
 
 }  // namespace fairlead::cli

@@ -46,7 +46,8 @@ Running::Running(const ListenOptions& options, const server::ServiceFactory& mak
     for (const std::string& text : tls ? options.tls : options.plain)
       ports_.push_back({net::BoundSocket::listen_on(text), tls, public_number});
   }
-  if (!ports_.empty()) first_address_ = ports_[0].socket.address;
+  first_address_ =
+      ports_.empty() ? net::Address::parse_ip("127.0.0.1").value_or(net::Address{}) : ports_[0].socket.address;
 }
 
 void Running::load_certificates(const std::vector<server::CertificateFiles::Paths>& pairs) {

@@ -79,6 +79,8 @@ int serve(ServeOptions& options) {
     options.listen.tls = {"127.0.0.1:8443"};
     options.admin.addresses = {"127.0.0.1:9901"};
   }
+  if (options.listen.plain.empty() && options.listen.tls.empty() && !has_source(options.objects))
+    throw std::invalid_argument("there is no port for clients; beside --admin, give --listen or --listen-tls");
 
   const proxy::RouteTable from_flags = flag_routes(options);
   net::Loop loop;

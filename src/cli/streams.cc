@@ -4,9 +4,10 @@
 
 #include "admin/access.h"
 #include "cli/commands.h"
-#include "http/path.h"
+#include "http/escapes.h"
 #include "kube/api_client.h"
 #include "kube/node.h"
+#include "net/diagnostics.h"
 #include "net/number.h"
 
 namespace fairlead::cli {
@@ -57,11 +58,7 @@ std::string ask_admin(const StreamsOptions& options, std::string_view method, co
 }
 
 // Clients and tenants write much of this, and it goes to a terminal.
-std::string table_cell(std::string_view text) {
-  std::string safe;
-  for (const char c : text) safe += c >= ' ' && c <= '~' ? std::string(1, c) : fmt::format("\\x{:02x}", uint8_t(c));
-  return safe.empty() ? "-" : safe;
-}
+std::string table_cell(std::string_view text) { return text.empty() ? "-" : net::printable(text); }
 
 std::string short_age(const kube::Node& milliseconds) {
   const uint64_t seconds = net::parse_number<uint64_t>(milliseconds.text).value_or(0) / 1000;

@@ -30,8 +30,8 @@ std::string ProxyHandshake::greeting() const {
   if (proxy_.kind == ForwardProxy::Kind::socks5) {
     return logs_in ? std::string{kSocks, 2, kNoLogin, kPassword} : std::string{kSocks, 1, kNoLogin};
   }
-  const std::string host = net::contains(proxy_.host, ":") ? '[' + proxy_.host + ']' : proxy_.host;
-  std::string request = fmt::format("CONNECT {0}:{1} HTTP/1.1\r\nHost: {0}:{1}\r\n", host, proxy_.port);
+  std::string request =
+      fmt::format("CONNECT {0}:{1} HTTP/1.1\r\nHost: {0}:{1}\r\n", net::bracketed(proxy_.host), proxy_.port);
   if (logs_in) {
     request += "Proxy-Authorization: Basic " + net::base64_encode(proxy_.username + ':' + proxy_.password) + "\r\n";
   }

@@ -8,6 +8,7 @@
 #include "doctor/checks.h"
 #include "doctor/recognition.h"
 #include "doctor/report.h"
+#include "net/environment.h"
 
 namespace fairlead::doctor {
 namespace {
@@ -70,7 +71,7 @@ int run(const Options& options) {
   if (error_page.valid()) report.recognition = recognise(answer, error_page.get(), subject);
 
   const bool colour =
-      isatty(STDOUT_FILENO) == 1 && kube::environment("NO_COLOR").empty() && kube::environment("TERM") != "dumb";
+      isatty(STDOUT_FILENO) == 1 && net::environment("NO_COLOR").empty() && net::environment("TERM") != "dumb";
   fmt::print("{}", options.json ? as_json(report) : as_text(report, colour));
   return count(report, Result::fail) == 0 ? 0 : 1;
 }

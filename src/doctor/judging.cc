@@ -3,7 +3,7 @@
 #include <fmt/format.h>
 
 #include "doctor/causes.h"
-#include "http/path.h"
+#include "http/escapes.h"
 #include "kube/node.h"
 
 namespace fairlead::doctor {

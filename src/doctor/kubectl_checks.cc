@@ -5,7 +5,7 @@
 #include "doctor/causes.h"
 #include "doctor/checks.h"
 #include "doctor/judging.h"
-#include "http/path.h"
+#include "http/escapes.h"
 #include "kube/node.h"
 
 namespace fairlead::doctor {

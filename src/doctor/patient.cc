@@ -10,10 +10,6 @@
 namespace fairlead::doctor {
 namespace {
 
-bool has_blank_or_control(std::string_view text) {
-  return net::any_byte(text, [](uint8_t byte) { return byte <= ' ' || byte > '~'; });
-}
-
 // No message repeats the URL, whose query may be secret.
 kube::Url parse_url(std::string_view scheme, std::string_view rest) {
   const bool tls = scheme == "https" || scheme == "wss";
@@ -21,7 +17,7 @@ kube::Url parse_url(std::string_view scheme, std::string_view rest) {
     throw std::invalid_argument("the URL must begin with http://, https://, ws://, wss:// or ray://");
   }
   auto url = kube::Url::parse(fmt::format("{}://{}", tls ? "https" : "http", rest), "");
-  if (!url || has_blank_or_control(rest)) throw std::invalid_argument("the URL is malformed");
+  if (!url || !net::is_visible(rest)) throw std::invalid_argument("the URL is malformed");
   if (!url->username.empty() || !url->password.empty()) {
     throw std::invalid_argument("the URL cannot hold a user or a password; use --token-file");
   }
@@ -39,13 +35,10 @@ net::Address parse_resolve(std::string_view text, const kube::Url& url) {
 }
 
 std::string read_token(const std::string& path) {
-  const std::string content = net::read_file(path);
-  std::vector<std::string_view> lines = net::lines_of(content);
-  std::erase(lines, "");
-  if (lines.size() != 1 || has_blank_or_control(lines[0])) {
-    throw std::runtime_error(fmt::format("--token-file {}: it must hold one token, and nothing else", path));
-  }
-  return std::string(lines[0]);
+  const std::string source = "--token-file " + path;
+  std::string token = net::sole_line(net::read_file(path), source);
+  if (!net::is_visible(token)) throw std::runtime_error(source + " must hold one token, and nothing else");
+  return token;
 }
 
 }  // namespace

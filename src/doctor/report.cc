@@ -8,6 +8,7 @@
 #include <map>
 
 #include "http/json_text.h"
+#include "net/diagnostics.h"
 
 namespace fairlead::doctor {
 namespace {
@@ -38,12 +39,6 @@ std::string fix_for(const Cause& cause, const Report& report) {
     fix += fmt::format("\nif it is ingress-nginx: {}", cause.ingress_nginx);
   }
   return fix;
-}
-
-// Evidence quotes peers, who must not get to write to the terminal.
-std::string printable(std::string text) {
-  std::ranges::replace_if(text, [](char c) { return c < ' ' || c > '~'; }, '?');
-  return text;
 }
 
 // Breaks lines between words, outside `directives`, and indents all but the first.
@@ -86,7 +81,7 @@ std::string as_text(const Report& report, bool colour) {
     const auto index = static_cast<size_t>(verdict.result);
     const std::string label =
         colour ? fmt::format("\x1b[{}m{}\x1b[0m", kColours[index], kLabels[index]) : std::string(kLabels[index]);
-    text += fmt::format("{}  {:<17} {}\n", label, check, wrap(printable(verdict.evidence), kIndent));
+    text += fmt::format("{}  {:<17} {}\n", label, check, wrap(net::printable(verdict.evidence), kIndent));
     const auto add = [&text](std::string_view name, std::string_view value) {
       text += fmt::format("{:>22}: {}\n", name, wrap(value, kIndent));
     };

@@ -4,7 +4,7 @@
 #include "doctor/causes.h"
 #include "doctor/checks.h"
 #include "doctor/judging.h"
-#include "http/path.h"
+#include "http/escapes.h"
 
 namespace fairlead::doctor {
 namespace {

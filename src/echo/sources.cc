@@ -3,7 +3,7 @@
 #include <limits>
 
 #include "echo/behaviours.h"
-#include "http/path.h"
+#include "http/escapes.h"
 #include "net/number.h"
 #include "stream/responder.h"
 

@@ -2,13 +2,16 @@
 
 #include <fmt/format.h>
 
+#include "gateway_api/grants.h"
+
 namespace fairlead::gateway_api {
 namespace {
 
 // Throws, saying why it cannot be used.
 std::string_view authorities_in(const Node& reference, const kube::Packed& policy, Lookup& lookup) {
   const bool in_secret = reference["kind"].text == "Secret";
-  const Key key = follow(reference, in_secret ? Kind::secret : Kind::config_map, "InvalidKind", policy, lookup);
+  const Key key = named_by(reference, in_secret ? Kind::secret : Kind::config_map, "InvalidKind", policy);
+  if (key.ns != policy.ns) throw std::runtime_error(key.text() + " is not in the policy's own namespace");
   const Text* pem = (in_secret ? lookup.secret(key.text()).data : lookup.config_map(key.text()).data).find("ca.crt");
   if (!pem) throw std::runtime_error(key.text() + " has no ca.crt");
   net::parse_certificates(*pem);

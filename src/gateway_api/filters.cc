@@ -2,6 +2,7 @@
 
 #include <fmt/ranges.h>
 
+#include "http/escapes.h"
 #include "http/path.h"
 #include "http/validator.h"
 #include "net/number.h"
@@ -180,7 +181,7 @@ void Treatment::set_timeouts(const Node& timeouts) {
   if (request != none || backend != none) policy_of(*this).deadline = backend != none ? backend : request;
 }
 
-std::shared_ptr<const policy::Policy> Treatment::policy_for(uint16_t listener_port) const {
+std::shared_ptr<const policy::Policy> Treatment::policy_for(uint16_t listener_port, bool listener_has_tls) const {
   if (!policy && redirect.is_null()) return nullptr;
   auto made = std::make_shared<policy::Policy>(policy.value_or(policy::Policy()));
   if (redirect.is_null()) return made;
@@ -188,9 +189,7 @@ std::shared_ptr<const policy::Policy> Treatment::policy_for(uint16_t listener_po
   const std::string& host = redirect["hostname"].text;
   uint32_t port = number_in(redirect["port"]);
   if (port == 0 && scheme.empty()) port = listener_port;
-  // Port 80 is only ever a listener for HTTP, and 443 one for HTTPS.
-  const bool is_usual =
-      scheme.empty() ? port == listener_port && (port == 80 || port == 443) : port == (scheme == "http" ? 80 : 443);
+  const bool is_usual = port == ((scheme.empty() ? listener_has_tls : scheme != "http") ? 443 : 80);
   made->redirect = {
       policy::Template(fmt::format("{}://{}{}", scheme.empty() ? "$scheme" : scheme, host.empty() ? "$host" : host,
                                    port == 0 || is_usual ? "" : fmt::format(":{}", port))),

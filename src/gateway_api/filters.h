@@ -10,7 +10,7 @@ struct Treatment {
   void add_filters(const Node& filters, References& references);
   void set_timeouts(const Node& timeouts);
   // Null if there is nothing to do. A redirect that names no scheme or port goes to `listener_port`.
-  std::shared_ptr<const policy::Policy> policy_for(uint16_t listener_port) const;
+  std::shared_ptr<const policy::Policy> policy_for(uint16_t listener_port, bool listener_has_tls) const;
 
   std::optional<policy::Policy> policy;
   Node redirect;

@@ -23,9 +23,11 @@ std::vector<Kind> kinds_for(Protocol protocol) {
 
 class GatewayReader {
  public:
-  GatewayReader(const kube::Packed& gateway, const GatewayEntry* previous, ingress::Resources& resources)
+  GatewayReader(const kube::Packed& gateway, const GatewayEntry* previous, const Grants& grants,
+                ingress::Resources& resources)
       : gateway_(gateway),
         previous_(previous),
+        grants_(grants),
         spec_(kube::spec_of(gateway)),
         lookup_(resources, {}),
         entry_{{gateway.created, gateway.key()}, gateway.generation, gateway.spec} {}
@@ -161,7 +163,7 @@ class GatewayReader {
   }
 
   const kube::Secret& secret_at(const Node& reference) {
-    return lookup_.secret(follow(reference, Kind::secret, "InvalidCertificateRef", gateway_, lookup_).text());
+    return lookup_.secret(grants_.follow(reference, Kind::secret, "InvalidCertificateRef", gateway_, lookup_).text());
   }
 
   // The listener may no longer have this reference, and pointing at a bad Secret must not outlast a grant.
@@ -183,6 +185,7 @@ class GatewayReader {
 
   const kube::Packed& gateway_;
   const GatewayEntry* previous_;
+  const Grants& grants_;
   Node spec_;
   Lookup lookup_;
   GatewayEntry entry_;
@@ -222,8 +225,9 @@ Flaw flaw_of_class(const kube::Packed& gateway_class) {
              : Flaw{"InvalidParameters", "parametersRef is not supported"};
 }
 
-GatewayEntry read_gateway(const kube::Packed& gateway, const GatewayEntry* previous, ingress::Resources& resources) {
-  return GatewayReader(gateway, previous, resources).read();
+GatewayEntry read_gateway(const kube::Packed& gateway, const GatewayEntry* previous, const Grants& grants,
+                          ingress::Resources& resources) {
+  return GatewayReader(gateway, previous, grants, resources).read();
 }
 
 }  // namespace fairlead::gateway_api

@@ -2,7 +2,7 @@
 
 #include <map>
 
-#include "gateway_api/terms.h"
+#include "gateway_api/grants.h"
 #include "proxy/route_table.h"
 
 namespace fairlead::gateway_api {
@@ -57,6 +57,7 @@ std::string why_not_ours(const kube::Packed& object, const ingress::Resources& r
 Flaw flaw_of_class(const kube::Packed& gateway_class);
 
 // `previous`, which may be null, lends its certificates in place of ones that have turned bad.
-GatewayEntry read_gateway(const kube::Packed& gateway, const GatewayEntry* previous, ingress::Resources& resources);
+GatewayEntry read_gateway(const kube::Packed& gateway, const GatewayEntry* previous, const Grants& grants,
+                          ingress::Resources& resources);
 
 }  // namespace fairlead::gateway_api

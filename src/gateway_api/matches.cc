@@ -63,9 +63,26 @@ void read_path(const Node& path, ingress::Pool& pool, Match& match) {
 std::string pattern_for(std::string_view name, bool is_regex) {
   if (name.empty()) return "[^/]+";
   if (!is_regex) return fmt::format("\\Q{}\\E", name);
-  if (name.starts_with('^')) name.remove_prefix(1);
-  if (name.ends_with('$') && !name.ends_with("\\$")) name.remove_suffix(1);
-  return fmt::format("(?:{})", name);
+  // Anchors are to mean the ends of the name, not of the path.
+  std::string pattern = "(?:";
+  size_t set_from = std::string_view::npos;  // inside brackets, the first place where `]` closes them
+  for (size_t at = 0, size = 1; at < name.size(); at += size) {
+    const std::string_view rest = name.substr(at);
+    const bool in_set = set_from != std::string_view::npos;
+    const auto through = [&](std::string_view end) { return std::min(rest.find(end, 2), rest.size()) + end.size(); };
+    size = rest.starts_with("\\Q")            ? through("\\E")
+           : in_set && rest.starts_with("[:") ? through(":]")
+           : rest[0] == '\\'                  ? 2
+                                              : 1;
+    const std::string_view token = rest.substr(0, size);
+    if (!in_set && token == "[") set_from = at + (rest.starts_with("[^") ? 3 : 2);
+    if (token == "]" && at >= set_from) set_from = std::string_view::npos;
+    pattern += in_set                           ? token
+               : token == "^" || token == "\\A" ? "(?<=/)"
+               : token == "$" || token == "\\z" ? "(?![^/])"
+                                                : token;
+  }
+  return pattern + ')';
 }
 
 void read_call(const Node& call, ingress::Pool& pool, Match& match) {

@@ -27,7 +27,7 @@ const kube::Port* port_numbered(const kube::Service& service, uint16_t number) {
 
 References::Backend References::resolve(const Node& reference) {
   try {
-    const Key key = follow(reference, Kind::service, "InvalidKind", route, lookup);
+    const Key key = grants.follow(reference, Kind::service, "InvalidKind", route, lookup);
     const kube::IngressBackend wanted{key.name, {}, static_cast<uint16_t>(number_in(reference["port"]))};
     const kube::Service* service = lookup.service(key);
     if (wanted.port_number == 0)

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "gateway_api/backend_tls.h"
+#include "gateway_api/grants.h"
 
 namespace fairlead::gateway_api {
 
@@ -15,6 +16,7 @@ struct References {
   const kube::Packed& route;
   Lookup& lookup;
   const TlsPolicies& policies;
+  const Grants& grants;
   Flaw unresolved{};
   Findings findings{};
 };

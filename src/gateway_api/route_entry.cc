@@ -99,11 +99,11 @@ Findings RouteEntry::findings() const {
 }
 
 RouteEntry read_route(const kube::Packed& route, const Gateways& gateways, const TlsPolicies& policies,
-                      ingress::Resources& resources) {
+                      const Grants& grants, ingress::Resources& resources) {
   RouteEntry entry{route.kind, route.generation, {route.created, route.key()}};
   const Node spec = kube::spec_of(route);
   Lookup lookup(resources, {});
-  References references{route, lookup, policies};
+  References references{route, lookup, policies, grants};
   Outcome outcome;
   for (const Node& reference : spec["parentRefs"].children) {
     if (reference["group"].text != kube::kGatewayGroup || reference["kind"].text != "Gateway") continue;
@@ -120,8 +120,9 @@ RouteEntry read_route(const kube::Packed& route, const Gateways& gateways, const
     }
   }
   if (!outcome.parents.empty()) {
-    std::set<uint16_t> ports;
-    for (const Placement& placement : entry.placements) ports.insert(placement.listener->port);
+    ListenerPorts ports;
+    for (const Placement& placement : entry.placements)
+      ports.insert({placement.listener->port, placement.listener->transport() == Listener::Transport::tls});
     Rules rules = read_rules(spec["rules"], ports, references);
     entry.routes = std::move(rules.routes);
     outcome.invalid = std::move(rules.invalid);

@@ -48,6 +48,6 @@ struct RouteEntry {
 };
 
 RouteEntry read_route(const kube::Packed& route, const Gateways& gateways, const TlsPolicies& policies,
-                      ingress::Resources& resources);
+                      const Grants& grants, ingress::Resources& resources);
 
 }  // namespace fairlead::gateway_api

@@ -37,7 +37,7 @@ bool asks_for_more_than_path(const proxy::Rule& rule) {
 
 class RuleReader {
  public:
-  RuleReader(const std::set<uint16_t>& listener_ports, References& references)
+  RuleReader(const ListenerPorts& listener_ports, References& references)
       : listener_ports_(listener_ports), references_(references), route_(references.route) {}
 
   Rules read(const Node& list) {
@@ -78,8 +78,9 @@ class RuleReader {
     }
     const bool by_port =
         std::ranges::any_of(outlets, [](const Outlet& each) { return !each.treatment.redirect.is_null(); });
-    for (const uint16_t port : by_port ? listener_ports_ : std::set<uint16_t>{0}) {
-      for (const Match& match : matches) rules_.routes.push_back({make_route(match, outlets, port), match.rank, port});
+    for (const ListenerPort& port : by_port ? listener_ports_ : ListenerPorts{ListenerPort{}}) {
+      for (const Match& match : matches)
+        rules_.routes.push_back({make_route(match, outlets, port), match.rank, port.number});
     }
   }
 
@@ -113,7 +114,7 @@ class RuleReader {
       unsupported("ReplacePrefixMatch needs matches of the type PathPrefix");
   }
 
-  proxy::RoutePointer make_route(const Match& match, std::vector<Outlet>& outlets, uint16_t port) const {
+  proxy::RoutePointer make_route(const Match& match, std::vector<Outlet>& outlets, ListenerPort port) const {
     proxy::Rule whole = match.rule;
     whole.name = fmt::format("{} {}", name_of(route_.kind), route_.key().text());
     if (route_.kind < Kind::tls_route) whole.name += ' ' + match.label;
@@ -127,9 +128,9 @@ class RuleReader {
     return std::make_shared<proxy::Rule>(std::move(whole));
   }
 
-  static proxy::RoutePointer lead_to(Outlet& outlet, proxy::Rule rule, uint16_t port) {
-    std::shared_ptr<const policy::Policy>& policy = outlet.policies[port];
-    if (!policy) policy = outlet.treatment.policy_for(port);
+  static proxy::RoutePointer lead_to(Outlet& outlet, proxy::Rule rule, ListenerPort port) {
+    std::shared_ptr<const policy::Policy>& policy = outlet.policies[port.number];
+    if (!policy) policy = outlet.treatment.policy_for(port.number, port.has_tls);
     rule.policy = policy;
     rule.backend = outlet.backend;
     rule.replacement = outlet.treatment.new_prefix;
@@ -140,7 +141,7 @@ class RuleReader {
     return plain;
   }
 
-  const std::set<uint16_t>& listener_ports_;
+  const ListenerPorts& listener_ports_;
   References& references_;
   const kube::Packed& route_;
   Rules rules_;
@@ -148,7 +149,7 @@ class RuleReader {
 
 }  // namespace
 
-Rules read_rules(const Node& rules, const std::set<uint16_t>& listener_ports, References& references) {
+Rules read_rules(const Node& rules, const ListenerPorts& listener_ports, References& references) {
   return RuleReader(listener_ports, references).read(rules);
 }
 

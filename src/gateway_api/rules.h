@@ -7,6 +7,14 @@
 
 namespace fairlead::gateway_api {
 
+struct ListenerPort {
+  bool operator<(const ListenerPort& other) const { return number < other.number; }
+
+  uint16_t number = 0;
+  bool has_tls = false;
+};
+using ListenerPorts = std::set<ListenerPort>;
+
 struct RankedRoute {
   proxy::RoutePointer route;
   uint32_t rank;
@@ -20,6 +28,6 @@ struct Rules {
 };
 
 // A rule that cannot be applied still matches, and answers 500.
-Rules read_rules(const Node& rules, const std::set<uint16_t>& listener_ports, References& references);
+Rules read_rules(const Node& rules, const ListenerPorts& listener_ports, References& references);
 
 }  // namespace fairlead::gateway_api

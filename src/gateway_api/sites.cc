@@ -77,6 +77,8 @@ void Sites::share_out(const Gateways& gateways, const std::set<uint16_t>& taken,
                                 : obstacle_to(*listener, holders, store);
       if (std::exchange(listener->displaced, obstacle) != obstacle) touched_.insert({Kind::gateway, seniority.key});
       if (obstacle) continue;
+      const Holder* wider = holder_over(holders, {listener->served_port, listener->hostname});
+      if (listener->refused && wider && wider->listener->gateway.key != seniority.key) continue;
       holders[{listener->served_port, listener->hostname}] = {listener, listener->serves(), listener->offer};
       if (listener->serves()) open_[listener->served_port] = listener->transport();
       has_passthrough_ |= listener->protocol == Listener::Protocol::tls;

@@ -1,8 +1,5 @@
 #include "gateway_api/terms.h"
 
-#include <fmt/format.h>
-
-#include "kube/resource.h"
 #include "net/number.h"
 #include "proxy/route_table.h"
 
@@ -10,20 +7,6 @@ namespace fairlead::gateway_api {
 namespace {
 
 constexpr std::string_view kNameLabel = "kubernetes.io/metadata.name";
-
-bool grants(const kube::Packed& grant, const kube::Packed& from, Kind kind, const Text& name) {
-  const Node spec = kube::spec_of(grant);
-  const auto is_source = [&](const Node& each) {
-    return each["group"].text == kube::kGatewayGroup && each["kind"].text == name_of(from.kind) &&
-           from.ns == each["namespace"].text;
-  };
-  const auto is_target = [&](const Node& each) {
-    return each["group"].text.empty() && each["kind"].text == name_of(kind) &&
-           (each["name"].is_null() || name == each["name"].text);
-  };
-  return grant.problem.empty() && std::ranges::any_of(spec["from"].children, is_source) &&
-         std::ranges::any_of(spec["to"].children, is_target);
-}
 
 bool selects(const Node& selector, const Text& ns, const kube::Store& store) {
   const kube::Packed* object = store.packed(Kind::name_space, {{}, ns});
@@ -61,23 +44,6 @@ bool covers(std::string_view pattern, std::string_view name) {
 std::string wider_than(std::string_view name) {
   const size_t dot = name.find('.', name.starts_with('*') ? 2 : 0);
   return dot == std::string_view::npos ? "" : '*' + std::string(name.substr(dot));
-}
-
-Key follow(const Node& reference, Kind wanted, std::string_view if_other_kind, const kube::Packed& from,
-           Lookup& lookup) {
-  const std::string& kind = reference["kind"].text;
-  const std::string& ns = reference["namespace"].text;
-  Key key{ns.empty() ? from.ns : Text(ns), Text(reference["name"].text)};
-  if (!reference["group"].text.empty() || (!kind.empty() && kind != name_of(wanted))) {
-    throw Invalid(if_other_kind, fmt::format("{} {} is not a {} of the core group", kind, key.text(), name_of(wanted)));
-  }
-  if (key.ns == from.ns) return key;
-  lookup.depend_on({Kind::reference_grant, {key.ns, {}}});
-  for (const kube::Packed* grant : lookup.resources().store.all_packed(Kind::reference_grant, key.ns)) {
-    if (grants(*grant, from, wanted, key.name)) return key;
-  }
-  throw Invalid("RefNotPermitted", fmt::format("{} {} needs a ReferenceGrant there, for {}s in {}", name_of(wanted),
-                                               key.text(), name_of(from.kind), from.ns.view()));
 }
 
 bool admits(const Node& namespaces, const Text& own_ns, const Text& ns, const kube::Store& store) {

@@ -51,11 +51,6 @@ bool covers(std::string_view pattern, std::string_view name);
 // The next pattern that covers it: `*.b.c` for `a.b.c`, then `*.c`, then the empty one.
 std::string wider_than(std::string_view name);
 
-// The object of the core group that `reference` names. Throws Invalid with `if_other_kind`, or if it is in a namespace
-// that has not granted that.
-Key follow(const Node& reference, Kind wanted, std::string_view if_other_kind, const kube::Packed& from,
-           Lookup& lookup);
-
 // Whether a listener's `allowedRoutes.namespaces` takes `ns`.
 bool admits(const Node& namespaces, const Text& own_ns, const Text& ns, const kube::Store& store);
 

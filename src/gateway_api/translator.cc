@@ -27,7 +27,10 @@ Translator::News Translator::update(const std::vector<Change>& changes, const st
   std::set<Key> services;
   bool namespaces_changed = false;
   for (Change change : changes) {
-    if (change.kind == Kind::reference_grant) change.key.name = {};
+    if (change.kind == Kind::reference_grant) {
+      grants_.refresh(change.key, resources_.store);
+      change.key.name = {};
+    }
     if (change.kind == Kind::reference_grant || change.kind == Kind::name_space) for_routes.insert(change);
     namespaces_changed |= change.kind == Kind::name_space;
     if (change.kind == Kind::service || change.kind == Kind::endpoint_slice) {
@@ -104,7 +107,7 @@ bool Translator::refresh_gateway(const Key& key) {
   const GatewayEntry* old = extracted ? &extracted.mapped() : nullptr;
   if (old) ingress::release(resources_.store, old->dependencies);
   if (!object || !why_not_ours(*object, resources_).empty()) return true;
-  GatewayEntry& next = gateways_.emplace(key, read_gateway(*object, old, resources_)).first->second;
+  GatewayEntry& next = gateways_.emplace(key, read_gateway(*object, old, grants_, resources_)).first->second;
   if (!old || !next.has_listeners_of(*old)) return true;
   for (size_t i = 0; i < next.listeners.size(); ++i) {
     old->listeners[i]->offer = next.listeners[i]->offer;
@@ -123,7 +126,9 @@ void Translator::refresh_route(const Change& id) {
     routes_.erase(old);
   }
   if (const kube::Packed* object = resources_.store.packed(id.kind, id.key)) {
-    index(const_cast<RouteEntry&>(*routes_.insert(read_route(*object, gateways_, policies_, resources_)).first), true);
+    index(
+        const_cast<RouteEntry&>(*routes_.insert(read_route(*object, gateways_, policies_, grants_, resources_)).first),
+        true);
   }
 }
 

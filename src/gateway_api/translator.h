@@ -51,6 +51,7 @@ class Translator {
 
   ingress::Resources& resources_;
   std::set<kube::Change> touched_;
+  Grants grants_;
   Gateways gateways_;
   TlsPolicies policies_;
   std::set<RouteEntry, ById> routes_;

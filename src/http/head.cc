@@ -1,5 +1,6 @@
 #include "http/head.h"
 
+#include <fmt/chrono.h>
 #include <fmt/format.h>
 
 #include <algorithm>
@@ -131,5 +132,7 @@ bool has_token(std::string_view list, std::string_view token) {
   }
   return false;
 }
+
+std::string date_text(std::time_t time) { return fmt::format("{:%a, %d %b %Y %T} GMT", fmt::gmtime(time)); }
 
 }  // namespace fairlead::http

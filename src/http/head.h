@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <ctime>
 #include <memory>
 #include <optional>
 #include <string_view>
@@ -139,6 +140,8 @@ struct Head {
 // Whether the comma-separated `list` has `token`, in any letter case.
 bool has_token(std::string_view list, std::string_view token);
 std::string_view reason_phrase(int status);
+// As in Date and Expires.
+std::string date_text(std::time_t time);
 // Whether a response with this status, to this kind of request, has no body whatever its fields say.
 constexpr bool is_bodiless(int status, bool head_request) {
   return head_request || status < 200 || status == 204 || status == 304;

@@ -1,9 +1,9 @@
 #include "http/path.h"
 
 #include <algorithm>
-#include <charconv>
 #include <cstdint>
 
+#include "http/escapes.h"
 #include "net/ascii.h"
 
 namespace fairlead::http {
@@ -18,34 +18,6 @@ enum Habit : unsigned {
   kEscapedBackslashSeparates = 32,  // not so in a WHATWG URL, where only a bare one does
   kAllHabits = 63,
 };
-
-std::optional<char> escape_at(std::string_view text, size_t at) {
-  if (text[at] != '%' || at + 2 >= text.size()) return std::nullopt;
-  uint8_t byte = 0;
-  const char* digits = text.data() + at + 1;
-  if (std::from_chars(digits, digits + 2, byte, 16).ptr != digits + 2) return std::nullopt;
-  return static_cast<char>(byte);
-}
-
-template <typename Predicate>
-std::string escape_if(std::string_view text, Predicate needs_escape) {
-  if (!net::any_byte(text, [=](uint8_t byte) { return needs_escape(static_cast<char>(byte)); }))
-    return std::string(text);
-  constexpr std::string_view kDigits = "0123456789ABCDEF";
-  std::string encoded(3 * text.size(), '%');
-  char* end = encoded.data();
-  for (const char c : text) {
-    if (needs_escape(c)) {
-      end[1] = kDigits[static_cast<uint8_t>(c) >> 4];
-      end[2] = kDigits[c & 15];
-      end += 3;
-    } else {
-      *end++ = c;
-    }
-  }
-  encoded.resize(static_cast<size_t>(end - encoded.data()));
-  return encoded;
-}
 
 // Segments, including empty ones, of a path that starts with `/`.
 template <typename Visit>
@@ -115,26 +87,6 @@ bool is_plain_path(std::string_view path) {
          !net::any_byte(path, [](uint8_t c) { return int{c == '%'} + int{c == '\\'} + int{c == ';'}; });
 }
 
-std::string percent_decode(std::string_view text) {
-  std::string decoded;
-  decoded.reserve(text.size());
-  for (size_t i = 0; i < text.size();) {
-    const std::optional<char> escaped = escape_at(text, i);
-    decoded += escaped.value_or(text[i]);
-    i += escaped ? 3U : 1U;
-  }
-  return decoded;
-}
-
-std::string percent_encode(std::string_view text) {
-  return escape_if(text, [](char c) { return c < ' ' || c > '~' || c == '%'; });
-}
-
-std::string escape_component(std::string_view text) {
-  return escape_if(text,
-                   [](char c) { return !net::is_alphanumeric(c) && c != '-' && c != '.' && c != '_' && c != '~'; });
-}
-
 std::string resolve_dot_segments(std::string_view path) {
   constexpr size_t kLongestSpelling = std::string_view("%2e%2e").size();
   std::string resolved;
@@ -181,20 +133,6 @@ std::string_view raw_part(std::string_view path, size_t begin, size_t end) {
   };
   const size_t from = raw_offset(begin);
   return path.substr(from, end == std::string_view::npos ? end : raw_offset(end) - from);
-}
-
-std::string make_target(std::string_view text) {
-  return (text.starts_with('/') ? "" : "/") +
-         escape_if(text, [](char c) { return static_cast<uint8_t>(c) <= ' ' || c == 0x7f || c == '#'; });
-}
-
-std::optional<std::string_view> query_parameter(std::string_view query, std::string_view name) {
-  net::take_until(query, '?');
-  while (!query.empty()) {
-    std::string_view pair = net::take_until(query, '&');
-    if (net::take_until(pair, '=') == name) return pair;
-  }
-  return std::nullopt;
 }
 
 }  // namespace fairlead::http

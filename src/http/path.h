@@ -1,6 +1,5 @@
 #pragma once
 
-#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -27,16 +26,5 @@ std::vector<Reading> readings_of(std::string_view path);
 
 // The part of `path` that became characters `begin` to `end` of its first reading.
 std::string_view raw_part(std::string_view path, size_t begin, size_t end);
-
-// `text` as a request target: it starts with `/`, and what cannot stand in one is escaped.
-std::string make_target(std::string_view text);
-// `query` starts with its `?`. The value is not decoded.
-std::optional<std::string_view> query_parameter(std::string_view query, std::string_view name);
-
-// Escapes all but letters, digits and `-._~`.
-std::string escape_component(std::string_view text);
-std::string percent_decode(std::string_view text);
-// Escapes `%` and whatever is not printable ASCII.
-std::string percent_encode(std::string_view text);
 
 }  // namespace fairlead::http

@@ -1,10 +1,10 @@
 #include "http/websocket_frames.h"
 
-#include <openssl/rand.h>
-
 #include <algorithm>
 #include <cstring>
 #include <vector>
+
+#include "net/random.h"
 
 namespace fairlead::http {
 namespace {
@@ -40,7 +40,7 @@ Mask next_mask() {
   thread_local std::array<Mask, 64> batch;
   thread_local size_t left = 0;
   if (left == 0) {
-    RAND_bytes(reinterpret_cast<unsigned char*>(batch.data()), sizeof batch);
+    std::memcpy(batch.data(), net::random_bytes(sizeof batch).data(), sizeof batch);
     left = batch.size();
   }
   return batch[--left];

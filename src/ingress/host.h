@@ -2,11 +2,16 @@
 
 #include <vector>
 
+#include "ingress/keys.h"
 #include "ingress/precedence.h"
 
 namespace fairlead::ingress {
 
 struct HostOutcome {
+  void note(const Entry* entry, Verdict verdict, std::string_view annotation, std::string_view detail) {
+    findings[entry].emplace_back(verdict, std::string(kNginxPrefix).append(annotation), detail);
+  }
+
   std::shared_ptr<const proxy::VirtualHost> routes{};  // null if requests are to go to a wider host
   std::shared_ptr<const proxy::SecureHost> secure{};   // null if there is nothing to say
   FindingsByEntry findings{};
@@ -14,6 +19,24 @@ struct HostOutcome {
 };
 
 struct HostInputs {
+  std::string_view label() const { return name.empty() ? "*" : name.view(); }
+
+  template <typename Visit>
+  void for_each_path(Entry* entry, Visit visit) const {
+    for (Path& path : entry->paths) {
+      if (path.host == name) visit(path);
+    }
+  }
+
+  template <typename Visit>
+  void for_each_name(Name::Use use, Visit visit) const {
+    for (const Entry* entry : entries) {
+      for (const Name& each : entry->names) {
+        if (each.host == name && each.use == use) visit(entry, each);
+      }
+    }
+  }
+
   const kube::Text& name;
   const std::vector<Entry*>& entries;           // all that name it, in order of seniority
   const std::vector<Entry*>* wildcard_entries;  // the same for the wildcard over it, or null
@@ -22,14 +45,6 @@ struct HostInputs {
   Resources& resources;
   const proxy::RouteTable& table;  // for an alias, its host must be up to date here
 };
-
-// `*.b.c` for `a.b.c`. Empty for a name that no wildcard can cover.
-std::string wildcard_over(std::string_view host);
-
-// The protected Ingress for `wildcard` that keeps `host` from those who name it, or null. It does so if it is earlier
-// than all that route the host, and its own namespace is not among them. Both lists are in order of seniority.
-const Entry* keeper_of(const kube::Text& host, const std::vector<Entry*>& entries, const kube::Text& wildcard,
-                       const std::vector<Entry*>& wildcard_entries);
 
 // Merges what the Ingresses say about one host.
 HostOutcome merge_host(const HostInputs& inputs);

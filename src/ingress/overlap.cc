@@ -36,6 +36,7 @@ proxy::RoutePointer close_route(const proxy::Route& route, const std::string& wh
   return std::make_shared<proxy::Route>(proxy::Route{.name = route.name,
                                                      .path = route.path,
                                                      .match = route.match,
+                                                     .is_protected = route.is_protected,
                                                      .created = route.created,
                                                      .regex = route.regex,
                                                      .policy = std::move(policy)});
@@ -48,6 +49,7 @@ proxy::RoutePointer close_overlap(const proxy::Route& route, const proxy::Route&
   proxy::Route both{.name = route.name,
                     .path = "(?=" + pattern_of(route) + ")(?:" + pattern_of(other) + ")",
                     .match = Match::regex,
+                    .is_protected = route.is_protected,
                     .created = route.created};
   try {
     both.regex = std::make_shared<policy::Regex>(both.path, policy::Regex::Use::path);

@@ -219,16 +219,17 @@ void report_duplicate(const Candidate& loser, const Candidate& winner, FindingsB
 }
 
 // The Prefix `/a/` counts as `/a`, so the same path written as text would be the longer one, and take its requests.
-void drop_open_twins(Candidates& candidates, FindingsByEntry& findings) {
+// It may do so only if it alone is protected.
+void drop_twins(Candidates& candidates, FindingsByEntry& findings) {
   std::map<std::pair<std::string_view, std::string_view>, Candidate> prefixes;
   for (const Candidate& each : candidates) {
-    if (each.match == Match::segments && each.is_protected() && !each.is_root() &&
-        each.path->text.view().ends_with('/'))
+    if (each.match == Match::segments && !each.is_root() && each.path->text.view().ends_with('/'))
       prefixes.emplace(std::pair(each.ns().view(), each.path->text.view()), each);
   }
   std::erase_if(candidates, [&](const Candidate& each) {
     const auto twin = prefixes.find({each.ns(), each.path->text});
-    if (twin == prefixes.end() || each.match != Match::text || each.is_protected()) return false;
+    if (twin == prefixes.end() || each.match != Match::text) return false;
+    if (each.is_protected() && !twin->second.is_protected()) return false;
     report_duplicate(each, twin->second, findings);
     return true;
   });
@@ -241,7 +242,7 @@ std::vector<proxy::RoutePointer> order_routes(const std::vector<Claim>& claims, 
   Candidates candidates;
   candidates.reserve(claims.size());
   for (const Claim& claim : claims) candidates.push_back(candidate_for(claim, candidates.size()));
-  drop_open_twins(candidates, findings);
+  drop_twins(candidates, findings);
   const auto any = [&candidates](auto is_so) { return std::ranges::any_of(candidates, is_so); };
   sort_by_length(candidates);
   if (any([&](const Candidate& each) { return each.ns() != candidates[0].ns(); })) {

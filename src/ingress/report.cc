@@ -74,24 +74,17 @@ std::string summary_of(const Report& report) {
   return line(summary);
 }
 
-template <typename Range, typename Write>
-std::string json_array(const Range& items, Write write) {
-  std::string array;
-  for (const auto& item : items) array += (array.empty() ? "" : ",") + write(item);
-  return "[" + array + "]";
-}
-
 std::string json_or_null(const std::string& text) { return text.empty() ? "null" : json_string(text); }
 
 std::string json_of(const Findings& findings) {
-  return json_array(findings, [](const Finding& finding) {
+  return http::json_array(findings, [](const Finding& finding) {
     return fmt::format(R"({{"verdict":"{}","subject":{},"detail":{}}})", name_of(finding.verdict),
                        json_string(finding.subject), json_string(finding.detail));
   });
 }
 
 std::string json_of_object(const Report::Object& object) {
-  const std::string routes = json_array(object.routes, [](const auto& route) {
+  const std::string routes = http::json_array(object.routes, [](const auto& route) {
     return fmt::format(R"({{"path":{},"backend":{}}})", json_string(route.first), json_string(route.second));
   });
   return fmt::format(
@@ -105,7 +98,7 @@ std::string json_of_url(const Explanation& url) {
   return fmt::format(
       R"({{"url":{},"works":{},"route":{},"target":{},"rules":{},"backend":{},"endpoints":{},"answer":{}}})",
       json_string(url.url), url.works, json_or_null(url.route), json_or_null(url.target),
-      json_array(url.rules, json_string), json_or_null(url.backend), json_array(url.endpoints, json_string),
+      http::json_array(url.rules, json_string), json_or_null(url.backend), http::json_array(url.endpoints, json_string),
       json_or_null(url.answer));
 }
 
@@ -153,12 +146,12 @@ std::string Report::text() const {
 }
 
 std::string Report::json() const {
-  const std::string errors = json_array(problems, [](const kube::Problem& problem) {
+  const std::string errors = http::json_array(problems, [](const kube::Problem& problem) {
     return fmt::format(R"({{"place":{},"detail":{}}})", json_string(problem.place), json_string(problem.what));
   });
   return fmt::format(R"({{"ok":{},"ingresses":{},"gateway_api":{},"global":{},"errors":{},"urls":{}}})", passes(),
-                     json_array(ingresses, json_of_object), json_array(gateway_api, json_of_object), json_of(global),
-                     errors, json_array(urls, json_of_url)) +
+                     http::json_array(ingresses, json_of_object), http::json_array(gateway_api, json_of_object),
+                     json_of(global), errors, http::json_array(urls, json_of_url)) +
          '\n';
 }
 

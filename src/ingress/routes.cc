@@ -4,6 +4,7 @@
 
 #include <stdexcept>
 
+#include "http/escapes.h"
 #include "http/path.h"
 
 namespace fairlead::ingress {
@@ -77,7 +78,7 @@ class Variant {
     replaces_ = route.replacement && profile_.prefix_replacement;
     is_root_ = path.kind == Path::Kind::app_root;
     skips_auth_ = starts_with_any(path.text, global.paths_without_auth);
-    is_acme_challenge_ = skips_auth_ && path.text.view().starts_with("/.well-known/acme-challenge");
+    is_acme_challenge_ = skips_auth_ && path.text.view().starts_with(policy::kAcmeChallenges);
     redirects_ = (profile_.redirects_always || (profile_.redirects_if_tls && placement.tls)) &&
                  !starts_with_any(path.text, global.paths_without_redirect);
     const bool is_literal = route.match != Match::regex && path.text.view().starts_with('/') &&
@@ -220,6 +221,7 @@ void make_route(const Placement& placement, const Defaults& defaults, Resources&
   route->name = route_name(entry, path.kind == Path::Kind::unmatched ? "(default)" : path.text.view());
   route->ingress_fields = true;
   route->created = age;
+  route->is_protected = entry.profile->is_protected;
   try {
     set_match(placement, resources.pool, *route);
     route->backend = backend_of(entry, path, entry.profile->approach, resources);

@@ -4,6 +4,7 @@
 
 #include "ingress/globals.h"
 #include "ingress/host.h"
+#include "ingress/tenancy.h"
 
 namespace fairlead::ingress {
 namespace {

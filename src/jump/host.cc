@@ -4,13 +4,13 @@
 #include <sys/resource.h>
 
 #include <csignal>
-#include <map>
 
 #include "jump/connection.h"
 #include "jump/identity.h"
 #include "jump/self_removal.h"
 #include "kube/resource.h"
 #include "net/closing.h"
+#include "net/crowding.h"
 #include "net/listener.h"
 
 namespace fairlead::jump {
@@ -57,14 +57,8 @@ class Host {
     net::spawn<Connection>(context_, std::move(socket), client, logging_in_, logged_in_);
   }
 
-  // The oldest login of the address that has most goes. Refusing the newcomer would let idle sockets lock everyone out.
   void make_room() {
-    std::map<net::Address, unsigned> counts;
-    for (const Connection& each : logging_in_) ++counts[each.client().holder()];
-    const auto count = [&](const Connection& each) { return counts[each.client().holder()]; };
-    const auto fewer = [&](const Connection& a, const Connection& b) { return count(a) < count(b); };
-    std::max_element(logging_in_.begin(), logging_in_.end(), fewer)
-        ->end("too many logins are under way", Login::crowded_out);
+    net::first_of_greediest(logging_in_, &Connection::client)->end("too many logins are under way", Login::crowded_out);
   }
 
   void reconsider() {

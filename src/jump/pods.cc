@@ -2,7 +2,7 @@
 
 #include <fmt/format.h>
 
-#include "http/path.h"
+#include "http/escapes.h"
 #include "kube/resource.h"
 #include "net/ascii.h"
 #include "net/diagnostics.h"

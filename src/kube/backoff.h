@@ -1,17 +1,16 @@
 #pragma once
 
 #include <algorithm>
-#include <random>
 #include <utility>
 
 #include "net/loop.h"
+#include "net/random.h"
 
 namespace fairlead::kube {
 
 // Between one and one and a half times `delay`, so that replicas do not act in step.
 inline net::Duration jittered(net::Duration delay) {
-  static thread_local std::minstd_rand random{std::random_device()()};
-  return delay + delay * static_cast<int>(random() % 512) / 1024;
+  return delay + delay * static_cast<int>(net::random_bits() % 512) / 1024;
 }
 
 // Waits that double up to a limit.

@@ -8,6 +8,7 @@
 #include "kube/resource.h"
 #include "kube/timestamp.h"
 #include "net/number.h"
+#include "net/random.h"
 
 namespace fairlead::kube {
 namespace {
@@ -23,7 +24,7 @@ const std::string kSubject = "lease";
 std::string make_identity() {
   std::array<char, 256> host{};
   gethostname(host.data(), host.size() - 1);
-  return fmt::format("{}_{:08x}", host.data(), std::random_device()());
+  return fmt::format("{}_{:08x}", host.data(), static_cast<uint32_t>(net::random_bits()));
 }
 
 std::string new_lease(const Key& key) {

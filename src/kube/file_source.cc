@@ -80,9 +80,10 @@ void FileSource::visit(const Path& path, const Path& real_path, bool named, Scan
   struct stat status{};
   if (stat(path.c_str(), &status) != 0) {
     const int error = errno;
-    // One that has just been deleted is no problem, but a link that has never led anywhere is.
+    // One that has just been deleted is no problem, but a link that has never led anywhere is: it may stand for a
+    // folder.
     const bool is_there = error != ENOENT || lstat(path.c_str(), &status) == 0;
-    if (is_there && has_manifest_extension(path) && !files_.contains(path))
+    if (is_there && (has_manifest_extension(path) || !path.has_extension()) && !files_.contains(path))
       scan.problems.push_back({path, "cannot read it: " + net::describe_errno(error)});
     return;
   }

@@ -5,11 +5,13 @@
 #include <filesystem>
 #include <map>
 
+#include "http/escapes.h"
 #include "http/json_text.h"
-#include "http/path.h"
 #include "http/validator.h"
 #include "kube/node.h"
+#include "kube/proxy_variables.h"
 #include "net/digest.h"
+#include "net/environment.h"
 #include "net/file.h"
 
 namespace fairlead::kube {
@@ -87,8 +89,8 @@ Merged read_files(const std::string& path) {
     merged.add_file(path);
     return merged;
   }
-  std::string list = environment("KUBECONFIG");
-  if (list.empty()) list = environment("HOME") + "/.kube/config";
+  std::string list = net::environment("KUBECONFIG");
+  if (list.empty()) list = net::environment("HOME") + "/.kube/config";
   for (std::string_view rest = list; !rest.empty();) {
     const std::string file(net::take_until(rest, ':'));
     if (std::error_code error; fs::exists(file, error)) merged.add_file(file);
@@ -220,9 +222,8 @@ Config from_context(Merged& merged, const std::string& name) {
 }
 
 Config from_pod(const std::string& folder) {
-  const std::string host = environment("KUBERNETES_SERVICE_HOST");
-  const auto server = Url::parse(
-      (net::contains(host, ":") ? '[' + host + ']' : host) + ':' + environment("KUBERNETES_SERVICE_PORT"), "https");
+  const std::string host = net::environment("KUBERNETES_SERVICE_HOST");
+  const auto server = Url::parse(net::bracketed(host) + ':' + net::environment("KUBERNETES_SERVICE_PORT"), "https");
   if (!server)
     throw std::runtime_error("KUBERNETES_SERVICE_HOST and KUBERNETES_SERVICE_PORT are not a host and a port");
   if (std::error_code error; !fs::exists(folder + "/token", error)) {
@@ -248,7 +249,7 @@ Config load_config(const std::string& path, const std::string& context, std::str
   Merged merged = read_files(path);
   const std::string name = context.empty() ? merged.current_context() : context;
   Config config;
-  if (name.empty() && path.empty() && !environment("KUBERNETES_SERVICE_HOST").empty()) {
+  if (name.empty() && path.empty() && !net::environment("KUBERNETES_SERVICE_HOST").empty()) {
     config = from_pod(std::string(service_account));
   } else if (merged.empty()) {
     throw std::runtime_error("found no kubeconfig in KUBECONFIG or at ~/.kube/config; name one with --kubeconfig");

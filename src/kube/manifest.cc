@@ -63,22 +63,28 @@ class Collector {
   }
 
  private:
+  // Unlike a Chart.yaml or a values.yaml.
+  static bool is_part_of_object(const Node& node) {
+    return !node["metadata"].is_null() || !node["spec"].is_null() || !node["items"].is_null();
+  }
+
   void add_document(const Node& node) {
     if (node.is_null()) return;
     if (node.type == Node::Type::list) {
       for (const Node& item : node.children) add_document(item);
     } else if (node["kind"].text.ends_with("List")) {
       saw_kind_ = true;
+      if (node["kind"].text == "List" && !node["items"].is_null() && node["items"].type != Node::Type::list)
+        return note(node["items"].line, "`items` must be a list; start each with a dash");
       add_items(node, node["items"].children);
     } else if (net::equals_nocase(net::trim(node["kind"].text), "List")) {
       note(node["kind"].line, "this needs `kind: List`");
     } else if (!node["kind"].text.empty()) {
       add_object(node, node["kind"].text, node["apiVersion"].text);
-    } else if (node.type == Node::Type::map && node["apiVersion"].is_null() && node["metadata"].is_null()) {
+    } else if (node.type == Node::Type::map && node["apiVersion"].is_null() && !is_part_of_object(node)) {
       if (stray_line_ == 0) stray_line_ = node.line;
     } else {
-      for (const char* telltale : {"metadata", "spec", "items"})
-        manifest_.whole &= node[telltale].is_null();  // unlike a Chart.yaml
+      manifest_.whole &= !is_part_of_object(node);
       remark(node.line, kNoKind);
     }
   }

@@ -1,6 +1,6 @@
 #include "kube/mirror.h"
 
-#include "http/path.h"
+#include "http/escapes.h"
 #include "kube/decode.h"
 #include "kube/resource.h"
 

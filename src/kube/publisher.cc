@@ -2,6 +2,8 @@
 
 #include <fmt/ranges.h>
 
+#include <boost/algorithm/hex.hpp>
+
 #include "http/json_text.h"
 #include "kube/decode.h"
 #include "kube/election.h"
@@ -52,7 +54,7 @@ Request event_request(const Ingress& ingress, const Warning& warning) {
   const std::string hash = net::digest("SHA256", ingress.uid.str() + warning.reason + warning.message).substr(0, 8);
   std::string name = ingress.name.str().substr(0, 200);
   name.erase(name.find_last_not_of(".-") + 1) += '.';
-  for (const char byte : hash) name += fmt::format("{:02x}", static_cast<uint8_t>(byte));
+  name += boost::algorithm::hex_lower(hash);
   return {Resource{"", "events"}.path(ingress.ns), "POST",
           fmt::format(R"({{"apiVersion":"v1","kind":"Event","metadata":{{"name":{0}}},"involvedObject":{{)"
                       R"("apiVersion":"networking.k8s.io/v1","kind":"Ingress","namespace":{1},"name":{2},"uid":{3}}},)"

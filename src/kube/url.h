@@ -24,11 +24,4 @@ struct Url {
   std::string path;  // with no final slash
 };
 
-// The proxy that HTTPS_PROXY or HTTP_PROXY names for `server`, unless NO_PROXY exempts it; the rules are kubectl's.
-// Throws std::runtime_error if the variable is not a URL.
-std::optional<Url> proxy_from_environment(const Url& server);
-
-// Empty if it is not set.
-std::string environment(const char* name);
-
 }  // namespace fairlead::kube

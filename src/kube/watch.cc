@@ -2,8 +2,8 @@
 
 #include <fmt/format.h>
 
+#include "http/escapes.h"
 #include "http/json_text.h"
-#include "http/path.h"
 #include "kube/json_spans.h"
 #include "net/ascii.h"
 #include "net/diagnostics.h"

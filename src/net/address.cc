@@ -157,4 +157,8 @@ std::optional<HostPort> split_host_port(std::string_view text) {
   return result;
 }
 
+std::string bracketed(std::string_view host) {
+  return contains(host, ":") && !host.starts_with('[') ? fmt::format("[{}]", host) : std::string(host);
+}
+
 }  // namespace fairlead::net

@@ -59,5 +59,7 @@ struct HostPort {
 };
 
 std::optional<HostPort> split_host_port(std::string_view text);
+// As it stands before a port: an IPv6 literal gets brackets, unless it has them.
+std::string bracketed(std::string_view host);
 
 }  // namespace fairlead::net

@@ -57,6 +57,11 @@ bool any_byte(std::string_view text, Predicate matches) {
   return any != 0;
 }
 
+// Whether it has only printable characters, and no blanks.
+inline bool is_visible(std::string_view text) {
+  return !any_byte(text, [](uint8_t byte) { return byte <= ' ' || byte > '~'; });
+}
+
 // Removes and returns what comes before the first `separator`, or all of `text`.
 constexpr std::string_view take_until(std::string_view& text, char separator) {
   const std::string_view part = text.substr(0, text.find(separator));

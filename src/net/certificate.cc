@@ -1,7 +1,6 @@
 #include "net/certificate.h"
 
 #include <openssl/pem.h>
-#include <openssl/rand.h>
 #include <openssl/ssl.h>
 #include <openssl/x509v3.h>
 
@@ -9,6 +8,7 @@
 #include <stdexcept>
 
 #include "net/ascii.h"
+#include "net/random.h"
 
 namespace fairlead::net {
 namespace {
@@ -68,10 +68,8 @@ Certificate Certificate::self_signed() {
   Certificate made;
   made.key_.reset(EVP_PKEY_Q_keygen(nullptr, nullptr, "EC", "P-256"));
   X509* leaf = made.chain_.emplace_back(X509_new()).get();
-  uint64_t serial = 0;
-  RAND_bytes(reinterpret_cast<unsigned char*>(&serial), sizeof serial);
   X509_set_version(leaf, X509_VERSION_3);
-  ASN1_INTEGER_set_uint64(X509_get_serialNumber(leaf), serial);
+  ASN1_INTEGER_set_uint64(X509_get_serialNumber(leaf), random_bits());
   X509_gmtime_adj(X509_getm_notBefore(leaf), -kDay);
   X509_gmtime_adj(X509_getm_notAfter(leaf), 825 * kDay);
   const auto* name = reinterpret_cast<const unsigned char*>("Fairlead self-signed certificate");

@@ -3,24 +3,31 @@
 #include <fmt/format.h>
 #include <unistd.h>
 
-#include <string>
+#include <boost/locale/utf.hpp>
+#include <utility>
 
 #include "net/log_writer.h"
 
 namespace fairlead::net {
 
-void say(std::string_view message) {
-  static LogWriter writer(STDERR_FILENO);
-  std::string line = "fairlead: ";
-  for (const char c : message) {
-    const auto byte = static_cast<unsigned char>(c);
-    if (byte < ' ' || byte == 0x7f) {
-      line += fmt::format("\\x{:02x}", byte);
+std::string printable(std::string_view text) {
+  namespace utf = boost::locale::utf;
+  std::string safe;
+  for (const char* at = text.begin(); at != text.end();) {
+    const char* next = at;
+    const utf::code_point point = utf::utf_traits<char>::decode(next, text.end());
+    if (utf::is_valid_codepoint(point) && point >= ' ' && (point < 0x7f || point > 0x9f)) {
+      safe.append(std::exchange(at, next), next);
     } else {
-      line += c;
+      safe += fmt::format("\\x{:02x}", static_cast<uint8_t>(*at++));
     }
   }
-  writer.write(line + '\n');
+  return safe;
+}
+
+void say(std::string_view message) {
+  static LogWriter writer(STDERR_FILENO);
+  writer.write("fairlead: " + printable(message) + '\n');
 }
 
 bool Throttle::lets_through() {

@@ -1,10 +1,14 @@
 #pragma once
 
+#include <string>
 #include <string_view>
 
 #include "net/loop.h"
 
 namespace fairlead::net {
+
+// For a terminal, text that others wrote: control characters, and bytes that are not UTF-8, become `\xNN`.
+std::string printable(std::string_view text);
 
 // Prints `fairlead: MESSAGE` on stderr as one line, from any thread, without blocking.
 void say(std::string_view message);

@@ -48,7 +48,7 @@ BoundSocket BoundSocket::listen_on(std::string_view text) {
     const int off = 0;
     setsockopt(fd.get(), SOL_SOCKET, SO_REUSEADDR, &on, sizeof on);
     if (storage.ss_family == AF_INET6) setsockopt(fd.get(), IPPROTO_IPV6, IPV6_V6ONLY, &off, sizeof off);
-    configure_tcp(fd.get());
+    tcp::configure(fd.get());
   }
   if (!fd || ::bind(fd.get(), address, length) != 0 || ::listen(fd.get(), std::numeric_limits<int>::max()) != 0 ||
       getsockname(fd.get(), address, &length) != 0) {
@@ -73,7 +73,7 @@ void Listener::close() {
 }
 
 void Listener::accept_waiting(unsigned most) {
-  for (unsigned left = std::clamp(accept_queue_length(fd_.get()), 1U, most); left > 0; --left) {
+  for (unsigned left = std::clamp(tcp::accept_queue_length(fd_.get()), 1U, most); left > 0; --left) {
     sockaddr_storage peer;
     socklen_t length = sizeof peer;
     Descriptor fd(accept4(fd_.get(), reinterpret_cast<sockaddr*>(&peer), &length, SOCK_NONBLOCK | SOCK_CLOEXEC));

@@ -2,8 +2,11 @@
 
 #include <fmt/format.h>
 
+#include <boost/endian/conversion.hpp>
+
 #include "net/ascii.h"
 #include "net/number.h"
+#include "net/openssl.h"
 
 namespace fairlead::net {
 namespace {
@@ -16,9 +19,7 @@ constexpr std::string_view kBinarySignature = "\r\n\r\n\0\r\nQUIT\n"sv;
 constexpr size_t kLongestLine = 107;
 constexpr size_t kBinaryFixedPart = 16;
 
-uint16_t read_u16(std::string_view bytes, size_t at) {
-  return static_cast<uint16_t>(static_cast<uint8_t>(bytes[at]) << 8 | static_cast<uint8_t>(bytes[at + 1]));
-}
+uint16_t read_u16(std::string_view bytes, size_t at) { return boost::endian::load_big_u16(bytes_of(bytes) + at); }
 
 ProxyHeader parse_text(std::string_view input) {
   const size_t end = input.substr(0, kLongestLine).find("\r\n");

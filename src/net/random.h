@@ -2,8 +2,12 @@
 
 #include <cstdint>
 #include <random>
+#include <string>
 
 namespace fairlead::net {
+
+// Fit for secrets. Throws std::runtime_error if there are none.
+std::string random_bytes(size_t count);
 
 // Fast, and not for secrets.
 inline uint64_t random_bits() {

@@ -1,11 +1,7 @@
 #include "net/socket.h"
 
 #include <fcntl.h>
-#include <linux/sockios.h>
-#include <netinet/in.h>
-#include <netinet/tcp.h>
 #include <sys/epoll.h>
-#include <sys/ioctl.h>
 #include <sys/syscall.h>
 
 #include <algorithm>
@@ -45,41 +41,7 @@ ssize_t call(long number, int fd, void* bytes, size_t size, int flags) {
   return syscall(number, fd, bytes, size, flags, nullptr, nullptr);
 }
 
-void set_option(int fd, int level, int name, int value) { setsockopt(fd, level, name, &value, sizeof value); }
-
-size_t queue_length(int fd, unsigned long which) {
-  int length = 0;
-  ioctl(fd, which, &length);
-  return static_cast<size_t>(length);
-}
-
-tcp_info tcp_info_of(int fd) {
-  tcp_info info{};
-  socklen_t size = sizeof info;
-  getsockopt(fd, IPPROTO_TCP, TCP_INFO, &info, &size);
-  return info;
-}
-
-Address address_by(decltype(getsockname) ask, int fd) {
-  sockaddr_storage address{};
-  socklen_t size = sizeof address;
-  ask(fd, reinterpret_cast<sockaddr*>(&address), &size);
-  return Address::from_sockaddr(address);
-}
-
 }  // namespace
-
-void configure_tcp(int fd) {
-  set_option(fd, IPPROTO_TCP, TCP_NODELAY, 1);
-  // The first probe goes out before the 60 s at which load balancers and NATs commonly forget a quiet flow.
-  set_option(fd, IPPROTO_TCP, TCP_KEEPIDLE, 30);
-  set_option(fd, IPPROTO_TCP, TCP_KEEPINTVL, 15);
-  set_option(fd, IPPROTO_TCP, TCP_KEEPCNT, 8);
-  set_option(fd, SOL_SOCKET, SO_KEEPALIVE, 1);
-}
-
-// On a listener, tcpi_unacked means this.
-unsigned accept_queue_length(int listening) { return tcp_info_of(listening).tcpi_unacked; }
 
 Socket::Socket(Descriptor connected, bool client) : fd_(std::move(connected)), client_(client), writable_(true) {
   if (fd_) count_sockets(1);
@@ -92,7 +54,7 @@ Socket::Socket(const Address& address) : notify_writable_(true) {
   fd_ = Descriptor(::socket(target.ss_family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0));
   if (fd_) {
     count_sockets(1);
-    configure_tcp(fd_.get());
+    tcp::configure(fd_.get());
   }
   if (!fd_ || (::connect(fd_.get(), reinterpret_cast<sockaddr*>(&target), length) != 0 && errno != EINPROGRESS)) {
     fail(errno);
@@ -112,12 +74,7 @@ void Socket::watch() {
 
 void Socket::on_events(uint32_t epoll_events) {
   if (!fd_) return;
-  if (epoll_events & EPOLLERR) {
-    int error = 0;
-    socklen_t size = sizeof error;
-    getsockopt(fd_.get(), SOL_SOCKET, SO_ERROR, &error, &size);
-    if (error != 0) fail(error);
-  }
+  if (const int error = epoll_events & EPOLLERR ? tcp::take_error(fd_.get()) : 0) fail(error);
   if ((epoll_events & EPOLLOUT) && !writable_) {
     writable_ = true;
     request_writable();
@@ -328,7 +285,7 @@ size_t Socket::splice_from(Socket& source, uint64_t limit) {
   Pipe* pipe = Pipe::of_this_thread();
   if (!pipe || !writable_ || broken_ || memory_is_tight()) return 0;
   // A short splice may mean a full pipe, so only the queue's length says when the source is empty.
-  const size_t available = queue_length(source.fd_.get(), SIOCINQ);
+  const size_t available = tcp::unread(source.fd_.get());
   const size_t wanted = std::min({available, limit, kSpliceSize, Pipe::fitting_into(fd_.get())});
   if (wanted < kBulkSize / 2) return 0;
   const size_t moved = pipe->fill(source.fd_.get(), wanted);
@@ -347,15 +304,9 @@ size_t Socket::splice_from(Socket& source, uint64_t limit) {
   return moved;
 }
 
-size_t Socket::unacknowledged() const { return queue_length(fd_.get(), SIOCOUTQ); }
-
 bool Socket::ended_before(uint32_t position) const {
   return (input_ == Input::ended || input_ == Input::truncated) && unacknowledged() >= bytes_sent_ - position;
 }
-
-Address Socket::local_address() const { return address_by(getsockname, fd_.get()); }
-
-Address Socket::peer_address() const { return address_by(getpeername, fd_.get()); }
 
 void Socket::list_backlog(std::vector<Backlog>& into) {
   const size_t bytes = held_.footprint() + (congested() ? queued_.footprint() : 0);
@@ -365,7 +316,7 @@ void Socket::list_backlog(std::vector<Backlog>& into) {
                     held_.clear();
                     input_ = Input::failed;
                     readable_ = false;
-                    discard_on_close();
+                    if (fd_) tcp::reset_on_close(fd_.get());
                   }});
 }
 
@@ -374,16 +325,9 @@ unsigned Socket::count_against(const Address& client) {
   return ++client_tally(tally_);
 }
 
-Duration Socket::silence() const {
-  const tcp_info info = tcp_info_of(fd_.get());
-  return std::chrono::milliseconds(info.tcpi_retransmits > 1 ? info.tcpi_last_ack_recv : 0);
-}
-
-Duration Socket::round_trip() const { return std::chrono::microseconds(tcp_info_of(fd_.get()).tcpi_rtt); }
-
 void Socket::limit_unsent(int bytes) {
-  set_option(fd_.get(), IPPROTO_TCP, TCP_NOTSENT_LOWAT, bytes);
-  if (queue_length(fd_.get(), SIOCOUTQNSD) < static_cast<size_t>(bytes)) return request_writable();
+  tcp::limit_unsent(fd_.get(), bytes);
+  if (tcp::unsent(fd_.get()) < static_cast<size_t>(bytes)) return request_writable();
   writable_ = false;
   watch();  // polls the socket again, which arms the kernel's wake-up
 }
@@ -400,13 +344,8 @@ void Socket::close() {
   broken_ = true;
 }
 
-void Socket::discard_on_close() {
-  const linger at_once{.l_onoff = 1, .l_linger = 0};
-  if (fd_) setsockopt(fd_.get(), SOL_SOCKET, SO_LINGER, &at_once, sizeof at_once);
-}
-
 void Socket::reset() {
-  discard_on_close();
+  if (fd_) tcp::reset_on_close(fd_.get());
   close();
 }
 

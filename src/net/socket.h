@@ -10,14 +10,11 @@
 #include "net/buffer.h"
 #include "net/descriptor.h"
 #include "net/loop.h"
+#include "net/tcp.h"
 
 namespace fairlead::net {
 
 class TlsSession;
-
-// Sets what every TCP socket of ours has: no Nagle delay, and keep-alives. Accepted sockets inherit both.
-void configure_tcp(int fd);
-unsigned accept_queue_length(int listening);
 
 // A TCP connection, plain or TLS, that holds no buffer while it is idle.
 //
@@ -91,8 +88,8 @@ class Socket final : private Watcher {
   bool broken() const { return broken_; }
   std::string error_text() const;
 
-  Address local_address() const;
-  Address peer_address() const;
+  Address local_address() const { return tcp::local_address(fd_.get()); }
+  Address peer_address() const { return tcp::peer_address(fd_.get()); }
 
   // For Resident::list_backlogs(). Dropping it breaks the socket, which its handler then hears of.
   void list_backlog(std::vector<Backlog>& into);
@@ -104,11 +101,10 @@ class Socket final : private Watcher {
   // FIN acknowledges all that came before it, so this shows that the peer closed without having seen what follows.
   bool ended_before(uint32_t position) const;
   // Bytes in the kernel that the peer has not acknowledged.
-  size_t unacknowledged() const;
-  // How long the peer has been silent while we retransmit. Zero if we are not retransmitting.
-  Duration silence() const;
+  size_t unacknowledged() const { return tcp::unacknowledged(fd_.get()); }
+  Duration silence() const { return tcp::silence(fd_.get()); }
   // As the kernel measures it, and so only as far as the next hop that ends TCP.
-  Duration round_trip() const;
+  Duration round_trip() const { return tcp::round_trip(fd_.get()); }
   // Keeps the kernel's queue of unsent bytes short; on_writable() follows once it is under `bytes`.
   void limit_unsent(int bytes);
 
@@ -127,7 +123,6 @@ class Socket final : private Watcher {
   void send(std::initializer_list<std::string_view> after_queued);
   void note_sent(ssize_t result, size_t wanted);
   void fail(int error);
-  void discard_on_close();
 
   Handler* handler_ = nullptr;
   std::unique_ptr<TlsSession> tls_;

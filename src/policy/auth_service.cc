@@ -2,7 +2,7 @@
 
 #include <fmt/format.h>
 
-#include "http/path.h"
+#include "http/escapes.h"
 #include "net/ascii.h"
 #include "net/digest.h"
 #include "stream/endpoint.h"
@@ -94,7 +94,10 @@ Refusal AuthAnswer::refusal(const ExternalAuth& rule, const Facts& facts) const 
 }
 
 std::string authority_of(const ExternalAuth& rule, Facts facts) {
-  if (rule.service || facts.host().size() == facts.authority.size()) return rule.authority.expand(facts);
+  // To name the auth service's default port chooses nothing.
+  const std::string_view port = facts.authority.substr(facts.host().size());
+  if (rule.service || port.empty() || port == (rule.variable_host_trust ? ":443" : ":80"))
+    return rule.authority.expand(facts);
   const std::string dialled = fmt::format("{}:{}", facts.host(), facts.dialled_port);
   facts.authority = dialled;
   return rule.authority.expand(facts);

@@ -1,6 +1,6 @@
 #include "policy/balancing.h"
 
-#include <fmt/chrono.h>
+#include <fmt/format.h>
 #include <openssl/evp.h>
 
 #include <cstring>
@@ -96,7 +96,7 @@ std::optional<std::string> Choice::cookie_for(const net::Address& used, bool sec
   if (affinity->expires) {
     const std::time_t when =
         std::chrono::system_clock::to_time_t(std::chrono::system_clock::now() + *affinity->expires);
-    cookie += fmt::format("; Expires={:%a, %d %b %Y %T} GMT", fmt::gmtime(when));
+    cookie += "; Expires=" + http::date_text(when);
   }
   if (secure && !net::contains(affinity->attributes, "; Secure")) cookie += "; Secure";
   return cookie + "; HttpOnly";

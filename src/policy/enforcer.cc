@@ -51,7 +51,8 @@ Refusal Enforcer::check_at_once(http::Head& request) {
   }
   if (net::any_contains(policy_.denied, facts_.client)) return Ending{Reason::forbidden, "the address is denied"};
   Refusal refusal = apply_https_redirect(policy_, facts_);
-  if (!refusal && policy_.client_certificate && policy_.spares_plaintext && !facts_.secure) {
+  if (!refusal && policy_.client_certificate && policy_.spares_plaintext && !facts_.secure &&
+      facts_.path.starts_with(kAcmeChallenges)) {
     erase_certificate_fields(request);
   } else if (!refusal && policy_.client_certificate) {
     refusal = apply_client_certificate(*policy_.client_certificate, subject_.caller, facts_, request);

@@ -1,7 +1,6 @@
 #include "policy/facts.h"
 
 #include "net/ascii.h"
-#include "net/digest.h"
 
 namespace fairlead::policy {
 
@@ -30,13 +29,6 @@ std::string_view Facts::cookie(std::string_view name) const {
     }
   }
   return {};
-}
-
-std::optional<std::string> Facts::basic_credentials() const {
-  const std::string_view field = request->find("authorization").value_or("");
-  auto credentials =
-      net::starts_with_nocase(field, "basic ") ? net::base64_decode(net::trim(field.substr(6))) : std::nullopt;
-  return credentials && net::contains(*credentials, ":") ? credentials : std::nullopt;
 }
 
 }  // namespace fairlead::policy

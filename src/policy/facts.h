@@ -4,6 +4,7 @@
 #include <string>
 #include <string_view>
 
+#include "http/caller_fields.h"
 #include "http/head.h"
 #include "net/address.h"
 #include "policy/regex.h"
@@ -15,8 +16,9 @@ struct Facts {
   std::string_view host() const;  // without the port
   std::string_view scheme() const { return secure ? "https" : "http"; }
   std::string_view cookie(std::string_view name) const;
-  // `user:password`, if the request has them.
-  std::optional<std::string> basic_credentials() const;
+  std::optional<http::BasicLogin> login() const {
+    return http::basic_login(request->find("authorization").value_or(""));
+  }
 
   const http::Head* request = nullptr;
   std::string_view authority{};  // as the client sent it

@@ -88,13 +88,12 @@ struct PasswordChecker::State : std::enable_shared_from_this<State> {
 PasswordChecker::PasswordChecker() : state_(std::make_shared<State>()) {}
 
 void PasswordChecker::check(const BasicAuth& rule, const Facts& facts, Waiter& waiter) {
-  const auto credentials = facts.basic_credentials();
-  if (!credentials) return waiter.conclude(false);
-  std::string_view password = *credentials;
-  const auto user = rule.hashes->find(net::take_until(password, ':'));
+  const auto login = facts.login();
+  if (!login) return waiter.conclude(false);
+  const auto user = rule.hashes->find(login->user);
   if (user == rule.hashes->end()) return waiter.conclude(false);
 
-  waiter.password_ = password;
+  waiter.password_ = login->password;
   waiter.user_ = &*user;
   const std::string& hash = user->second;
   const bool is_quick = hash.starts_with('{');

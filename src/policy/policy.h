@@ -15,6 +15,8 @@
 // checks that field names are tokens, and that values have no control character.
 namespace fairlead::policy {
 
+inline constexpr std::string_view kAcmeChallenges = "/.well-known/acme-challenge";
+
 using FieldList = std::vector<std::pair<std::string, std::string>>;
 using BackendPointer = std::shared_ptr<const client::Backend>;
 

@@ -1,6 +1,6 @@
 #include "policy/refusals.h"
 
-#include "http/path.h"
+#include "http/escapes.h"
 #include "net/ascii.h"
 
 namespace fairlead::policy {

@@ -5,7 +5,7 @@
 #include <optional>
 #include <stdexcept>
 
-#include "http/path.h"
+#include "http/escapes.h"
 #include "http/validator.h"
 #include "net/ascii.h"
 
@@ -24,7 +24,7 @@ std::optional<std::string_view> plain_value(std::string_view name, const Facts& 
   if (name == "is_args") return query.substr(0, query.size() > 1 ? 1 : 0);
   if (name == "request_method") return request.method;
   if (name == "req_id" || name == "request_id") return facts.id;
-  if (name == "server_port" || name == "pass_port") return request.find("x-forwarded-port").value_or("");
+  if (name == "pass_port") return request.find("x-forwarded-port").value_or("");
   if (name == "proxy_add_x_forwarded_for") return request.find("x-forwarded-for").value_or("");
   if (name.starts_with("cookie_")) return facts.cookie(name.substr(7));
   if (name.starts_with("arg_"))
@@ -55,13 +55,11 @@ std::optional<std::string_view> route_value(std::string_view name, const RouteNa
 std::string value_of(std::string_view name, const Facts& facts) {
   if (name == "host" || name == "server_name") return net::to_lower(facts.host());
   if (name == "remote_addr" || name == "binary_remote_addr") return facts.client.ip_text();
+  if (name == "server_port") return std::to_string(facts.dialled_port);
   if (name == "escaped_request_uri") return http::escape_component(facts.target);
   if (const auto value = plain_value(name, facts)) return std::string(*value);
   if (name.starts_with("http_")) return fields_named_like(name.substr(5), *facts.request);
-  if (name == "remote_user") {
-    const std::string credentials = facts.basic_credentials().value_or("");
-    return http::percent_encode(credentials.substr(0, credentials.find(':')));
-  }
+  if (name == "remote_user") return http::percent_encode(facts.login().value_or(http::BasicLogin{}).user);
   if (route_value(name, {})) return {};
   throw std::invalid_argument(fmt::format("the variable ${} is not supported", name));
 }

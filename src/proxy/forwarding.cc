@@ -5,7 +5,7 @@
 #include <array>
 #include <bit>
 
-#include "http/path.h"
+#include "http/escapes.h"
 #include "net/ascii.h"
 #include "net/random.h"
 
@@ -18,6 +18,7 @@ using http::Known;
 constexpr size_t kLongestRequestId = 128;
 
 std::string_view make_request_id(http::Arena& arena) {
+  // Every request gets one, so it is written a byte at a time from a table.
   static constexpr auto kHexPairs = [] {
     std::array<std::array<char, 2>, 256> pairs{};
     for (size_t i = 0; i < pairs.size(); ++i) pairs[i] = {"0123456789abcdef"[i >> 4], "0123456789abcdef"[i & 15]};

@@ -1,5 +1,6 @@
 #include "proxy/rewrite.h"
 
+#include "http/escapes.h"
 #include "http/path.h"
 #include "proxy/forwarding.h"
 

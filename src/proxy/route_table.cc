@@ -42,16 +42,35 @@ bool protects_below_root(const Route& route) {
   return route.policy && route.policy->restricts_access() && start.size() > 1;
 }
 
+// As between Ingresses, a protected wildcard keeps its names from later namespaces.
+bool keeps_name_from(const Route& of_wildcard, const Route& closer) {
+  return of_wildcard.is_protected && of_wildcard.created < closer.created && of_wildcard.tenant() != closer.tenant();
+}
+
+bool is_wildcard(size_t closeness) { return closeness != 0 && closeness != Port::kExact; }
+
+bool any_route(const VirtualHost& host, auto is_so) {
+  return std::ranges::any_of(host.routes(), [&](const RoutePointer& route) { return is_so(*route); });
+}
+
 // Whether a Gateway's site, and not the Ingresses, answers a handshake on a port that they share.
 bool takes_handshake(const RouteTable& table, std::string_view server_name, const Site& site, size_t closeness,
                      const net::TlsOffer* offer) {
   if (!site.relays && !offer) return false;
   const auto* rival = table.hosts.find(server_name);
   if (!rival) return true;
+  const auto* secure = table.secure_hosts.find(server_name);
+  const auto covers = [name = net::to_lower(server_name)](const net::TlsOffer& each) {
+    return each.certificate && each.certificate->covers(name);
+  };
   const size_t to_beat = closeness_in(table, rival, server_name);
-  if (closeness > to_beat || (closeness == to_beat && site.created < (*rival)->oldest())) return true;
-  const bool displaces = site.relays || table.default_certificate || table.secure_hosts.find(server_name);
-  return !displaces && offer->certificate->covers(net::to_lower(server_name));
+  const bool wins = closeness > to_beat || (closeness == to_beat && site.created < (*rival)->oldest());
+  if (site.relays) {
+    const auto keeps_it = [&](const Route& route) { return keeps_name_from(route, *site.routes().front()); };
+    return wins && !(is_wildcard(to_beat) && any_route(**rival, keeps_it));
+  }
+  if (wins) return covers(*offer) || !secure || (*secure)->passthrough || !covers((*secure)->offer);
+  return !table.default_certificate && !secure && covers(*offer);
 }
 
 // The routes that can apply to one request. The operator's flags come before any tenant's objects, except for a
@@ -71,19 +90,28 @@ struct Candidates {
     // `--default-backend-service` is the youngest of all, and takes only what is left.
     const bool has_rival = rival.too_costly || (rival.route && (*rival.route)->created != UINT32_MAX);
     const size_t to_beat = has_rival ? closeness_in(table, from_hosts, host) : 0;
-    policy::Regex::Allowance own;
     Found found;
+    const Site* last = nullptr;
     bool tied = false;
     port->walk(host, [&](const Site& site, size_t closeness) {
       if (closeness < to_beat || site.relays) return true;
-      found = site.find(path, &own, &request);
+      found = site.find(path, &port_allowance, &request);
+      last = &site;
       tied = has_rival && closeness == to_beat;
       return found.route || found.too_costly;
     });
-    if (!found.route && (tied || !found.too_costly)) return rival;
+    if (!found.route && !found.too_costly) return rival;
+    // Where a pattern gave up, any route of that side may be the one that matches.
+    const auto any_rival = [&](auto is_so) {
+      return rival.route ? is_so(**rival.route) : any_route(**from_hosts, is_so);
+    };
     if (tied) {
-      if (!rival.route || (*rival.route)->created <= (*found.route)->created) return rival;
-      if (protects_below_root(**rival.route)) return {&contested_route()};
+      const uint32_t created = found.route ? (*found.route)->created : last->oldest();
+      if (any_rival([&](const Route& route) { return route.created <= created; })) return rival;
+      if (any_rival(protects_below_root)) return {&contested_route()};
+    } else if (is_wildcard(to_beat) && found.route &&
+               any_rival([&](const Route& route) { return keeps_name_from(route, **found.route); })) {
+      return rival;
     }
     from_port = true;
     return found;
@@ -96,7 +124,8 @@ struct Candidates {
   const std::shared_ptr<const VirtualHost>* from_hosts;
   const Port* port;
   policy::Regex::Allowance allowance{};
-  bool from_port = false;  // of the last that was found
+  policy::Regex::Allowance port_allowance{};  // so that neither side uses up the other's
+  bool from_port = false;                     // of the last that was found
 };
 
 // A client that names no listener in SNI, as a load balancer may, can ask for any host.
@@ -117,6 +146,11 @@ bool stays_inside(const Route& route, const http::Reading& reading) {
 }
 
 }  // namespace
+
+std::string_view Route::tenant() const {
+  const std::string_view start = std::string_view(name).substr(0, name.find('/'));
+  return start.substr(start.rfind(' ') + 1);
+}
 
 const Site* Port::listener_for(std::string_view host) const {
   const Site* last = nullptr;

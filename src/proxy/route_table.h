@@ -26,13 +26,17 @@ struct Route {
 
   static uint32_t age_of(int64_t created) { return static_cast<uint32_t>(std::clamp<int64_t>(created, 0, UINT32_MAX)); }
 
-  std::string name;  // for logs
+  // The namespace of its object.
+  std::string_view tenant() const;
+
+  std::string name;  // for logs: `[KIND ]NAMESPACE/NAME` and more
   std::string path;  // decoded
   Match match = Match::segments;
   // Adds X-Scheme, X-Forwarded-Scheme and X-Original-Forwarded-For, and removes Proxy, as ingress-nginx does.
   bool ingress_fields = false;
-  bool is_rule = false;  // it is a Rule
-  uint32_t created = 0;  // its object's age, in seconds since 1970, for when `hosts` and `ports` both match
+  bool is_rule = false;       // it is a Rule
+  bool is_protected = false;  // by rules of its own Ingress, not by global ones
+  uint32_t created = 0;       // its object's age, in seconds since 1970, for when `hosts` and `ports` both match
   std::shared_ptr<const policy::Regex> regex{};
   // Takes the place of what `path` matched, which goes in X-Forwarded-Prefix. Not for a regex.
   std::optional<std::string> replacement{};

@@ -40,7 +40,8 @@ class TcpRelay final : public stream::Endpoint, net::Socket::Handler {
       return on_closed({Reason::forbidden, "the address is not allowed"});
     }
     if (!record_.route->backend) return on_closed({Reason::no_endpoints});
-    if (record_.kind == Kind::passthrough && is_circling(client_->held())) return on_closed({Reason::loop});
+    if (record_.kind == Kind::passthrough ? is_circling(client_->held()) : leads_back())
+      return on_closed({Reason::loop});
     link(*this, client.open(*record_.route->backend, record_.destination));
     http::Head request;
     request.method = "CONNECT";
@@ -48,6 +49,11 @@ class TcpRelay final : public stream::Endpoint, net::Socket::Handler {
   }
 
  private:
+  // As when its Service selects the gateway's own pods. Plain TCP has nothing in which to count hops.
+  bool leads_back() const {
+    return std::ranges::count(record_.route->backend->addresses, client_->local_address()) > 0;
+  }
+
   void on_readable() override {}
   void on_writable() override {}
 

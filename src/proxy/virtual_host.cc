@@ -4,7 +4,7 @@
 #include <unordered_map>
 #include <utility>
 
-#include "http/path.h"
+#include "http/escapes.h"
 #include "net/random.h"
 #include "proxy/route_table.h"
 
@@ -41,12 +41,7 @@ std::optional<std::string> joined_field(const http::Head& request, std::string_v
 }
 
 std::optional<std::string> first_parameter(const http::Head& request, std::string_view name) {
-  std::string_view query = request.query();
-  for (net::take_until(query, '?'); !query.empty();) {
-    std::string_view pair = net::take_until(query, '&');
-    if (http::percent_decode(net::take_until(pair, '=')) == name) return http::percent_decode(pair);
-  }
-  return std::nullopt;
+  return http::query_parameter(request.query(), name);
 }
 
 // Rules that follow each other mostly ask about the same name, so the last value is kept.

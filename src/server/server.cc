@@ -6,7 +6,6 @@
 
 #include "net/diagnostics.h"
 #include "net/socket_room.h"
-#include "server/admission.h"
 
 namespace fairlead::server {
 namespace {
@@ -14,7 +13,6 @@ namespace {
 constexpr auto kTimeForLastWords = std::chrono::seconds(1);
 // Clients that know the address itself never stop coming.
 constexpr auto kLongestExtension = std::chrono::minutes(1);
-constexpr int kMaxClientsHere = 256;
 
 // Half of the descriptors are kept for backends, so that the clients that were admitted can be served.
 int raise_descriptor_limit(unsigned worker_count) {
@@ -176,15 +174,6 @@ void Server::end_drain() {
     for (size_t i = 1; i < workers_.size(); ++i) workers_[i]->post([] { net::Loop::current().end_drain(); });
   });
   last_words_.start(kTimeForLastWords);
-}
-
-void serve_here(net::BoundSocket socket, Service& service) {
-  net::spawn<net::Listener>(std::move(socket.fd), [&service](net::Descriptor connection, const net::Address& peer) {
-    std::atomic<int>& clients = net::Loop::current().clients();
-    if (clients >= kMaxClientsHere) return;
-    ++clients;
-    admit(std::move(connection), {service, {peer}}, nullptr);
-  });
 }
 
 }  // namespace fairlead::server

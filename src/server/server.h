@@ -66,7 +66,4 @@ class Server {
   net::Timer last_words_{[this] { on_drained_(); }};
 };
 
-// Serves a port on the current loop, outside the workers and their drain. `service` must outlive the loop's residents.
-void serve_here(net::BoundSocket socket, Service& service);
-
 }  // namespace fairlead::server

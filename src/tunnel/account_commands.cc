@@ -5,10 +5,12 @@
 #include <filesystem>
 #include <stdexcept>
 
-#include "http/path.h"
+#include "http/escapes.h"
 #include "kube/node.h"
 #include "kube/reach.h"
 #include "net/ascii.h"
+#include "net/diagnostics.h"
+#include "net/environment.h"
 #include "net/file.h"
 #include "tunnel/commands.h"
 #include "tunnel/credentials.h"
@@ -38,7 +40,7 @@ std::string read_authority(const std::string& source) {
 }
 
 std::string token_from_environment() {
-  const std::string token = kube::environment("FAIRLEAD_TOKEN");
+  const std::string token = net::environment("FAIRLEAD_TOKEN");
   return token.empty() ? "" : net::sole_line(net::as_text(token), "FAIRLEAD_TOKEN");
 }
 
@@ -57,12 +59,6 @@ void take_server(Login& login, const std::string& typed) {
 
 void make_absolute(std::string& path) {
   if (!path.empty()) path = std::filesystem::absolute(path);
-}
-
-// What the gateway says goes to a terminal.
-std::string printable(std::string text) {
-  std::ranges::replace_if(text, [](char c) { return static_cast<uint8_t>(c) < ' ' || c == 0x7f; }, '?');
-  return text;
 }
 
 }  // namespace
@@ -118,7 +114,7 @@ int log_in(Login login, const std::string& ca_file, const std::string& basic_aut
     std::erase_if(logins, [&login](const Login& old) { return old.server == login.server; });
     logins.insert(logins.begin(), login);
   });
-  fmt::print("Logged in to {} as {}.\n", login.server, printable(kube::parse_json(identity.body)["user"].text));
+  fmt::print("Logged in to {} as {}.\n", login.server, net::printable(kube::parse_json(identity.body)["user"].text));
   return 0;
 }
 
@@ -150,8 +146,8 @@ int list_targets(const Choice& choice, bool json) {
   size_t width = rows[0][1].size();
   const kube::Node list = kube::parse_json(answer.body);
   for (const kube::Node& target : list["targets"].children) {
-    rows.push_back(
-        {printable(target["kind"].text), printable(target["namespace"].text), printable(target["name"].text)});
+    rows.push_back({net::printable(target["kind"].text), net::printable(target["namespace"].text),
+                    net::printable(target["name"].text)});
     width = std::max(width, rows.back()[1].size());
   }
   for (const auto& [kind, ns, name] : rows) fmt::print("{:<8}  {:<{}}  {}\n", kind, ns, width, name);

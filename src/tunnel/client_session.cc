@@ -2,7 +2,7 @@
 
 #include <fmt/format.h>
 
-#include "http/path.h"
+#include "http/escapes.h"
 #include "http/validator.h"
 #include "net/diagnostics.h"
 

@@ -2,8 +2,8 @@
 
 #include <fmt/format.h>
 
+#include "http/escapes.h"
 #include "http/json_text.h"
-#include "http/path.h"
 #include "kube/watch.h"
 
 namespace fairlead::tunnel {
@@ -57,12 +57,6 @@ struct PodListing final : std::suspend_always, kube::Watch::Handler {
   net::Timer done{[this] { caller.resume(); }};  // not from inside the watch, which the caller destroys
 };
 
-std::string json_list(const std::vector<std::string>& texts) {
-  std::string list;
-  for (const std::string& text : texts) list += (list.empty() ? "" : ",") + json_string(text);
-  return '[' + list + ']';
-}
-
 std::vector<std::string> texts_in(const kube::Node& list) {
   std::vector<std::string> texts;
   texts.reserve(list.children.size());
@@ -100,7 +94,8 @@ Task<std::optional<Identity>> Cluster::review_token(std::string token) {
     co_return std::nullopt;
   std::string extra;
   for (const kube::Node& entry : user["extra"].children) {
-    extra += fmt::format("{}{}:{}", extra.empty() ? "" : ",", json_string(entry.key), json_list(texts_in(entry)));
+    extra += fmt::format("{}{}:{}", extra.empty() ? "" : ",", json_string(entry.key),
+                         http::json_array(texts_in(entry), json_string));
   }
   Identity identity{name, user["uid"].text, texts_in(user["groups"]), '{' + extra + '}'};
   co_return identity;
@@ -113,8 +108,8 @@ Task<bool> Cluster::may_reach(const Identity& user, std::string ns, std::string 
               R"({{"apiVersion":"authorization.k8s.io/v1","kind":"SubjectAccessReview","spec":{{"user":{},"uid":{},)"
               R"("groups":{},"extra":{},"resourceAttributes":{{"verb":"create","version":"v1","resource":"pods",)"
               R"("subresource":"portforward","namespace":{},"name":{}}}}}}})",
-              json_string(user.name), json_string(user.uid), json_list(user.groups), user.extra, json_string(ns),
-              json_string(pod)));
+              json_string(user.name), json_string(user.uid), http::json_array(user.groups, json_string), user.extra,
+              json_string(ns), json_string(pod)));
   const kube::Node review = co_await asking;
   const kube::Node& status = review["status"];
   // An authorizer that failed has not said no.

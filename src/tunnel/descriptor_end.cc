@@ -7,6 +7,8 @@
 
 #include <memory>
 
+#include "net/tcp.h"
+
 namespace fairlead::tunnel {
 namespace {
 
@@ -122,10 +124,8 @@ void DescriptorEnd::flush() {
 
 void DescriptorEnd::leave(const std::string& failure) {
   if (retired()) return;
-  if (aborted_ || !failure.empty()) {
-    const linger at_once{.l_onoff = 1, .l_linger = 0};  // so that a cut is not taken for the end
-    if (is_socket_) setsockopt(input_.get(), SOL_SOCKET, SO_LINGER, &at_once, sizeof at_once);
-  }
+  // So that a cut is not taken for the end.
+  if (is_socket_ && (aborted_ || !failure.empty())) net::tcp::reset_on_close(input_.get());
   finish({failure.empty() ? stream::Reason::complete : stream::Reason::connection_lost, failure});
   if (on_gone_) on_gone_(failure);
 }

@@ -13,6 +13,7 @@
 #include "net/address.h"
 #include "net/ascii.h"
 #include "net/descriptor.h"
+#include "net/environment.h"
 #include "net/file.h"
 #include "net/private_file.h"
 
@@ -70,13 +71,13 @@ std::string server_name(const kube::Url& url) {
 }
 
 std::filesystem::path home_folder() {
-  if (const std::string home = kube::environment("HOME"); !home.empty()) return home;
+  if (const std::string home = net::environment("HOME"); !home.empty()) return home;
   if (const passwd* account = getpwuid(getuid())) return account->pw_dir;
   throw std::runtime_error("there is no home folder; set HOME");
 }
 
 std::string login_file_path() {
-  const std::filesystem::path named = kube::environment("XDG_CONFIG_HOME");
+  const std::filesystem::path named = net::environment("XDG_CONFIG_HOME");
   return (named.is_absolute() ? named : home_folder() / ".config") / "fairlead" / "logins.json";
 }
 

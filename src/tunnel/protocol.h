@@ -22,7 +22,7 @@ enum class Message : uint8_t { data, ack, end, hello, close, window };
 inline constexpr uint64_t kWindow = 2 * 1024 * 1024;
 inline constexpr uint64_t kFirstWindow = 256 * 1024;
 inline constexpr uint64_t kNarrowWindow = 64 * 1024;
-inline constexpr std::string_view kTakesWindows = "window";  // the text of such a client's hello
+
 inline constexpr size_t kLargestText = 1024;
 inline constexpr auto kKeepAlive = std::chrono::seconds(15);
 inline constexpr auto kResumeTimeout = std::chrono::minutes(10);

@@ -1,6 +1,7 @@
 #include "tunnel/remote.h"
 
 #include "http/websocket.h"
+#include "kube/proxy_variables.h"
 #include "kube/reach.h"
 #include "net/ascii.h"
 #include "net/file.h"

@@ -1,5 +1,9 @@
 #include "tunnel/session.h"
 
+#include <boost/endian/conversion.hpp>
+
+#include "net/openssl.h"
+
 namespace fairlead::tunnel {
 namespace {
 
@@ -12,11 +16,7 @@ constexpr auto kIdlePatience = 2 * kKeepAlive + kAnswerPatience;
 constexpr size_t kOffsetSize = 8;
 constexpr uint64_t kMostDiscardedAfterLoss = 64 * 1024 * 1024;
 
-uint64_t offset_in(std::string_view bytes) {
-  uint64_t offset = 0;
-  for (const char byte : bytes.substr(0, kOffsetSize)) offset = offset << 8 | static_cast<uint8_t>(byte);
-  return offset;
-}
+uint64_t offset_in(std::string_view bytes) { return boost::endian::load_big_u64(net::bytes_of(bytes)); }
 
 }  // namespace
 
@@ -32,7 +32,7 @@ stream::Stream& Session::attach() {
 }
 
 void Session::greet(std::string_view ticket) {
-  send(Message::hello, received_, is_server() ? ticket : kTakesWindows);
+  send(Message::hello, received_, ticket);
   acknowledge();
   // A new stream's client has nothing yet, so sshd's banner need not wait a round trip to hear that.
   may_send_ = link_ && is_server() && links_ == 1;
@@ -41,7 +41,7 @@ void Session::greet(std::string_view ticket) {
 
 void Session::send(Message type, std::optional<uint64_t> offset, std::string_view rest) {
   std::array<char, 1 + kOffsetSize> prefix{static_cast<char>(type)};
-  for (size_t i = 0; offset && i < kOffsetSize; ++i) prefix[kOffsetSize - i] = static_cast<char>(*offset >> 8 * i);
+  boost::endian::store_big_u64(reinterpret_cast<unsigned char*>(&prefix[1]), offset.value_or(0));
   if (link_) link_->send({prefix.data(), offset ? prefix.size() : 1}, rest);
 }
 
@@ -62,10 +62,7 @@ bool Session::congested() const {
   return !may_send_ || sent_ < bytes_taken() || replay_.size() >= room || link_->full();
 }
 
-// A server that has acknowledged data, and so has had our hello, but has named no window, never will.
-uint64_t Session::send_window() const {
-  return told_window_.value_or(is_server() || replay_start_ > 0 ? kWindow : kFirstWindow);
-}
+uint64_t Session::send_window() const { return told_window_.value_or(is_server() ? kWindow : kFirstWindow); }
 
 void Session::transmit() {
   const uint64_t before = sent_;
@@ -143,7 +140,6 @@ void Session::on_hello(uint64_t offset, std::string_view text) {
     return is_server() ? drop_link(why) : abandon(why);
   }
   if (!std::exchange(may_send_, true)) sent_ = offset;
-  peer_takes_windows_ = is_server() && text == kTakesWindows;
   tell_window();
   on_greeted(text);
   transmit();
@@ -174,10 +170,10 @@ void Session::on_data(std::string_view bytes) {
   } else {
     backlog_.append(bytes);
   }
+  // It may have been sent before the client heard that its window had narrowed.
   if (!wide_inward_ && backlog_.size() > kFirstWindow) {
     wide_inward_ = borrow_window(true);
-    if (!wide_inward_)
-      return abandon("too many of your streams hold data that their targets do not read; upgrade fairlead");
+    if (!wide_inward_) return abandon("too many of your streams hold data that their targets do not read");
     tell_window();
   }
   deliver();
@@ -198,7 +194,7 @@ void Session::deliver() {
     peer().write_end(nullptr);
   }
   const bool in_bulk = passed_ - acknowledged_ >= kNarrowWindow;
-  if (in_bulk && peer_takes_windows_ && !wide_inward_ && borrow_window(false)) {
+  if (in_bulk && is_server() && !wide_inward_ && borrow_window(false)) {
     wide_inward_ = true;
     tell_window();
   }
@@ -231,7 +227,7 @@ void Session::narrow_inward() {
 }
 
 void Session::tell_window() {
-  if (peer_takes_windows_ && greeted_) send(Message::window, wide_inward_ ? kWindow : kNarrowWindow);
+  if (is_server() && greeted_) send(Message::window, wide_inward_ ? kWindow : kNarrowWindow);
 }
 
 void Session::acknowledge() {

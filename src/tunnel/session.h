@@ -97,7 +97,6 @@ class Session : public stream::Endpoint, WebSocketEnd::Handler {
   uint64_t passed_ = 0;
   uint64_t acknowledged_ = 0;
   uint64_t discarded_ = 0;
-  bool peer_takes_windows_ = false;
   bool wide_inward_ = false;
   bool end_received_ = false;
   bool ack_due_ = false;

@@ -2,7 +2,6 @@
 
 #include <openssl/crypto.h>
 #include <openssl/evp.h>
-#include <openssl/rand.h>
 
 #include <algorithm>
 #include <array>
@@ -11,6 +10,7 @@
 
 #include "net/digest.h"
 #include "net/openssl.h"
+#include "net/random.h"
 
 namespace fairlead::tunnel {
 namespace {
@@ -21,14 +21,6 @@ constexpr std::array<size_t, 2> kSealSizes{16, 12};  // for the token, and for t
 constexpr size_t kKeyMarkSize = 4;
 constexpr size_t kTicketSize = kBodySize + kSealSizes[0] + kSealSizes[1] + kKeyMarkSize;
 constexpr size_t kMostKeys = 8;
-
-std::string random_bytes(size_t count) {
-  std::string bytes(count, '\0');
-  if (RAND_bytes(reinterpret_cast<unsigned char*>(bytes.data()), static_cast<int>(count)) != 1) {
-    throw std::runtime_error("there is no randomness: " + net::take_openssl_error());
-  }
-  return bytes;
-}
 
 // A name in the token file is not the cluster's user of that name, nor is a service account one that was made again.
 std::string holder_of(const Identity& user) {
@@ -58,7 +50,7 @@ std::string veil(std::string_view key, std::string_view id, std::string owner) {
 
 }  // namespace
 
-Tickets::Tickets(std::string_view secret) : keys_{secret.empty() ? random_bytes(32) : std::string(secret)} {}
+Tickets::Tickets(std::string_view secret) : keys_{secret.empty() ? net::random_bytes(32) : std::string(secret)} {}
 
 void Tickets::rotate(const std::string& secret) {
   const std::lock_guard lock(mutex_);
@@ -72,7 +64,7 @@ std::vector<std::string> Tickets::keys() const {
   return keys_;
 }
 
-std::string Tickets::new_id() { return random_bytes(kIdSize); }
+std::string Tickets::new_id() { return net::random_bytes(kIdSize); }
 
 std::string Tickets::issue(const Place& place, const Identity& user, std::string_view token) const {
   const std::string key = keys()[0];

@@ -2,8 +2,9 @@
 
 #include <fmt/format.h>
 
+#include "http/caller_fields.h"
+#include "http/escapes.h"
 #include "http/json_text.h"
-#include "http/path.h"
 #include "http/websocket.h"
 #include "kube/resource.h"
 #include "net/ascii.h"
@@ -26,18 +27,14 @@ std::string token_in(const http::Head& request) {
   std::string password;
   for (const http::Field& field : request.fields) {
     if (!net::equals_nocase(field.name, "authorization")) continue;
-    std::string_view value = field.value;
-    const std::string_view scheme = net::take_until(value, ' ');
-    if (net::equals_nocase(scheme, "bearer")) return std::string(net::trim(value));
-    if (!net::equals_nocase(scheme, "basic")) continue;
-    const std::string pair = net::base64_decode(net::trim(value)).value_or("");
-    if (const size_t colon = pair.find(':'); colon != std::string::npos) password = pair.substr(colon + 1);
+    if (const auto token = http::bearer_token(field.value)) return std::string(*token);
+    if (auto login = http::basic_login(field.value)) password = std::move(login->password);
   }
   return password;
 }
 
 std::string parameter(const http::Head& request, std::string_view name) {
-  return http::percent_decode(http::query_parameter(request.query(), name).value_or(""));
+  return http::query_parameter(request.query(), name).value_or("");
 }
 
 void excuse_absent_owner(stream::Stream& client, const stream::Ending& ending) {

@@ -99,3 +99,14 @@ def test_a_useless_token_file_stops_the_start(tmp_path, content):
     result = run_fairlead("serve", *ADMIN, "--to", "http://127.0.0.1:1", "--admin-token-file", tmp_path / "token")
     assert result.returncode == 1
     assert str(tmp_path / "token") in result.stderr and "s3cret" not in result.stderr
+
+
+def test_connections_that_are_held_open_keep_no_probe_out(gateway, dial):
+    bystander = dial(gateway.admin, "127.0.0.3")
+    crowd = [dial(gateway.admin, "127.0.0.2") for _ in range(300)]
+    assert statuses(gateway, OPEN_PATHS) == {200}
+    with pytest.raises(ConnectionResetError):
+        crowd[0].socket.recv(1)
+    for kept in bystander, crowd[-1]:
+        kept.send(b"GET /healthz HTTP/1.1\r\nHost: pod.test\r\n\r\n")
+        assert kept.read_line() == "HTTP/1.1 200 OK"

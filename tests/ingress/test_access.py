@@ -190,6 +190,15 @@ def test_a_large_bundle_of_authorities_breaks_no_handshake(site, connect_tls, ba
     assert_gateway_error(connect_tls(gateway).request(), 400)
 
 
+def test_a_path_that_only_looks_like_an_acme_challenge_needs_a_certificate(site, connect, ca):
+    web = ingress(path="/app", secret="tls", auth_tls_secret="clients")
+    guest = ingress("guest", "/.well-known/acme-challenge|/x", "ImplementationSpecific", use_regex="true")
+    gateway = site(
+        web, guest, secret("clients", {"ca.crt": ca.cert.read_bytes()}), key_pair("tls", ca.issue("app.test"))
+    )
+    assert_gateway_error(connect(gateway).request(target="/x"), 400)
+
+
 def test_an_acme_challenge_needs_no_client_certificate(site, connect, connect_tls, backend, ca):
     challenge = "/.well-known/acme-challenge/token"
     web = ingress(secret="tls", auth_tls_secret="clients")

@@ -1,5 +1,6 @@
 """Certificates, TLS to backends, passthrough and TCP services."""
 
+import json
 import signal
 import ssl
 
@@ -113,6 +114,20 @@ def test_tcp_service_lets_the_backend_speak_first_and_outlives_its_port(site, di
         wire.send(b"bye")
         wire.half_close()
         assert served.read_to_end() == b"bye"
+
+
+def test_tcp_service_that_leads_back_to_itself_is_not_dialled(site, dial, tcp_port):
+    gateway = tcp_site(site, tcp_port, "default/pods:web", *service("pods", tcp_port.address))
+    with pytest.raises(ConnectionResetError):
+        dial(tcp_port).socket.recv(1)
+    assert gateway.access_line(kind="tcp")["reason"] == "loop"
+
+
+def test_with_only_an_admin_port_others_open_on_loopback(start_gateway, backend, tcp_port, tmp_path):
+    objects = [config_map("tcp", {str(tcp_port.port): "default/app:web"}), *service("app", backend.endpoint.address)]
+    (tmp_path / "all.json").write_text(json.dumps({"kind": "List", "items": objects}))
+    flags = ["--admin", "127.0.0.1:0", "-f", tmp_path / "all.json", "--tcp-services-configmap", "default/tcp"]
+    assert start_gateway(*flags).wait_for_output(r"forwarding TCP on (\S+)")[1] == tcp_port.authority
 
 
 def test_tcp_service_passes_the_proxy_header_on(site, dial, backend, tcp_port):

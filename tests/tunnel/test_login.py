@@ -62,6 +62,12 @@ def test_a_file_that_cannot_be_read_is_left_alone(laptop, gateway, text, words):
     assert laptop.login_file.read_text() == text
 
 
+def test_a_flag_wins_over_a_variable_that_several_commands_read(alice, gateway):
+    assert_connects(
+        alice, "--server", gateway.tls.url, env={"FAIRLEAD_SERVER": f"https://localhost:{gateway.tls.port}"}
+    )
+
+
 def test_several_servers_overrides_and_logout(alice, gateway, ca):
     alice.login(gateway.plain.url, "bobs-token")
     assert_connects(alice)

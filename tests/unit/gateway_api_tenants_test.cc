@@ -61,6 +61,71 @@ TEST_F(GatewayApi, ALaterIngressTakesNoHostFromARoute) {
   EXPECT_TRUE(both().greet("app.test", 0).relay);
 }
 
+TEST_F(GatewayApi, APatternThatGivesUpDecidesOnlyForItsOlderSide) {
+  const std::string costly = "/(?:|){40}(?!)";
+  add_route("a/route", "", "app.test", 1);
+  add({.name = "b/costly", .path = costly, .annotations = {{"use-regex", "true"}}, .created = 2});
+  EXPECT_EQ(taker("/x"), "route");
+  add_route("a/route", "", "app.test", 3);
+  EXPECT_EQ(taker("/x"), "none");
+  add({.name = "b/costly", .created = 2});
+  add_route("a/route", "matches: [{path: {type: RegularExpression, value: '" + costly + "'}}]", "app.test", 1);
+  EXPECT_EQ(taker("/x"), "none");
+  add_route("a/route", "matches: [{path: {type: RegularExpression, value: '" + costly + "'}}]", "app.test", 3);
+  EXPECT_EQ(taker("/x"), "costly");
+}
+
+TEST_F(GatewayApi, AProtectedWildcardKeepsItsNamesFromLaterRoutesOfOtherNamespaces) {
+  const std::string all = "allowedRoutes: {namespaces: {from: All}}";
+  add_gateway("a/edge", "{name: http, port: 80, protocol: HTTP, " + all +
+                            "}, {name: tls, port: 443, protocol: TLS, tls: {mode: Passthrough}, " + all + "}");
+  const auto route_wins = [&](const std::string& ns, int64_t created) {
+    add_route(ns + "/route", "", "app.test", created);
+    add_route(ns + "/relay", "", "app.test", created, Kind::tls_route);
+    const bool wins = taker("/x") == "route";
+    EXPECT_EQ(both().greet("app.test", 0).relay != nullptr, wins);
+    store.erase(Kind::http_route, ingress::key_of(ns + "/route"));
+    store.erase(Kind::tls_route, ingress::key_of(ns + "/relay"));
+    return wins;
+  };
+  add({.name = "a/wild", .created = 2, .host = "*.test"});
+  EXPECT_TRUE(route_wins("b", 3));
+  add({.name = "a/wild", .annotations = {{"whitelist-source-range", "10.0.0.0/8"}}, .created = 2, .host = "*.test"});
+  EXPECT_FALSE(route_wins("b", 3));
+  EXPECT_TRUE(route_wins("b", 1));
+  EXPECT_TRUE(route_wins("a", 3));
+}
+
+TEST_F(GatewayApi, AGatewayThatIsNotAcceptedTakesNoNameFromAnOlderOne) {
+  add_route("a/route", "", "app.test");
+  put(Kind::gateway, "b/later",
+      "gatewayClassName: fairlead, infrastructure: {parametersRef: {group: x, kind: Y, name: z}}, "
+      "listeners: [{name: http, port: 80, protocol: HTTP, hostname: app.test}]",
+      1);
+  EXPECT_THAT(status(Kind::gateway, "b/later"), says("Accepted=False"));
+  EXPECT_EQ(taker("/"), "route");
+}
+
+TEST_F(GatewayApi, AnOlderListenerWhoseCertificateLacksTheNameYieldsToTheIngresss) {
+  add_gateway("a/edge", "{name: any, port: 443, protocol: HTTPS, tls: {certificateRefs: [{name: tls}]}}");
+  add_secret("a/tls", ingress::testing::key_pair("edge.test"));
+  add_secret("b/tls", ingress::testing::key_pair("app.test"));
+  add_route("a/route", "", "app.test", 1);
+  add({.name = "b/secure", .created = 2, .tls_secret = "tls"});
+  const proxy::RouteTable table = both();
+  EXPECT_THAT(table.greet("app.test", 0).offer->certificate->dns_names(), ::testing::ElementsAre("app.test"));
+}
+
+TEST_F(GatewayApi, AGrantThatIsEditedLetsInOnlyItsNewNamespaces) {
+  put(Kind::http_route, "a/web",
+      "parentRefs: [{name: edge}], rules: [{backendRefs: [{namespace: b, name: app, port: 80}]}]");
+  for (const std::string guest : {"c", "a", "c", "a"}) {
+    put(Kind::reference_grant, "b/grant",
+        "from: [{group: gateway.networking.k8s.io, kind: HTTPRoute, namespace: " + guest + "}], to: [{kind: Service}]");
+    EXPECT_EQ(taker("/"), guest == "a" ? "web" : "closed");
+  }
+}
+
 TEST_F(GatewayApi, TheCommonDefaultBackendTakesOnlyWhatRoutesLeave) {
   options.default_backend_service = "a/app";
   add({.name = "a/ingress", .path = "/own"});

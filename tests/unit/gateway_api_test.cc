@@ -105,6 +105,7 @@ TEST_F(GatewayApi, RedirectsNameAPortOnlyIfItIsUnusual) {
        std::vector<std::array<std::string, 3>>{{"80", "hostname: new.test", "http://new.test/x"},
                                                {"8080", "hostname: new.test", "http://new.test:8080/x"},
                                                {"8080", "scheme: https", "https://app.test/x"},
+                                               {"8080", "port: 80", "http://app.test/x"},
                                                {"80", "scheme: https, port: 443", "https://app.test/x"},
                                                {"80", "scheme: https, port: 80", "https://app.test:80/x"},
                                                {"80", "port: 443", "http://app.test:443/x"}}) {
@@ -265,6 +266,17 @@ TEST_F(GatewayApi, AnyHistoryOfChangesEndsAsAFreshStartWould) {
     for (const auto& [each, key] : everything)
       // NOLINTNEXTLINE(bugprone-unchecked-optional-access)
       ASSERT_EQ(summary(*gateways, each, key.text()), summary(fresh, each, key.text())) << step;
+  }
+}
+
+TEST_F(GatewayApi, AnchorsInAPatternForAMethodMeanTheEndsOfItsName) {
+  for (const std::string pattern :
+       {"^Get$|^Put$", "(?i)^get$|\\Aput\\z", "[^^$]et|P[]$u]t", "\\Q^$\\E|[[:upper:]^][eu]t$"}) {
+    add_route("a/calls",
+              "matches: [{method: {type: RegularExpression, service: '^p$|^q$', method: '" + pattern + "'}}]",
+              "app.test", 1, Kind::grpc_route);
+    for (const char* path : {"/p/Get", "/p/Put", "/q/Get"}) EXPECT_EQ(taker(path), "calls") << pattern << path;
+    for (const char* path : {"/p/Gets", "/p/APut", "/pq/Get"}) EXPECT_EQ(taker(path), "none") << pattern << path;
   }
 }
 

@@ -1,6 +1,7 @@
 #include <gtest/gtest.h>
 #include <rapidcheck.h>
 
+#include "http/escapes.h"
 #include "http/http1_reader.h"
 #include "http/http1_writer.h"
 #include "http/http2_fields.h"

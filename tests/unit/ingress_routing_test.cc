@@ -95,6 +95,17 @@ TEST_F(Routing, AProtectedPrefixIsNotUndercutByItsOwnText) {
   EXPECT_THAT(findings("a/open", Verdict::broken), HasSubstr("a/guarded has the same host and path"));
 }
 
+TEST_F(Routing, APrefixComesBeforeItsOwnTextUnlessOnlyThatIsProtected) {
+  const std::map<std::string, std::string> guard{{"denylist-source-range", "10.0.0.0/8"}};
+  for (const bool prefix_guarded : {false, true}) {
+    for (const bool text_guarded : {false, true}) {
+      add({"a/prefix", "/foo/", prefix_guarded ? guard : decltype(guard){}, 1});
+      add({"a/text", "/foo/", text_guarded ? guard : decltype(guard){}, 2, implementation_specific});
+      EXPECT_EQ(owner("/foo/x"), text_guarded && !prefix_guarded ? "a/text" : "a/prefix");
+    }
+  }
+}
+
 TEST_F(Routing, AWildcardAliasLetsNoClientChooseAnotherIngresssAuthService) {
   add({"a/site", "/", {{"server-alias", "*.alias.test,named.test"}}});
   add({"a/admin", "/admin", {{"auth-url", "https://$host/auth"}}});
@@ -113,6 +124,12 @@ TEST_F(Routing, AClientCannotChooseTheAuthServicesPort) {
   };
   EXPECT_EQ(asked_for("app.test:9999"), "app.test:8080");
   EXPECT_EQ(asked_for("app.test"), "app.test");
+  EXPECT_EQ(asked_for("app.test:80"), "app.test:80");
+  add({"a/site", "/", {{"auth-url", "https://$http_host/auth"}}});
+  EXPECT_EQ(asked_for("app.test:443"), "app.test:443");
+  EXPECT_EQ(asked_for("app.test:80"), "app.test:8080");
+  add({"a/site", "/", {{"auth-url", "http://$host:$server_port/auth"}}});
+  EXPECT_EQ(asked_for("app.test"), "app.test:8080");
 }
 
 TEST(Patterns, MatchOnlyWhatHasTheirLiteralStart) {

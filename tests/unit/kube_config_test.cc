@@ -2,7 +2,9 @@
 
 #include "client/forward_proxy.h"
 #include "kube/api_client.h"
+#include "kube/proxy_variables.h"
 #include "kube_support.h"
+#include "net/environment.h"
 
 namespace fairlead::kube {
 namespace {
@@ -15,7 +17,7 @@ class Kubeconfig : public InFolder {
   Kubeconfig() {
     for (const char* name : {"KUBECONFIG", "KUBERNETES_SERVICE_HOST", "KUBERNETES_SERVICE_PORT", "HTTPS_PROXY",
                              "https_proxy", "HTTP_PROXY", "http_proxy", "NO_PROXY", "no_proxy", "HOME"}) {
-      saved_.emplace_back(name, environment(name));
+      saved_.emplace_back(name, net::environment(name));
       unsetenv(name);
     }
     setenv("HOME", folder_.c_str(), 1);

@@ -123,8 +123,9 @@ TEST_F(Files, WhatTurnsBadKeepsItsLastGoodContent) {
 }
 
 TEST_F(Files, WhatWasNeverWholeIsNotUsed) {
-  for (const char* flaw : {"---\nx: y: z\n", "kind: Ingress\n", "---\n{apiVersion: v2, kind: Secret}",
-                           "---\n{metadata: {}}", "---\n{apiVersion: v1, items: [{}]}"}) {
+  for (const char* flaw :
+       {"---\nx: y: z\n", "kind: Ingress\n", "---\n{apiVersion: v2, kind: Secret}", "---\n{metadata: {}}",
+        "---\n{apiVersion: v1, items: [{}]}", "---\nspec: {rules: []}", "---\n{kind: List, items: {kind: Service}}"}) {
     write("a.yaml", service_yaml("a") + flaw);
     EXPECT_THAT(error_of([&] { follow(folder_); }), HasSubstr("a.yaml cannot be read whole")) << flaw;
   }
@@ -133,7 +134,9 @@ TEST_F(Files, WhatWasNeverWholeIsNotUsed) {
   write("a.yaml", "replicas: 2\n");
   fs::create_symlink("nowhere", path("link.yaml"));
   EXPECT_THAT(error_of([&] { follow(folder_); }), HasSubstr("link.yaml cannot be read whole"));
-  fs::remove(path("link.yaml"));
+  fs::rename(path("link.yaml"), path("folder"));
+  EXPECT_THAT(error_of([&] { follow(folder_); }), HasSubstr("folder cannot be read whole"));
+  fs::remove(path("folder"));
   write("Chart.yaml", "apiVersion: v2\nname: chart\n");
   follow(folder_);
   write("b.yaml", service_yaml("b") + "---\nx: y: z\n");

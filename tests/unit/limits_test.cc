@@ -5,6 +5,7 @@
 #include "kube/manifest.h"
 #include "kube/node.h"
 #include "kube_support.h"
+#include "net/crowding.h"
 #include "tunnel/ledger.h"
 
 namespace fairlead::ingress::testing {
@@ -185,6 +186,15 @@ TEST(TunnelLimits, WideWindows) {
   ledger.narrow("0", 3);
   EXPECT_EQ(take_all("late", false), 3);
   EXPECT_EQ(take_all("1", true), 32);
+}
+
+TEST(Crowding, TheClientWithMostLosesItsOldestAndAnIpv6NetworkIsOneClient) {
+  std::vector<net::Address> waiting;
+  for (const char* ip : {"10.0.0.1", "10.0.0.2", "10.0.0.2", "fd00::1", "fd00::2", "fd00::3", "fd00:1::1"})
+    waiting.push_back(net::Address::parse_ip(ip).value_or(net::Address{}));
+  EXPECT_EQ(net::first_of_greediest(waiting, std::identity())->ip_text(), "fd00::1");
+  waiting.resize(5);
+  EXPECT_EQ(net::first_of_greediest(waiting, std::identity()), waiting.begin() + 1);
 }
 
 }  // namespace

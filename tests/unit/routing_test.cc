@@ -3,7 +3,7 @@
 
 #include <filesystem>
 
-#include "http/path.h"
+#include "http/escapes.h"
 #include "proxy/flag_routes.h"
 
 namespace fairlead::proxy {

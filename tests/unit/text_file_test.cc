@@ -1,6 +1,7 @@
 #include <gmock/gmock.h>
 
 #include "kube_support.h"
+#include "net/diagnostics.h"
 #include "net/file.h"
 
 namespace fairlead::net {
@@ -38,6 +39,12 @@ TEST(SoleLine, IsTheOnlyOneThatIsFilled) {
   EXPECT_EQ(sole_line("\n \n\ta b \n\n", "it"), "a b");
   EXPECT_EQ(kube::error_of([] { sole_line(" \n", "it"); }), "it is empty");
   EXPECT_EQ(kube::error_of([] { sole_line("a\nb", "it"); }), "it must be one line of text");
+}
+
+TEST(Printable, KeepsLettersAndEscapesWhatATerminalWouldObey) {
+  EXPECT_EQ(net::printable("Zoë 日本"), "Zoë 日本");
+  EXPECT_EQ(net::printable("\x1b[2J\n\x7f"), R"(\x1b[2J\x0a\x7f)");
+  EXPECT_EQ(net::printable("\xc2\x9b \x9b \xc0\x9b \xe6\x97"), R"(\xc2\x9b \x9b \xc0\x9b \xe6\x97)");
 }
 
 }  // namespace

@@ -4,6 +4,7 @@ import datetime
 import json
 import signal
 import subprocess
+import time
 
 import pytest
 
@@ -29,12 +30,13 @@ def paths_in(file) -> list[str]:
 
 @four_pairings_and_tls
 def test_line_describes_the_request(gateway, client, backend):
+    began = time.monotonic()
     call = client.request("POST", "/a%20b?query", body=b"12345")
     served = answer(call, backend)
     line = gateway.access_line()
     assert datetime.datetime.fromisoformat(line.pop("time")).tzinfo
-    assert line.pop("duration_ms") >= 0
-    assert isinstance(line.pop("route"), str)
+    assert 0 <= line.pop("duration_ms") <= (time.monotonic() - began) * 1000 + 1
+    assert line.pop("route") == "/"
     assert line.pop("ended_by") in ("client", "backend")
     assert line == {
         "id": served.head["x-request-id"],

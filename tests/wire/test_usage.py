@@ -2,7 +2,8 @@
 
 import pytest
 
-from support.fairlead import run_fairlead
+from support.fairlead import BINARY, run_fairlead
+from support.process import run
 from wire.steps import round_trip
 
 LISTEN = ["--listen", "127.0.0.1:0"]
@@ -118,3 +119,19 @@ def test_variables_stand_for_flags_and_lists_have_commas(start_gateway, connect,
 def test_flag_wins_over_its_variable(start_gateway, route):
     gateway = start_gateway(*LISTEN, *route, env={"FAIRLEAD_LISTEN": "127.0.0.2:0"})
     assert [endpoint.host for endpoint in gateway.listeners] == ["127.0.0.1"]
+
+
+def test_variables_of_other_commands_are_not_read(start_gateway, route):
+    others = {"FAIRLEAD_WORKERS": "0", "FAIRLEAD_TIMEOUT": "0", "FAIRLEAD_PORT": "none"}
+    assert start_gateway(*LISTEN, *route, "--workers", "2", env=others).running
+
+
+def test_an_admin_port_alone_serves_no_client(route):
+    assert_fails(2, "--listen", "--admin", "127.0.0.1:0", *route)
+
+
+def test_output_that_cannot_be_written_is_a_failure():
+    for arguments in "--version", "completion fish", "manual":
+        result = run(["sh", "-c", f'"$0" {arguments} >/dev/full', BINARY], text=True)
+        assert result.returncode == 1, arguments
+        assert "cannot write" in result.stderr

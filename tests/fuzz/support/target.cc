@@ -5,7 +5,7 @@
 #include <cstdlib>
 
 #include "client/backend.h"
-#include "http/path.h"
+#include "http/escapes.h"
 
 namespace fairlead::fuzz {
 
