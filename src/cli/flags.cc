@@ -81,6 +81,11 @@ int Flags::run(int argc, char** argv, const std::function<void(Flags&)>& declare
   } catch (const CLI::Success& request) {
     return app.exit(request);
   } catch (const CLI::ParseError& error) {
+    // A command's own mistakes are found before these flags of the outer ones are acted on.
+    if (app.get_version_ptr()->count() > 0) return app.exit(CLI::CallForVersion(app.version(), 0));
+    for (const CLI::App* outer = &app; !outer->get_subcommands().empty(); outer = outer->get_subcommands().front()) {
+      if (outer->get_help_ptr()->count() > 0) return app.exit(CLI::CallForHelp());
+    }
     throw std::invalid_argument(fmt::format("{}; see --help", error.what()));
   }
   const CLI::App* chosen = &app;
@@ -139,7 +144,9 @@ void Flags::duration(const std::string& flag, net::Duration& into, const std::st
 void Flags::ignore_variable(const std::string& flag) { app_.get_option(flag)->envname(""); }
 
 void Flags::argument(const std::string& name, std::string& into, const std::string& help, Need need) {
-  app_.add_option(name, into, help)->type_name("")->required(need == Need::required);
+  // As from a variable that is not set, which must not pass for leaving the argument out.
+  const auto is_filled = [](const std::string& text) { return std::string(text.empty() ? "it is empty" : ""); };
+  app_.add_option(name, into, help)->type_name("")->required(need == Need::required)->check(is_filled);
 }
 
 void Flags::arguments(const std::string& name, std::vector<std::string>& into, const std::string& help) {

@@ -1,5 +1,6 @@
 #include "cli/program.h"
 
+#include <fcntl.h>
 #include <fmt/format.h>
 
 #include <csignal>
@@ -14,12 +15,20 @@ namespace {
 
 char** command_line = nullptr;
 
+// Or a socket would get the number. Each is opened the wrong way round, so that to use it is still an error.
+void fill_closed_standard_descriptors() {
+  for (const int number : {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO}) {
+    if (fcntl(number, F_GETFD) < 0) open("/dev/null", number == STDIN_FILENO ? O_WRONLY : O_RDONLY);
+  }
+}
+
 }  // namespace
 
 int run_program(int argc, char** argv, const std::function<void(Flags&)>& declare) {
   constexpr int kFailure = 1;
   constexpr int kWrongUsage = 2;
   command_line = argv;
+  fill_closed_standard_descriptors();
   std::signal(SIGPIPE, SIG_IGN);  // splice and the log have no MSG_NOSIGNAL
   try {
     const int status = Flags::run(argc, argv, declare);

@@ -79,8 +79,6 @@ int serve(ServeOptions& options) {
     options.listen.tls = {"127.0.0.1:8443"};
     options.admin.addresses = {"127.0.0.1:9901"};
   }
-  if (options.listen.plain.empty() && options.listen.tls.empty() && !has_source(options.objects))
-    throw std::invalid_argument("there is no port for clients; beside --admin, give --listen or --listen-tls");
 
   const proxy::RouteTable from_flags = flag_routes(options);
   net::Loop loop;
@@ -117,6 +115,8 @@ int serve(ServeOptions& options) {
   });
   gateway.announce();
   admin.start();
+  if (options.listen.plain.empty() && options.listen.tls.empty() && !has_source(options.objects))
+    net::say("there is no port for clients; beside --admin, give --listen or --listen-tls");
   std::optional<Thrift> until_ready(std::in_place);
   const auto publish = [&](const std::shared_ptr<proxy::RouteTable>& table) {
     table->flag_hosts = from_flags.flag_hosts;

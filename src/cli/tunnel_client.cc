@@ -1,4 +1,5 @@
 #include "cli/commands.h"
+#include "net/environment.h"
 #include "tunnel/commands.h"
 
 namespace fairlead::cli {
@@ -42,7 +43,8 @@ void add_login(Flags& program, ClientOptions& options) {
 
   Flags logout = program.command("logout", "Forget a login");
   logout.argument("URL", login.server, "By default, the one in use", Flags::Need::optional);
-  logout.action([&login] { return tunnel::log_out(login.server); });
+  logout.action(
+      [&login] { return tunnel::log_out(login.server.empty() ? net::environment("FAIRLEAD_SERVER") : login.server); });
 }
 
 }  // namespace

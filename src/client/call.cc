@@ -38,6 +38,8 @@ void Call::on_request_head(http::Head& head, bool last) {
 void Call::release(const Backend& target, const Preference& preference) {
   target_ = &target;
   preference_ = preference;
+  // Each step of a connection's login, and what follows it, must reach the same pod.
+  if (patron_.own_pools && !preference_.hash) preference_.hash = patron_.own_pools->affinity;
   started_ = net::Loop::current().now();
   if (!request_.method.empty()) begin();
 }
@@ -109,7 +111,10 @@ void Call::on_resolved(const net::Resolution& resolution) {
 
 Pool& Call::pool_at(net::Address address) {
   if (address.port == 0) address.port = target_->port;
-  return owner_.pool_for(address, target_->lane_for(request_, bodiless_), *target_);
+  const Lane lane = target_->lane_for(request_, bodiless_);
+  if (!patron_.own_pools || lane.protocol == Protocol::http2 || !request_.upgrade.empty())
+    return owner_.pool_for(address, lane, *target_);
+  return owner_.pool_for(address, {Protocol::http1}, *target_, patron_.own_pools.get());
 }
 
 size_t Call::first_choice(std::span<const net::Address> addresses) {

@@ -6,6 +6,7 @@
 #include <tuple>
 
 #include "client/pool.h"
+#include "net/random.h"
 #include "net/resolver.h"
 
 namespace fairlead::client {
@@ -16,10 +17,22 @@ struct Destination {
   std::optional<http::Version> version;
 };
 
-// Whose request it is, for when memory or sockets run short. The program's own have none.
+using Pools = std::map<std::tuple<net::Address, Lane, const net::TlsClient*, const ForwardProxy*, net::Duration>,
+                       std::shared_ptr<Pool>>;
+
+// The HTTP/1.1 connections of a client connection that has logged in to them. They end with it.
+struct PrivatePools {
+  ~PrivatePools();
+
+  Pools pools;
+  uint64_t affinity = net::random_bits();
+};
+
+// Whose request it is, mostly for when memory or sockets run short. The program's own have none.
 struct Patron {
   net::Address address{};
   bool is_held_to_share = false;
+  std::shared_ptr<PrivatePools> own_pools{};
 };
 
 // One loop's HTTP client: its pools and its DNS cache.
@@ -31,7 +44,7 @@ class Client {
   // The first two arguments must live until it is closed.
   stream::Stream& open(const Backend& backend, Destination& destination, const Patron& patron = {});
 
-  Pool& pool_for(const net::Address& address, Lane lane, const Backend& backend);
+  Pool& pool_for(const net::Address& address, Lane lane, const Backend& backend, PrivatePools* own = nullptr);
   net::Resolver& resolver() { return resolver_; }
 
  private:
@@ -39,9 +52,7 @@ class Client {
 
   net::Duration connect_timeout_;
   net::Resolver resolver_;
-  std::map<std::tuple<net::Address, Lane, const net::TlsClient*, const ForwardProxy*, net::Duration>,
-           std::shared_ptr<Pool>>
-      pools_;
+  Pools pools_;
   net::Timer sweep_{[this] { forget_unused_pools(); }};
 };
 

@@ -1,5 +1,6 @@
 #include "client/http1_client.h"
 
+#include "http/caller_fields.h"
 #include "http/websocket.h"
 #include "net/ascii.h"
 #include "stream/http1_connection.h"
@@ -48,6 +49,7 @@ class Http1Client final : public stream::Http1Connection, public PooledConnectio
     if (pool_->key().lane.protocol == Protocol::raw) return switch_at_once();
     head_request_ = head.method == "HEAD";
     if (!head.upgrade.empty()) note_offer(head);
+    if (!pool_->key().is_private && http::logs_in_connection(head)) reusable_ = false;
     const bool expects_body = head.method == "POST" || head.method == "PUT" || head.method == "PATCH";
     if (last && expects_body && head.version == http::Version::http2 && !head.content_length)
       head.set_content_length(0);
@@ -170,8 +172,11 @@ class Http1Client final : public stream::Http1Connection, public PooledConnectio
   void rest() {
     busy_ = false;
     input_ = output_ = Phase::head;
-    idle_timer_.start(net::Loop::current().draining() ? net::Duration() : kBackendIdleTimeout);
+    const bool is_last = net::Loop::current().draining() || pool_->abandoned();
+    idle_timer_.start(is_last ? net::Duration() : kBackendIdleTimeout);
   }
+
+  void on_pool_abandoned() override { idle_timer_.start({}); }
 
   void on_drain() override {
     if (!busy_) shut(Farewell::prompt);

@@ -82,6 +82,11 @@ void Pool::offer(PooledConnection& connection) {
   serve_waiters();
 }
 
+void Pool::abandon() {
+  abandoned_ = true;
+  for (PooledConnection& connection : connections_) connection.on_pool_abandoned();
+}
+
 void Pool::on_dial_failed(const stream::Ending& ending) {
   --dials_;
   avoid_until_ = net::Loop::current().now() + kAvoidAfterFailure;

@@ -15,6 +15,8 @@ class PooledConnection : public net::Link<PooledConnection> {
   virtual bool has_room() const = 0;
   virtual stream::Stream& open_stream() = 0;
   virtual http::Version version() const = 0;
+  // It may only start a timer, since this comes from a destructor.
+  virtual void on_pool_abandoned() {}
 
  protected:
   ~PooledConnection() = default;
@@ -38,6 +40,7 @@ class Pool : public std::enable_shared_from_this<Pool> {
     std::shared_ptr<const net::TlsClient> tls;
     std::shared_ptr<const ForwardProxy> via;
     net::Duration connect_timeout;
+    bool is_private = false;  // to one client connection
   };
 
   explicit Pool(Key key);
@@ -53,6 +56,10 @@ class Pool : public std::enable_shared_from_this<Pool> {
   void on_dial_failed(const stream::Ending& ending);
   // A connection that was busy is free again.
   void offer(PooledConnection& connection);
+
+  // Nobody will ask for a connection again.
+  void abandon();
+  bool abandoned() const { return abandoned_; }
 
   const Key& key() const { return key_; }
   net::Duration connect_timeout() const { return key_.connect_timeout; }
@@ -73,6 +80,7 @@ class Pool : public std::enable_shared_from_this<Pool> {
   size_t waiter_count_ = 0;
   size_t dials_ = 0;
   bool multiplexed_;
+  bool abandoned_ = false;
   net::Time avoid_until_;
   double latency_ = 0;
   net::Time latency_noted_;

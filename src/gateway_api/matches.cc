@@ -70,10 +70,12 @@ std::string pattern_for(std::string_view name, bool is_regex) {
     const std::string_view rest = name.substr(at);
     const bool in_set = set_from != std::string_view::npos;
     const auto through = [&](std::string_view end) { return std::min(rest.find(end, 2), rest.size()) + end.size(); };
-    size = rest.starts_with("\\Q")            ? through("\\E")
-           : in_set && rest.starts_with("[:") ? through(":]")
-           : rest[0] == '\\'                  ? 2
-                                              : 1;
+    size = rest.starts_with("\\Q")                 ? through("\\E")
+           : net::starts_with_nocase(rest, "\\p{") ? through("}")
+           : in_set && rest.starts_with("[:")      ? through(":]")
+           : !in_set && rest.starts_with("(?^")    ? 3
+           : rest[0] == '\\'                       ? 2
+                                                   : 1;
     const std::string_view token = rest.substr(0, size);
     if (!in_set && token == "[") set_from = at + (rest.starts_with("[^") ? 3 : 2);
     if (token == "]" && at >= set_from) set_from = std::string_view::npos;

@@ -41,6 +41,14 @@ void describe_route(const RouteEntry& entry, const Sites& sites, const proxy::Ro
     if (is_shared && table.hosts.find_pattern(placement.host.str())) {
       item.findings.emplace_back(Verdict::notice, place,
                                  "an Ingress has this host too; a request that both match goes to the older");
+    } else if (const auto* wider = is_shared ? table.hosts.find(placement.host) : nullptr;
+               wider && wider != table.hosts.find_pattern({}) && !entry.routes.empty()) {
+      for (const proxy::RoutePointer& route : (*wider)->routes()) {
+        if (!proxy::keeps_name_from(*route, *entry.routes[0].route)) continue;
+        const bool takes_all = listener.relays() || route->path.empty() || route->path == "/";
+        item.findings.emplace_back(takes_all ? Verdict::broken : Verdict::notice, place,
+                                   fmt::format("the protected wildcard of Ingress {} comes first", route->name));
+      }
     }
   }
 }

@@ -47,6 +47,10 @@ std::string escape_component(std::string_view text) {
                    [](char c) { return !net::is_alphanumeric(c) && c != '-' && c != '.' && c != '_' && c != '~'; });
 }
 
+std::string move_to_query(std::string_view part_of_path) {
+  return escape_if(part_of_path, [](char c) { return c == '&' || c == '+' || c == ';'; });
+}
+
 std::string make_target(std::string_view text) {
   return (text.starts_with('/') ? "" : "/") +
          escape_if(text, [](char c) { return static_cast<uint8_t>(c) <= ' ' || c == 0x7f || c == '#'; });

@@ -23,6 +23,8 @@ std::string percent_decode(std::string_view text);
 std::string percent_encode(std::string_view text);
 // Escapes all but letters, digits and `-._~`.
 std::string escape_component(std::string_view text);
+// Escapes what is plain text in a path, and has a meaning in a query.
+std::string move_to_query(std::string_view part_of_path);
 // `text` as a request target: it starts with `/`, and what cannot stand in one is escaped.
 std::string make_target(std::string_view text);
 

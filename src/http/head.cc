@@ -26,6 +26,8 @@ std::string_view name_of(Version version) {
 Known recognise(std::string_view name) {
   using net::equals_nocase;
   switch (name.empty() ? '\0' : net::lower(name[0])) {
+    case 'a':
+      return equals_nocase(name, "authorization") ? Known::authorization : Known::other;
     case 'c':
       if (equals_nocase(name, "content-length")) return Known::content_length;
       if (equals_nocase(name, "content-type")) return Known::content_type;
@@ -112,12 +114,14 @@ void Head::erase_every_spelling(std::string_view name) {
 }
 
 void Head::add_all(const std::vector<std::pair<std::string, std::string>>& more) {
-  for (const auto& [name, value] : more) add(arena.keep(name), value);
+  for (const auto& [name, value] : more)
+    add(arena.keep(name), value, net::equals_nocase(name, "authorization") ? Known::authorization : Known::other);
 }
 
 bool is_framing(std::string_view name) {
   const Known known = recognise(name);
-  return known != Known::other && known != Known::content_type && known != Known::cookie && known != Known::forwarding;
+  return known != Known::other && known != Known::authorization && known != Known::content_type &&
+         known != Known::cookie && known != Known::forwarding;
 }
 
 void Head::set_content_length(uint64_t length) {

@@ -34,6 +34,7 @@ inline constexpr Fault kHeadTooLarge{"the head is larger than 64 KiB or has more
 // The fields that a hop acts on, recognised once.
 enum class Known : uint8_t {
   other,
+  authorization,
   connection,
   content_length,
   content_type,

@@ -19,6 +19,18 @@ void locate(const kube::ConfigMap& map, const Findings& own, Findings& findings)
   }
 }
 
+void add_response_field(const std::string& name, const std::string& value, Settings& settings, Findings& findings) {
+  const bool varies = net::contains(value, "$") && !http::is_framing(name);
+  try {
+    if (varies) settings.variable_response_fields.emplace_back(name, policy::Template(value));
+    settings.response_fields.emplace_back(name, varies ? "" : value);
+  } catch (const std::invalid_argument& error) {
+    findings.emplace_back(Verdict::unsupported, "add-headers",
+                          fmt::format("{}: {}, so it is sent as written", name, error.what()));
+    settings.response_fields.emplace_back(name, value);
+  }
+}
+
 void read_settings(const kube::ConfigMap& map, Lookup& lookup, Defaults& defaults, Findings& findings) {
   Settings& settings = defaults.settings;
   Findings own;
@@ -30,8 +42,8 @@ void read_settings(const kube::ConfigMap& map, Lookup& lookup, Defaults& default
   });
   try {
     if (!settings.global_fields_map.empty()) {
-      const policy::FieldList added = fields_in(lookup.config_map(settings.global_fields_map));
-      settings.response_fields.insert(settings.response_fields.end(), added.begin(), added.end());
+      for (const auto& [name, value] : fields_in(lookup.config_map(settings.global_fields_map)))
+        add_response_field(name, value, settings, own);
     }
   } catch (const std::exception& error) {
     own.emplace_back(Verdict::unsupported, "add-headers", fmt::format("{}, so it is ignored", error.what()));

@@ -21,8 +21,11 @@ void visit_templates(policy::Policy& policy, policy::ExternalAuth* auth, Visit v
     if (*redirect) visit((*redirect)->location);
   }
   for (auto* change : {&policy.location, &policy.cookie_domain, &policy.cookie_path}) {
-    if (*change) visit((*change)->to);
+    if (!*change) continue;
+    visit((*change)->from);
+    visit((*change)->to);
   }
+  for (auto& field : policy.variable_response_fields) visit(field.second);
   if (!auth) return;
   visit(auth->authority);
   visit(auth->target);
@@ -152,7 +155,7 @@ class Builder {
       const std::string& text = target->text();
       profile_.rewrite_target = text;
       if (text.starts_with("http://") || text.starts_with("https://") || text.starts_with("$scheme")) {
-        policy_.redirect = {policy::Template(net::contains(text, "?") ? text : text + "$is_args$args")};
+        policy_.redirect = {.location = *target, .keeps_query = true};
       } else {
         policy_.rewrite = target;
         policy_.forwarded_prefix = settings_.forwarded_prefix;
@@ -287,17 +290,20 @@ class Builder {
   void add_response_changes() {
     if (settings_.enable_cors) policy_.cors = std::make_shared<policy::Cors>(settings_.cors);
     policy_.response_fields = settings_.response_fields;
+    policy_.variable_response_fields = settings_.variable_response_fields;
     if (!settings_.response_fields_map.empty()) {
       or_close(annotation_key("custom-headers"), [this] {
         for (auto& field : fields_from(settings_.response_fields_map)) {
-          std::erase_if(policy_.response_fields,
-                        [&](const auto& global) { return net::equals_nocase(global.first, field.first); });
+          const auto is_same = [&](const auto& global) { return net::equals_nocase(global.first, field.first); };
+          std::erase_if(policy_.response_fields, is_same);
+          std::erase_if(policy_.variable_response_fields, is_same);
           policy_.response_fields.push_back(std::move(field));
         }
       });
     }
-    if (!settings_.location_from.empty() && settings_.location_to && settings_.location_to->text() != "off") {
-      policy_.location = {settings_.location_from, *settings_.location_to};
+    if (settings_.location_from && !settings_.location_from->text().empty() && settings_.location_to &&
+        settings_.location_to->text() != "off") {
+      policy_.location = {*settings_.location_from, *settings_.location_to};
     }
     policy_.cookie_domain = settings_.cookie_domain_change;
     policy_.cookie_path = settings_.cookie_path_change;

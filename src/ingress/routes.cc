@@ -122,7 +122,10 @@ class Variant {
     if (is_root_ && profile_.app_root) policy->root_redirect = {*profile_.app_root};
     if (skips_auth_) {
       policy->basic_auth = nullptr;
-      policy->external_auth = nullptr;
+      if (const auto auth = std::exchange(policy->external_auth, nullptr)) {
+        for (const std::string& name : auth->copied_fields)
+          if (!http::is_framing(name)) policy->request_edits.push_back({policy::FieldEdit::Action::remove, name});
+      }
     }
     policy->spares_plaintext = is_acme_challenge_;
     if (!rewrites_) {
@@ -260,6 +263,7 @@ proxy::RoutePointer make_www_redirect(const Entry& entry, const kube::Text& targ
   auto policy = std::make_shared<policy::Policy>();
   policy->redirect = {policy::Template(fmt::format("$scheme://{}$request_uri", target.view())),
                       defaults.settings.https_redirect_status};
+  policy->denied = defaults.settings.blocked;
   auto route = std::make_shared<proxy::Route>();
   route->name = route_name(entry, "(www)");
   route->created = proxy::Route::age_of(entry.created);

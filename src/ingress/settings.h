@@ -72,7 +72,7 @@ struct Settings {  // NOLINT(clang-analyzer-optin.performance.Padding): by topic
   OptionalTemplate temporal_redirect;
   int temporal_status = 302;
   bool www_redirect = false;
-  std::string location_from;
+  std::optional<policy::Template> location_from;
   OptionalTemplate location_to;
 
   AuthSettings auth;
@@ -125,6 +125,7 @@ struct Settings {  // NOLINT(clang-analyzer-optin.performance.Padding): by topic
   std::optional<std::vector<net::Cidr>> proxies;
   std::string global_fields_map;
   policy::FieldList response_fields;
+  std::vector<std::pair<std::string, policy::Template>> variable_response_fields;
 };
 
 // Closes the routes that `settings` covers, and says why.

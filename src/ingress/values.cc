@@ -258,7 +258,7 @@ std::optional<policy::Substitution> substitution(std::string_view text) {
   if (from.empty() || from.starts_with('~') || to.empty() || !rest.empty()) {
     expected(text, "two words, FROM and TO, with no regex");
   }
-  return policy::Substitution{std::string(from), with_variables(to)};
+  return policy::Substitution{with_variables(from), with_variables(to)};
 }
 
 std::shared_ptr<const policy::Regex> pattern(std::string_view text) {

@@ -17,6 +17,8 @@ namespace {
 constexpr size_t kMostOutput = 1024 * 1024;
 // The loop's libuv cannot start a process from outside its own turn, so the exit is polled for.
 constexpr auto kExitPoll = std::chrono::milliseconds(10);
+// A browser or an agent that it has started may keep the pipe open.
+constexpr auto kPatienceForOutput = std::chrono::milliseconds(250);
 
 std::vector<char*> pointers_to(std::vector<std::string>& texts) {
   std::vector<char*> pointers(texts.size() + 1);
@@ -65,6 +67,7 @@ ChildProcess::ChildProcess(std::vector<std::string> command, std::vector<std::st
   posix_spawn_file_actions_destroy(&actions);
   if (error != 0) throw std::system_error(error, std::generic_category(), "cannot start it");
   deadline_.start(limit);
+  poll_.start(kExitPoll);
 }
 
 ChildProcess::~ChildProcess() { stop(); }
@@ -90,11 +93,13 @@ void ChildProcess::on_events(uint32_t) {
 }
 
 void ChildProcess::await_exit() {
-  int status = 0;
-  if (waitpid(pid_, &status, WNOHANG) == 0) return poll_.start(kExitPoll);
-  pid_ = 0;
-  if (WIFSIGNALED(status)) return finish("it was ended by signal " + std::to_string(WTERMSIG(status)));
-  finish(status == 0 ? "" : "it exited with " + std::to_string(WEXITSTATUS(status)));
+  if (pid_ != 0) {
+    if (waitpid(pid_, &status_, WNOHANG) == 0) return poll_.start(kExitPoll);
+    pid_ = 0;
+    if (pipe_) return poll_.start(kPatienceForOutput);
+  }
+  if (WIFSIGNALED(status_)) return finish("it was ended by signal " + std::to_string(WTERMSIG(status_)));
+  finish(status_ == 0 ? "" : "it exited with " + std::to_string(WEXITSTATUS(status_)));
 }
 
 void ChildProcess::finish(const std::string& failure) {

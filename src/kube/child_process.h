@@ -30,6 +30,7 @@ class ChildProcess final : net::Watcher {
 
   OnExit on_exit_;
   pid_t pid_ = 0;
+  int status_ = 0;
   net::Descriptor pipe_;
   std::string output_;
   net::Timer poll_{[this] { await_exit(); }};

@@ -83,7 +83,7 @@ void FileSource::visit(const Path& path, const Path& real_path, bool named, Scan
     // One that has just been deleted is no problem, but a link that has never led anywhere is: it may stand for a
     // folder.
     const bool is_there = error != ENOENT || lstat(path.c_str(), &status) == 0;
-    if (is_there && (has_manifest_extension(path) || !path.has_extension()) && !files_.contains(path))
+    if (is_there && !files_.contains(path))
       scan.problems.push_back({path, "cannot read it: " + net::describe_errno(error)});
     return;
   }
@@ -158,6 +158,7 @@ void FileSource::load(const std::string& path, File& file, const Stamp& stamp) {
   file.stamp = stamp;
   // That is what a failed `helm template > FILE` leaves.
   const bool emptied = content.empty() && !file.objects.empty();
+  if (content.empty() && watch_ && !file.tolerated) log_.say(path + " is empty");
   apply(path, file,
         emptied ? Manifest{.problems = {{path, "it is empty (delete it to remove its objects)"}}}
                 : parse_manifest(content, path));

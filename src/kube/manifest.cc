@@ -109,6 +109,10 @@ class Collector {
     }
     const std::optional<Kind> kind = kind_named(kind_name);
     const std::string_view group = api_version.substr(0, api_version.find('/'));
+    if (!kind && group == resource_of(Kind::ingress).group &&
+        !(node["spec"]["rules"].is_null() && node["spec"]["defaultBackend"].is_null())) {
+      return note(last_kind.line, "this needs `kind: Ingress`");
+    }
     if (!kind || is_custom_group(group)) return;
     const std::string_view home = resource_of(*kind).group;
     const std::string current = home.empty() ? "v1" : fmt::format("{}/v1", home);

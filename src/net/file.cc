@@ -46,6 +46,8 @@ std::string from_utf16(std::string_view bytes) {
 }  // namespace
 
 std::string read_bytes(const std::string& path) {
+  // It may be a key, which the message below would repeat.
+  if (contains(path, "-----BEGIN")) throw std::runtime_error("PEM text was given where the name of a file is needed");
   const Descriptor file(::open(path.c_str(), O_RDONLY | O_CLOEXEC));
   if (!file) throw_errno("cannot read " + path);
   return read_to_end(file.get(), path);

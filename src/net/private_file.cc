@@ -18,7 +18,8 @@ void make_private_folder(const fs::path& folder) {
 }
 
 void replace_file(const fs::path& path, std::string_view content, bool keep_mode) {
-  const fs::path real = fs::weakly_canonical(fs::absolute(path));
+  fs::path real = fs::weakly_canonical(fs::absolute(path));                         // it throws for a loop of links
+  while (fs::is_symlink(real)) real = real.parent_path() / fs::read_symlink(real);  // to a file that is yet to be made
   std::string draft = real.string() + ".XXXXXX";
   const Descriptor file(mkstemp(draft.data()));
   if (!file) throw_errno("cannot write " + real.string());

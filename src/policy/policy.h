@@ -27,6 +27,7 @@ struct Redirect {
   Template location;
   int status = 302;
   bool adds_target = false;  // as the route has rewritten it
+  bool keeps_query = false;
 };
 
 struct HttpsRedirect {
@@ -143,7 +144,7 @@ struct Mirror {
 };
 
 struct Substitution {
-  std::string from;
+  Template from;
   Template to;
 };
 
@@ -189,11 +190,12 @@ struct Policy {
   net::Duration deadline{};
 
   std::shared_ptr<const ErrorPages> error_pages;
-  FieldList response_fields;                  // replace the backend's; an empty value removes it
-  std::string strict_transport_security;      // on secure responses
-  std::optional<Substitution> location;       // a prefix of Location and of Refresh's URL
-  std::optional<Substitution> cookie_domain;  // the whole of Set-Cookie's Domain
-  std::optional<Substitution> cookie_path;    // a prefix of Set-Cookie's Path
+  FieldList response_fields;  // replace the backend's; an empty value removes it
+  std::vector<std::pair<std::string, Template>> variable_response_fields;  // added
+  std::string strict_transport_security;                                   // on secure responses
+  std::optional<Substitution> location;                                    // a prefix of Location and of Refresh's URL
+  std::optional<Substitution> cookie_domain;                               // the whole of Set-Cookie's Domain
+  std::optional<Substitution> cookie_path;                                 // a prefix of Set-Cookie's Path
   std::vector<FieldEdit> response_edits;
   bool access_log = true;
 };

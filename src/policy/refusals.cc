@@ -28,7 +28,7 @@ const net::ClientAuthorities::Verdict& verdict_on(const server::Caller& caller, 
 
 std::string Redirect::location_for(const Facts& facts) const {
   const std::string_view target = facts.request->target;
-  std::string result = location.expand(facts);
+  std::string result = keeps_query ? location.expand_with_query(facts) : location.expand(facts);
   if (adds_target && target != "*") result += target;
   return result;
 }

@@ -32,6 +32,13 @@ bool lists_origin(const Cors& cors, std::string_view origin) {
                              [&](const std::string& each) { return origin_matches(each, origin, cors.follows_fetch); });
 }
 
+// Without a list of the route's, the backend still says what scripts may read.
+bool replaces(const Cors& cors, std::string_view name) {
+  return net::starts_with_nocase(name, "access-control-") &&
+         (cors.follows_fetch || !cors.exposed_headers.empty() ||
+          !net::equals_nocase(name, "access-control-expose-headers"));
+}
+
 // A number below 1024 that all spellings of a name share, and few other names do.
 size_t mark_of(std::string_view name) {
   const auto fold = [name](size_t at) {
@@ -73,11 +80,12 @@ void ResponseEdits::prepare(const Facts& facts) {
   strict_transport_ = facts.secure && !policy_.strict_transport_security.empty();
   if (policy_.cors) prepare_cors(*policy_.cors, *facts.request);
   const auto expand = [&](const std::optional<Substitution>& rule, std::optional<Replacement>& replacement) {
-    if (rule) replacement = {rule->from, kept_.keep(rule->to.expand(facts))};
+    if (rule) replacement = {kept_.keep(rule->from.expand(facts)), kept_.keep(rule->to.expand(facts))};
   };
   expand(policy_.location, location_);
   expand(policy_.cookie_domain, cookie_domain_);
   expand(policy_.cookie_path, cookie_path_);
+  for (const auto& [name, value] : policy_.variable_response_fields) add(name, kept_.keep(value.expand(facts)));
 }
 
 void ResponseEdits::prepare_cors(const Cors& cors, const http::Head& request) {
@@ -153,7 +161,7 @@ void ResponseEdits::substitute(http::Head& response) const {
 void ResponseEdits::erase_replaced(http::Head& response) const {
   std::erase_if(response.fields, [this](const http::Field& field) {
     const auto is_named = [&field](const auto& own) { return net::equals_nocase(field.name, own.first); };
-    return (policy_.cors && net::starts_with_nocase(field.name, "access-control-")) ||
+    return (policy_.cors && replaces(*policy_.cors, field.name)) ||
            (strict_transport_ && net::equals_nocase(field.name, kStrictTransport)) ||
            (std::ranges::any_of(policy_.response_fields, is_named) && !http::is_framing(field.name));
   });
@@ -165,7 +173,7 @@ void ResponseEdits::add_own(http::Head& response) const {
     if (!value.empty() && !http::is_framing(name)) response.add(response.arena.keep(name), value);
   }
   if (strict_transport_) response.add(kStrictTransport, policy_.strict_transport_security);
-  for (const http::Field& field : added_) response.add(field.name, field.value);
+  for (const http::Field& field : added_) response.add(response.arena.keep(field.name), field.value);
   edit_fields(response, policy_.response_edits);
 }
 

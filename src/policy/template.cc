@@ -104,6 +104,25 @@ std::string Template::expand(const Facts& facts) const {
   return with_values(text_, [&facts](std::string_view name) { return value_of(name, facts); });
 }
 
+std::string Template::expand_with_query(const Facts& facts) const {
+  const size_t own_query = std::min(text_.find('?'), text_.size());
+  const std::string_view text = text_;
+  std::string url =
+      with_values(text.substr(0, own_query), [&](std::string_view name) { return value_of(name, facts); });
+  url += with_values(text.substr(own_query), [&](std::string_view name) {
+    return net::is_digit(name[0]) ? http::move_to_query(value_of(name, facts)) : value_of(name, facts);
+  });
+  const std::string_view query = facts.target.substr(std::min(facts.target.find('?'), facts.target.size()));
+  if (!net::contains(url, "?")) {
+    url += query;
+  } else if (url.ends_with('?')) {
+    url.pop_back();
+  } else if (query.size() > 1) {
+    url.append("&").append(query.substr(1));
+  }
+  return url;
+}
+
 std::optional<std::string> Template::expand_unless_blank(const Facts& facts) const {
   std::optional<bool> blank;
   std::string text = with_values(text_, [&](std::string_view name) {

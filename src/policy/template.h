@@ -23,6 +23,8 @@ class Template {
   explicit Template(std::string text);
 
   std::string expand(const Facts& facts) const;
+  // As nginx's `rewrite`: the request's query follows its own, unless it ends with `?`.
+  std::string expand_with_query(const Facts& facts) const;
   // Nothing if it has variables, and all are empty.
   std::optional<std::string> expand_unless_blank(const Facts& facts) const;
   // The variables of RouteNames are empty until they are filled in. One whose name is empty is left.

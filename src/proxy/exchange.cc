@@ -1,5 +1,6 @@
 #include "proxy/exchange.h"
 
+#include "http/caller_fields.h"
 #include "net/number.h"
 #include "proxy/rewrite.h"
 #include "proxy/tunnel.h"
@@ -79,7 +80,11 @@ bool Exchange::give_to_built_in(http::Head& head, bool last, bool unrouted) {
 
 stream::Stream& Exchange::open_backend(const policy::Facts& facts) {
   const Route& route = *record_.route;
-  const client::Patron patron{record_.client, !gateway_.settings().trusts(record_.client)};
+  // One HTTP/2 connection may carry many users' requests, so it gets no backend connections of its own.
+  if (facts.request->version != http::Version::http2 && !caller_.attachment && http::logs_in_connection(*facts.request))
+    caller_.attachment = std::make_shared<client::PrivatePools>();
+  const client::Patron patron{record_.client, !gateway_.settings().trusts(record_.client),
+                              std::static_pointer_cast<client::PrivatePools>(caller_.attachment)};
   if (!route.policy) return gateway_.client.open(*route.backend, record_.destination, patron);
   const policy::Enforcer::Subject subject{*route.policy, route.backend.get(), caller_, record_.destination,
                                           record_.seat,  record_.user,        patron};

@@ -33,16 +33,7 @@ void capture_groups(const Route& route, std::string_view decoded, policy::Facts&
 bool rewrite(const Route& route, const policy::Facts& facts, http::Head& request) {
   if (route.policy && route.policy->rewrite) {
     // NOLINTNEXTLINE(bugprone-unchecked-optional-access)
-    std::string target = http::make_target(route.policy->rewrite->expand(facts));
-    const std::string_view query = request.query();
-    if (!net::contains(target, "?")) {
-      target += query;
-    } else if (target.ends_with('?')) {  // nginx's way to drop the query
-      target.pop_back();
-    } else if (query.size() > 1) {
-      target.append("&").append(query.substr(1));
-    }
-    request.target = request.arena.keep(target);
+    request.target = request.arena.keep(http::make_target(route.policy->rewrite->expand_with_query(facts)));
   } else if (const Rule* rule = Rule::of(route); rule && rule->whole_path) {
     set_path(request, *rule->whole_path);
   } else if (route.replacement) {

@@ -36,21 +36,23 @@ const RoutePointer& contested_route() {
   return route;
 }
 
-// As between namespaces: protecting `/`, or a pattern with no more plain text, would take a host over.
-bool protects_below_root(const Route& route) {
-  const std::string_view start = route.match == Route::Match::regex ? policy::literal_start_of(route.path) : route.path;
-  return route.policy && route.policy->restricts_access() && start.size() > 1;
+std::string_view start_of(const Route& route) {
+  return route.match == Route::Match::regex ? policy::literal_start_of(route.path) : route.path;
 }
 
-// As between Ingresses, a protected wildcard keeps its names from later namespaces.
-bool keeps_name_from(const Route& of_wildcard, const Route& closer) {
-  return of_wildcard.is_protected && of_wildcard.created < closer.created && of_wildcard.tenant() != closer.tenant();
+// As between namespaces: protecting `/`, or a pattern with no more plain text, would take a host over.
+bool protects_below_root(const Route& route) {
+  return route.policy && route.policy->restricts_access() && start_of(route).size() > 1;
 }
 
 bool is_wildcard(size_t closeness) { return closeness != 0 && closeness != Port::kExact; }
 
-bool any_route(const VirtualHost& host, auto is_so) {
-  return std::ranges::any_of(host.routes(), [&](const RoutePointer& route) { return is_so(*route); });
+// Asks about the route that was found. If a pattern gave up, any from there on may be the one that matches.
+bool any_candidate(const VirtualHost& host, const Found& found, std::string_view path, auto is_so) {
+  if (found.route) return is_so(**found.route);
+  return std::any_of(found.too_costly, std::to_address(host.routes().end()), [&](const RoutePointer& route) {
+    return (&route == found.too_costly || net::starts_with_nocase(path, start_of(*route))) && is_so(*route);
+  });
 }
 
 // Whether a Gateway's site, and not the Ingresses, answers a handshake on a port that they share.
@@ -60,17 +62,21 @@ bool takes_handshake(const RouteTable& table, std::string_view server_name, cons
   const auto* rival = table.hosts.find(server_name);
   if (!rival) return true;
   const auto* secure = table.secure_hosts.find(server_name);
-  const auto covers = [name = net::to_lower(server_name)](const net::TlsOffer& each) {
-    return each.certificate && each.certificate->covers(name);
-  };
   const size_t to_beat = closeness_in(table, rival, server_name);
-  const bool wins = closeness > to_beat || (closeness == to_beat && site.created < (*rival)->oldest());
-  if (site.relays) {
-    const auto keeps_it = [&](const Route& route) { return keeps_name_from(route, *site.routes().front()); };
-    return wins && !(is_wildcard(to_beat) && any_route(**rival, keeps_it));
+  if (is_wildcard(to_beat) && (site.relays || secure) && !site.routes().empty()) {
+    const Route& oldest =
+        *std::ranges::min(site.routes(), {}, [](const RoutePointer& route) { return route->created; });
+    const auto keeps_it = [&](const RoutePointer& route) { return keeps_name_from(*route, oldest); };
+    if (std::ranges::any_of((*rival)->routes(), keeps_it)) return false;
   }
-  if (wins) return covers(*offer) || !secure || (*secure)->passthrough || !covers((*secure)->offer);
-  return !table.default_certificate && !secure && covers(*offer);
+  const bool wins = closeness > to_beat || (closeness == to_beat && site.created < (*rival)->oldest());
+  if (site.relays) return wins;
+  const auto covers = [name = net::to_lower(server_name)](const std::shared_ptr<const net::Certificate>& certificate) {
+    return certificate && certificate->covers(name);
+  };
+  if (!wins) return !table.default_certificate && !secure && covers(offer->certificate);
+  if (!secure || (*secure)->passthrough || covers(offer->certificate)) return true;
+  return !covers((*secure)->offer.certificate ? (*secure)->offer.certificate : table.default_certificate);
 }
 
 // The routes that can apply to one request. The operator's flags come before any tenant's objects, except for a
@@ -101,16 +107,17 @@ struct Candidates {
       return found.route || found.too_costly;
     });
     if (!found.route && !found.too_costly) return rival;
-    // Where a pattern gave up, any route of that side may be the one that matches.
-    const auto any_rival = [&](auto is_so) {
-      return rival.route ? is_so(**rival.route) : any_route(**from_hosts, is_so);
-    };
+    const auto any_rival = [&](auto is_so) { return any_candidate(**from_hosts, rival, path, is_so); };
+    // Of those that it may be, the oldest stands for all.
+    const Route* own = nullptr;
+    any_candidate(*last, found, path, [&](const Route& route) {
+      if (!own || route.created < own->created) own = &route;
+      return false;
+    });
     if (tied) {
-      const uint32_t created = found.route ? (*found.route)->created : last->oldest();
-      if (any_rival([&](const Route& route) { return route.created <= created; })) return rival;
+      if (any_rival([&](const Route& route) { return route.created <= own->created; })) return rival;
       if (any_rival(protects_below_root)) return {&contested_route()};
-    } else if (is_wildcard(to_beat) && found.route &&
-               any_rival([&](const Route& route) { return keeps_name_from(route, **found.route); })) {
+    } else if (is_wildcard(to_beat) && any_rival([&](const Route& route) { return keeps_name_from(route, *own); })) {
       return rival;
     }
     from_port = true;
@@ -150,6 +157,10 @@ bool stays_inside(const Route& route, const http::Reading& reading) {
 std::string_view Route::tenant() const {
   const std::string_view start = std::string_view(name).substr(0, name.find('/'));
   return start.substr(start.rfind(' ') + 1);
+}
+
+bool keeps_name_from(const Route& of_wildcard, const Route& closer) {
+  return of_wildcard.is_protected && of_wildcard.created < closer.created && of_wildcard.tenant() != closer.tenant();
 }
 
 const Site* Port::listener_for(std::string_view host) const {

@@ -71,6 +71,9 @@ struct Rule : Route {
 // The route itself, or one of its shares at random.
 const RoutePointer& pick_share(const RoutePointer& route);
 
+// As between Ingresses, a protected wildcard keeps its names from the routes of later namespaces.
+bool keeps_name_from(const Route& of_wildcard, const Route& closer);
+
 // The routes of one host. The first that matches wins, so their source puts them in its own order of precedence.
 class VirtualHost {
  public:
@@ -79,7 +82,7 @@ class VirtualHost {
 
   struct Found {
     const RoutePointer* route = nullptr;
-    bool too_costly = false;  // a pattern gave up, so the route is unknown
+    const RoutePointer* too_costly = nullptr;  // its pattern gave up, so the route is unknown
   };
   // Without a request, no Rule matches.
   Found find(std::string_view decoded_path, policy::Regex::Allowance* shared = nullptr,

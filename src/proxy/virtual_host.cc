@@ -137,7 +137,7 @@ VirtualHost::Found VirtualHost::find(std::string_view decoded_path, policy::Rege
   const auto consider = [&](const RoutePointer& route) {
     Outcome outcome = test(*route, decoded_path, shared);
     if (outcome == Outcome::yes && route->is_rule) outcome = conditions.test(*Rule::of(*route), request, shared);
-    if (outcome != Outcome::no) first = {&route, outcome == Outcome::too_costly};
+    if (outcome != Outcome::no) first = {&route, outcome == Outcome::too_costly ? &route : nullptr};
   };
   if (!index_) {
     for (auto route = routes_.begin(); route != routes_.end() && !first.route; ++route) consider(*route);
@@ -158,7 +158,7 @@ VirtualHost::Found VirtualHost::find(std::string_view decoded_path, policy::Rege
       std::push_heap(chains.begin(), chains.end(), std::greater());
     }
   }
-  return first.too_costly ? Found{nullptr, true} : first;
+  return first.too_costly ? Found{nullptr, first.route} : first;
 }
 
 }  // namespace fairlead::proxy

@@ -42,6 +42,7 @@ struct Caller {
   Transport transport = Transport::plain;
   const net::TlsSession* tls = nullptr;
   mutable std::shared_ptr<const Judged> last_verdict{};
+  mutable std::shared_ptr<void> attachment{};  // the service's, for as long as the connection lasts
 };
 
 // What trusted proxies are believed about.

@@ -12,7 +12,7 @@ class Seats {
  public:
   void take(int fd, const net::Address& peer) {
     if (seats_.size() == kMost)
-      std::erase_if(seats_, [](const Seat& seat) { return net::tcp::id(seat.fd) != seat.id; });
+      std::erase_if(seats_, [](const Seat& seat) { return seat.id == 0 || net::tcp::id(seat.fd) != seat.id; });
     if (seats_.size() == kMost) make_room();
     seats_.push_back({fd, net::tcp::id(fd), peer});
   }

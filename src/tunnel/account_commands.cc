@@ -12,6 +12,7 @@
 #include "net/diagnostics.h"
 #include "net/environment.h"
 #include "net/file.h"
+#include "net/terminal.h"
 #include "tunnel/commands.h"
 #include "tunnel/credentials.h"
 #include "tunnel/protocol.h"
@@ -21,12 +22,12 @@ namespace fairlead::tunnel {
 namespace {
 
 std::string read_authority(const std::string& source) {
-  if (net::contains(source, "-----BEGIN")) return source;
-  const std::string text = net::read_file(source);
+  const bool is_inline = net::contains(source, "-----BEGIN");
+  const std::string text = is_inline ? net::as_text(source) : net::read_file(source);
   try {
     kube::trust_in(text.empty() ? " " : text);
   } catch (const std::runtime_error& error) {
-    throw std::runtime_error(source + ": " + error.what());
+    throw std::runtime_error((is_inline ? "--ca" : source) + ": " + error.what());
   }
   // Only the certificates: the file may hold a key as well.
   std::string pem;
@@ -46,9 +47,9 @@ std::string token_from_environment() {
 
 std::string ask_for_token() {
   if (std::string token = token_from_environment(); !token.empty()) return token;
-  const char* typed = isatty(STDIN_FILENO) ? getpass("Token: ") : nullptr;
-  return typed ? net::sole_line(typed, "the token")
-               : net::sole_line(net::read_all(STDIN_FILENO, "standard input"), "the token on standard input");
+  return isatty(STDIN_FILENO)
+             ? net::sole_line(net::ask_unseen("Token: "), "the token")
+             : net::sole_line(net::read_all(STDIN_FILENO, "standard input"), "the token on standard input");
 }
 
 void take_server(Login& login, const std::string& typed) {
@@ -57,8 +58,14 @@ void take_server(Login& login, const std::string& typed) {
   if (!url.username.empty() || !url.password.empty()) login.basic_auth = url.username + ':' + url.password;
 }
 
-void make_absolute(std::string& path) {
-  if (!path.empty()) path = std::filesystem::absolute(path);
+// For a file that later commands read, wherever they run.
+std::string lasting_path(const std::string& path) {
+  for (const char* fleeting : {"/dev/stdin", "/dev/fd/", "/proc/self/"}) {
+    if (path.starts_with(fleeting))
+      throw std::invalid_argument(path +
+                                  " would be read at each connection; give a file that lasts, or pipe the token in");
+  }
+  return path.empty() ? path : std::filesystem::absolute(path).string();
 }
 
 }  // namespace
@@ -94,10 +101,10 @@ int log_in(Login login, const std::string& ca_file, const std::string& basic_aut
   if (!basic_auth_file.empty() && !net::contains(login.basic_auth, ":")) {
     throw std::runtime_error(basic_auth_file + " must hold USER:PASSWORD");
   }
-  make_absolute(login.token_file);
-  make_absolute(login.cookie_file);
+  login.token_file = lasting_path(login.token_file);
+  login.cookie_file = lasting_path(login.cookie_file);
   for (std::string& header : login.headers) {
-    if (header.starts_with('@')) header = '@' + std::filesystem::absolute(header.substr(1)).string();
+    if (header.starts_with('@')) header = '@' + lasting_path(header.substr(1));
   }
   if (login.token_file.empty() && login.token_command.empty()) login.token = ask_for_token();
 

@@ -38,8 +38,10 @@ Wish wish_for(std::string target, const Login& login) {
 
 // Standard output must really close for its reader to see the end, and its number must not pass to a socket.
 net::Descriptor take_standard(int number) {
+  if ((fcntl(number, F_GETFL) & O_ACCMODE) == (number == STDIN_FILENO ? O_WRONLY : O_RDONLY))
+    throw std::runtime_error("standard input and output must be open");
   net::Descriptor taken(fcntl(number, F_DUPFD_CLOEXEC, STDERR_FILENO + 1));
-  if (!taken) net::throw_errno("standard input and output must be open");
+  if (!taken) net::throw_errno("cannot take over standard input and output");
   const net::Descriptor nothing(open("/dev/null", O_RDWR | O_CLOEXEC));
   const int null = nothing.get();
   if (null < 0) net::throw_errno("cannot open /dev/null");

@@ -143,7 +143,7 @@ def test_text_has_the_whole_diagnosis_and_no_escapes_from_a_peer(start_peer):
     url = "http://" + start_peer(nginx("return 502 'red \x1b[31m';"))
     result = run_fairlead("doctor", url, "--timeout", "20")
     assert result.returncode == 1
-    assert 'FAIL  backend           answered 502 "red ?[31m"' in result.stdout
+    assert r'FAIL  backend           answered 502 "red \x1b[31m"' in result.stdout
     for part in ("looks like nginx", "cause: ", "breaks: ", "fix: nginx: ", "if it is ingress-nginx: "):
         assert part in result.stdout
     assert "\x1b" not in result.stdout + result.stderr

@@ -2,7 +2,7 @@
 
 import json
 
-from ingress.objects import service
+from ingress.objects import ingress, service
 from support.fairlead import run_fairlead
 from tests.lab.gateway_api import gateway, listener, route, rule, to
 
@@ -40,6 +40,15 @@ def test_each_failure_is_named():
         "orphan": "Gateway default/absent is not found",
         "second": "TCPRoute default/first comes first",
     }
+
+
+def test_a_route_that_a_protected_wildcard_shuts_out_fails():
+    wild = ingress(host="*.app.test", namespace="owner", allowlist_source_range="10.0.0.0/8")
+    later = route(rule(to("app")), hostnames=["a.app.test"])
+    later["metadata"]["creationTimestamp"] = "2026-01-01T00:00:00Z"
+    result = check(gateway(), wild, later)
+    assert result.returncode == 1
+    assert "the protected wildcard of Ingress owner/web" in result.stdout
 
 
 def test_url_follows_the_port():

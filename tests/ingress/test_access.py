@@ -190,6 +190,13 @@ def test_a_large_bundle_of_authorities_breaks_no_handshake(site, connect_tls, ba
     assert_gateway_error(connect_tls(gateway).request(), 400)
 
 
+def test_a_path_that_needs_no_auth_takes_no_identity_from_the_client(site, connect, backend, other):
+    web = ingress(path="/health", auth_url=other.url, auth_response_headers="X-User")
+    gateway = site(web, config_map("all", {"no-auth-locations": "/health"}), flags=["--configmap", "default/all"])
+    served = round_trip(connect(gateway), backend, target="/health", fields=[("X-User", "a"), ("X_User", "a")])
+    assert (served.head["x-user"], served.head["x_user"]) == (None, None)
+
+
 def test_a_path_that_only_looks_like_an_acme_challenge_needs_a_certificate(site, connect, ca):
     web = ingress(path="/app", secret="tls", auth_tls_secret="clients")
     guest = ingress("guest", "/.well-known/acme-challenge|/x", "ImplementationSpecific", use_regex="true")

@@ -31,6 +31,12 @@ def test_living_endpoints_share_the_requests(site, connect, pods, refusing_port,
     assert set(hosts_reached(gateway, connect(gateway), "/", *[[]] * 24)) == {host for host, _ in pods[1:]}
 
 
+def test_a_connection_that_logs_in_stays_with_one_endpoint(site, connect, pods):
+    gateway = site(ingress(service="pods"), *service("pods", *pods))
+    steps = [[("Authorization", "NTLM first")], [("Authorization", "NTLM second")], [], []]
+    assert len(set(hosts_reached(gateway, connect(gateway), "/", *steps))) == 1
+
+
 def test_cookie_holds_a_session_until_its_endpoint_goes(site, connect, pods):
     sticky = ingress(service="pods", affinity="cookie", session_cookie_name="route", session_cookie_max_age=60)
     gateway = site(sticky, *service("pods", *pods))

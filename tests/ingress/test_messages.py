@@ -58,6 +58,42 @@ def test_locations_cookies_and_custom_fields(site, connect, backend):
     assert head["set-cookie"] == "a=1; Domain=app.test; Path=/x/b"
 
 
+def test_cors_leaves_the_backends_exposed_headers_unless_it_has_its_own(site, connect, backend):
+    for keys, expected in ({}, "Upload-Offset"), ({"cors_expose_headers": "X-Own"}, "X-Own"):
+        client = connect(site(ingress(enable_cors="true", **keys)))
+        head = response_to(client, backend, [("Access-Control-Expose-Headers", "Upload-Offset")])
+        assert head["access-control-expose-headers"] == expected
+
+
+def test_variables_in_what_is_replaced_and_in_added_headers(site, connect, backend):
+    web = ingress(proxy_redirect_from="http://$host/", proxy_redirect_to="/x/", proxy_cookie_domain="$host b.test")
+    added = config_map("added", {"X-Seen": "$host in $namespace", "X-Start": "$msec"})
+    settings = config_map("settings", {"add-headers": "default/added"})
+    gateway = site(web, added, settings, flags=["--configmap", "default/settings"])
+    sent = [("Location", "http://app.test/a"), ("Set-Cookie", "a=1; Domain=app.test"), ("X-Seen", "backend")]
+    head = response_to(connect(gateway), backend, sent)
+    assert (head["location"], head["set-cookie"]) == ("/x/a", "a=1; Domain=b.test")
+    assert head["x-seen"] == "app.test in default"
+    gateway.wait_for_output(r"X-Start: the variable \$msec is not supported")
+
+
+def test_a_rewrite_keeps_the_query_and_adds_no_parameter_from_the_path(site, connect, backend):
+    def rewriting(name, target):
+        return ingress(name, f"/{name}/(.*)", "ImplementationSpecific", rewrite_target=target)
+
+    client = connect(
+        site(
+            rewriting("find", "/$1?q=$1"),
+            rewriting("old", "https://b.test/?q=$1"),
+            rewriting("bare", "https://b.test/$1?"),
+        )
+    )
+    assert round_trip(client, backend, target="/find/c++&a=%20?b=1").head.target == "/c++&a=%20?q=c%2B%2B%26a=%20&b=1"
+    assert client.request(target="/old/c+?b=1").read_head()["location"] == "https://b.test/?q=c%2B&b=1"
+    client.read_body()
+    assert client.request(target="/bare/c?b=1").read_head()["location"] == "https://b.test/c"
+
+
 def test_error_page_replaces_listed_statuses(site, connect, backend, other):
     client = connect(site(ingress(custom_http_errors="404,502", default_backend="other")))
     for code, fail in (("404", lambda served: served.respond(404)), ("502", lambda served: served.wire.send(b"junk"))):

@@ -105,7 +105,7 @@ def test_ssh_config_is_left_fit_for_ssh(laptop, form):
     config.write_bytes(form("Host other\n  User me\n"))
     for _ in range(2):
         laptop.run("ssh-config", "--install")
-    assert config.read_text().split() == ["Include", f'"{config.parent}/fairlead.conf"', "Host", "other", "User", "me"]
+    assert config.read_text().split() == ["Include", "~/.ssh/fairlead.conf", "Host", "other", "User", "me"]
 
 
 def test_ssh_config_keeps_bytes_that_are_not_utf8(laptop):
@@ -113,7 +113,7 @@ def test_ssh_config_keeps_bytes_that_are_not_utf8(laptop):
     config.parent.mkdir()
     config.write_bytes(saved)
     laptop.run("ssh-config", "--install")
-    assert config.read_bytes().endswith(b'fairlead.conf"\n\n' + saved)
+    assert config.read_bytes().endswith(b"fairlead.conf\n\n" + saved)
 
 
 def test_the_jump_hosts_keys(start_jump, keys, alice, save, form, tmp_path):

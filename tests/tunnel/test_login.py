@@ -7,12 +7,13 @@ import signal
 import socket
 import stat
 import subprocess
+import termios
 
 import pytest
 
 from kube.proxies import Proxy
 from support.fairlead import BINARY, run_fairlead
-from support.process import child_environment
+from support.process import child_environment, run
 from support.waiting import wait_until
 from tunnel.servers import Nginx, reset
 
@@ -84,19 +85,69 @@ def test_several_servers_overrides_and_logout(alice, gateway, ca):
     assert "run `fairlead login URL`" in alice.complaint("targets")
 
 
-def test_the_prompt_does_not_show_the_token(laptop, gateway):
+def type_at_the_prompt(laptop, url, keys):
+    """Returns the exit code, what was shown after the prompt, and whether the terminal shows keys again."""
     user, program = pty.openpty()
-    command = ["setsid", "--ctty", "--wait", BINARY, "login", gateway.plain.url]
+    command = ["setsid", "--ctty", "--wait", BINARY, "login", url]
     streams = {"stdin": program, "stdout": program, "stderr": program}
     with open(user, "r+b", buffering=0) as screen:
         with subprocess.Popen(command, env=child_environment(laptop.environment), **streams) as login:
             assert screen.read(100) == b"Token: "
-            screen.write(b"bobs-token\n")
+            assert screen.write(keys) == len(keys)
+        echoes = bool(termios.tcgetattr(user)[3] & termios.ECHO)
+        os.write(program, b"|")
         shown = b""
-        while not shown.endswith(b".\r\n"):
+        while not shown.endswith(b"|"):
             shown += screen.read(200)
         os.close(program)
-    assert (login.returncode, shown.strip()) == (0, f"Logged in to {gateway.plain.url} as bob.".encode())
+    return login.returncode, shown[:-1].strip().decode(), echoes
+
+
+@pytest.mark.parametrize(
+    "keys",
+    [b"bobs-token\n", b"wrong\x15bobs-tokem\x7fn\r", b" " * 5000 + b"bobs-token\n"],
+    ids=["plain", "edited", "long"],
+)
+def test_the_prompt_does_not_show_the_token(laptop, gateway, keys):
+    url = gateway.plain.url
+    assert type_at_the_prompt(laptop, url, keys) == (0, f"Logged in to {url} as bob.", True)
+
+
+def test_ctrl_c_ends_the_prompt(laptop, gateway):
+    assert type_at_the_prompt(laptop, gateway.plain.url, b"bobs-token\x03") == (-signal.SIGINT, "", True)
+
+
+def test_logout_follows_the_variable_and_takes_no_empty_url(alice, gateway):
+    alice.login(gateway.plain.url, "bobs-token")
+    assert "empty" in alice.complaint("logout", "", status=2)
+    alice.run("logout", env={"FAIRLEAD_SERVER": gateway.tls.url})
+    assert [login["server"] for login in alice.logins()] == [gateway.plain.url]
+
+
+def test_a_key_in_the_authoritys_text_is_not_stored(laptop, gateway, ca):
+    pem = ca.cert.read_text() + ca.issue("app.test").key.read_text()
+    laptop.run("login", gateway.tls.url, input=b"bobs-token", env={"FAIRLEAD_CA": pem})
+    assert laptop.logins()[0]["ca"] == ca.cert.read_text()
+
+
+def test_a_token_file_must_last(laptop, gateway):
+    flags = ["--token-file", "/dev/stdin"]
+    assert "a file that lasts" in laptop.complaint("login", gateway.plain.url, *flags, status=2, input=b"bobs-token")
+
+
+def test_a_token_command_may_leave_a_program_running(laptop, gateway, tmp_path):
+    os.mkfifo(tmp_path / "release")
+    command = f"cat {tmp_path}/release 2>/dev/null & echo bobs-token"
+    try:
+        assert b"as bob" in laptop.run("login", gateway.plain.url, "--token-command", command).stdout
+    finally:
+        (tmp_path / "release").write_text("")
+
+
+@pytest.mark.parametrize("closed", ["<&-", ">&-"])
+def test_connect_names_a_closed_standard_stream(alice, closed):
+    result = run(["sh", "-c", f'"$0" connect app {closed}', BINARY], env=alice.environment, text=True)
+    assert (result.returncode, result.stderr) == (1, "fairlead: standard input and output must be open\n")
 
 
 @pytest.mark.parametrize("form", AS_SAVED)
@@ -281,9 +332,28 @@ def test_installing_the_ssh_block_keeps_the_users_file_and_link(laptop, tmp_path
     (laptop.home / ".ssh/config").symlink_to(tmp_path / "dotfile")
     for _ in range(2):
         laptop.run("ssh-config", "--install")
-    assert (tmp_path / "dotfile").read_text() == f'Include "{laptop.home}/.ssh/fairlead.conf"\n\nHost other\n  User me'
+    assert (tmp_path / "dotfile").read_text() == "Include ~/.ssh/fairlead.conf\n\nHost other\n  User me"
     assert stat.S_IMODE((tmp_path / "dotfile").stat().st_mode) == 0o640
     assert (laptop.home / ".ssh/fairlead.conf").read_bytes().endswith(laptop.run("ssh-config").stdout)
+
+
+@pytest.mark.parametrize(("own", "in_force"), [("yes", "true"), ("no", "accept-new")])
+def test_installing_weakens_no_host_key_rule_in_any_home(tmp_path, own, in_force):
+    home = {"HOME": str(tmp_path / 'a "b"')}
+    config = tmp_path / 'a "b"/.ssh/config'
+    config.parent.mkdir(parents=True)
+    config.write_text(f"Host *\n  stricthostkeychecking = {own}\n")
+    run_fairlead("ssh-config", "--install", env=home, check=True)
+    settings = run(["ssh", "-G", "-F", config, "pod.fairlead"], env=home, text=True, check=True).stdout
+    assert f"stricthostkeychecking {in_force}\n" in settings
+    assert "proxycommand" in settings
+
+
+def test_a_link_to_a_file_that_is_yet_to_be_made_stays(laptop, tmp_path):
+    (laptop.home / ".ssh").mkdir()
+    (laptop.home / ".ssh/config").symlink_to(tmp_path / "dotfile")
+    laptop.run("ssh-config", "--install")
+    assert (tmp_path / "dotfile").read_text().startswith("Include")
 
 
 def test_a_home_may_be_a_relative_path(tmp_path):

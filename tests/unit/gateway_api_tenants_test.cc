@@ -66,6 +66,8 @@ TEST_F(GatewayApi, APatternThatGivesUpDecidesOnlyForItsOlderSide) {
   add_route("a/route", "", "app.test", 1);
   add({.name = "b/costly", .path = costly, .annotations = {{"use-regex", "true"}}, .created = 2});
   EXPECT_EQ(taker("/x"), "route");
+  add({.name = "b/guard", .path = "/zzz", .annotations = {{"whitelist-source-range", "10.0.0.0/8"}}, .created = 2});
+  EXPECT_EQ(taker("/x"), "route");
   add_route("a/route", "", "app.test", 3);
   EXPECT_EQ(taker("/x"), "none");
   add({.name = "b/costly", .created = 2});
@@ -94,6 +96,24 @@ TEST_F(GatewayApi, AProtectedWildcardKeepsItsNamesFromLaterRoutesOfOtherNamespac
   EXPECT_FALSE(route_wins("b", 3));
   EXPECT_TRUE(route_wins("b", 1));
   EXPECT_TRUE(route_wins("a", 3));
+  add_route("b/route", "matches: [{path: {type: RegularExpression, value: '/(?:|){40}(?!)'}}]", "app.test", 3);
+  EXPECT_EQ(taker("/x"), "wild");
+}
+
+TEST_F(GatewayApi, AProtectedWildcardKeepsTheHandshakesOfItsNames) {
+  add_gateway("a/edge",
+              "{name: any, port: 443, protocol: HTTPS, tls: {certificateRefs: [{name: edge}]}, allowedRoutes: "
+              "{namespaces: {from: All}}}");
+  add_secret("a/edge", ingress::testing::key_pair("app.x.test"));
+  add_secret("a/wild", ingress::testing::key_pair("*.x.test"));
+  add({.name = "a/wild",
+       .annotations = {{"auth-tls-secret", "a/wild"}},
+       .created = 1,
+       .host = "*.x.test",
+       .tls_secret = "wild"});
+  add_route("b/route", "", "app.x.test", 2);
+  const proxy::RouteTable table = both();
+  EXPECT_TRUE(table.greet("app.x.test", 0).offer->client_authorities);
 }
 
 TEST_F(GatewayApi, AGatewayThatIsNotAcceptedTakesNoNameFromAnOlderOne) {

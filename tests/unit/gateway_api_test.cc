@@ -271,7 +271,7 @@ TEST_F(GatewayApi, AnyHistoryOfChangesEndsAsAFreshStartWould) {
 
 TEST_F(GatewayApi, AnchorsInAPatternForAMethodMeanTheEndsOfItsName) {
   for (const std::string pattern :
-       {"^Get$|^Put$", "(?i)^get$|\\Aput\\z", "[^^$]et|P[]$u]t", "\\Q^$\\E|[[:upper:]^][eu]t$"}) {
+       {"^Get$|^Put$", "(?^)\\p{^Ll}[eu]t", "(?i)^get$|\\Aput\\z", "[^^$]et|P[]$u]t", "\\Q^$\\E|[[:upper:]^][eu]t$"}) {
     add_route("a/calls",
               "matches: [{method: {type: RegularExpression, service: '^p$|^q$', method: '" + pattern + "'}}]",
               "app.test", 1, Kind::grpc_route);

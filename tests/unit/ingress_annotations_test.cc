@@ -152,7 +152,8 @@ TEST_F(Annotations, CommonFormsAreApplied) {
   ASSERT_EQ(policy().closed, "");
   EXPECT_EQ(policy().max_body, 100 << 20);
   EXPECT_EQ(policy().limits->burst_multiplier, 5);
-  EXPECT_EQ(policy().cookie_path.value_or(policy::Substitution{"", policy::Template("")}).to.text(), "/; Secure");
+  EXPECT_EQ(policy().cookie_path.value_or(policy::Substitution{policy::Template(""), policy::Template("")}).to.text(),
+            "/; Secure");
   EXPECT_EQ(policy().cors->headers, "A, B");
   EXPECT_EQ(owner("alias.test/"), "a/site");
 }

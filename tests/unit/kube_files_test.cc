@@ -122,10 +122,26 @@ TEST_F(Files, WhatTurnsBadKeepsItsLastGoodContent) {
   EXPECT_THAT(problems(), HasSubstr("a.yaml: it is empty"));
 }
 
+TEST(Manifest, ABlockThatIsGivenTwiceIsAProblemButLabelsAndMergesAreNot) {
+  const auto problem_with = [](const std::string& metadata) {
+    const std::string text =
+        "apiVersion: networking.k8s.io/v1\nkind: Ingress\n"
+        "spec: {defaultBackend: {service: {name: a, port: {number: 80}}}}\n"
+        "status: &base {annotations: {a: b}}\nmetadata:\n  name: web\n" +
+        metadata;
+    return meta_of(parse_manifest(text, "a.yaml").objects.at(0)).problem.str();
+  };
+  EXPECT_THAT(problem_with("  annotations: {a: b}\n  annotations: {c: d}\n"),
+              HasSubstr("metadata.annotations is given again"));
+  EXPECT_EQ(problem_with("  labels: {a: b}\n  labels: {c: d}\n  name: web\n"), "");
+  EXPECT_EQ(problem_with("  <<: *base\n  annotations: {c: d}\n"), "");
+}
+
 TEST_F(Files, WhatWasNeverWholeIsNotUsed) {
-  for (const char* flaw :
-       {"---\nx: y: z\n", "kind: Ingress\n", "---\n{apiVersion: v2, kind: Secret}", "---\n{metadata: {}}",
-        "---\n{apiVersion: v1, items: [{}]}", "---\nspec: {rules: []}", "---\n{kind: List, items: {kind: Service}}"}) {
+  for (const char* flaw : {"---\nx: y: z\n", "kind: Ingress\n", "---\n{apiVersion: v2, kind: Secret}",
+                           "---\n{metadata: {}}", "---\n{apiVersion: v1, items: [{}]}", "---\nspec: {rules: []}",
+                           "---\n{apiVersion: networking.k8s.io/v1, kind: Ingres, spec: {rules: []}}",
+                           "---\n{kind: List, items: {kind: Service}}"}) {
     write("a.yaml", service_yaml("a") + flaw);
     EXPECT_THAT(error_of([&] { follow(folder_); }), HasSubstr("a.yaml cannot be read whole")) << flaw;
   }
@@ -134,9 +150,9 @@ TEST_F(Files, WhatWasNeverWholeIsNotUsed) {
   write("a.yaml", "replicas: 2\n");
   fs::create_symlink("nowhere", path("link.yaml"));
   EXPECT_THAT(error_of([&] { follow(folder_); }), HasSubstr("link.yaml cannot be read whole"));
-  fs::rename(path("link.yaml"), path("folder"));
-  EXPECT_THAT(error_of([&] { follow(folder_); }), HasSubstr("folder cannot be read whole"));
-  fs::remove(path("folder"));
+  fs::rename(path("link.yaml"), path("conf.d"));
+  EXPECT_THAT(error_of([&] { follow(folder_); }), HasSubstr("conf.d cannot be read whole"));
+  fs::remove(path("conf.d"));
   write("Chart.yaml", "apiVersion: v2\nname: chart\n");
   follow(folder_);
   write("b.yaml", service_yaml("b") + "---\nx: y: z\n");

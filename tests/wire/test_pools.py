@@ -138,6 +138,24 @@ def test_connection_that_was_a_tunnel_is_not_reused(gateway, client, connect, ba
 
 @both_versions
 @backends("h1", "h1-tls")
+@pytest.mark.parametrize("login", ["NTLM TlRMTVNTUAAB", "negotiate YIIB"])
+def test_connection_that_is_logged_in_serves_only_its_client_and_ends_with_it(gateway, connect, backend, login):
+    alice, bob = connect(gateway, "h1"), connect(gateway, "h1")
+    shared = round_trip(bob, backend).wire
+    own = round_trip(alice, backend, fields=[("Authorization", login)]).wire
+    assert own is not shared
+    for _ in range(2):
+        assert round_trip(bob, backend).wire is shared
+        assert round_trip(alice, backend).wire is own
+    alice.wire.close()
+    assert own.read_to_end() == b""
+
+
+def test_connection_that_an_http2_client_logs_in_serves_one_request(gateway, connect, backend):
+    client = connect(gateway, "h2")
+    assert round_trip(client, backend, fields=[("authorization", "Negotiate YIIB")]).wire.read_to_end() == b""
+
+
 def test_post_survives_a_connection_that_closed_before_it_was_sent(gateway, client, backend):
     wire = round_trip(client, backend).wire
     with in_one_turn(gateway):

@@ -126,8 +126,8 @@ def test_variables_of_other_commands_are_not_read(start_gateway, route):
     assert start_gateway(*LISTEN, *route, "--workers", "2", env=others).running
 
 
-def test_an_admin_port_alone_serves_no_client(route):
-    assert_fails(2, "--listen", "--admin", "127.0.0.1:0", *route)
+def test_an_admin_port_alone_is_said_to_serve_no_client(start_gateway, route):
+    assert "no port for clients" in start_gateway("--admin", "127.0.0.1:0", *route).stderr
 
 
 def test_output_that_cannot_be_written_is_a_failure():
@@ -135,3 +135,16 @@ def test_output_that_cannot_be_written_is_a_failure():
         result = run(["sh", "-c", f'"$0" {arguments} >/dev/full', BINARY], text=True)
         assert result.returncode == 1, arguments
         assert "cannot write" in result.stderr
+
+
+def test_help_before_a_command_needs_none_of_its_arguments():
+    assert "TARGET" in run_fairlead("--help", "connect", check=True).stdout
+    assert "ID" in run_fairlead("streams", "--help", "close", check=True).stdout
+    assert run_fairlead("--version", "connect", check=True).stdout == run_fairlead("--version").stdout
+
+
+def test_a_key_in_place_of_its_files_name_is_not_repeated(route, ca):
+    issued = ca.issue("app.test")
+    key = issued.key.read_text()
+    line = assert_fails(1, "PEM text", *LISTEN, *route, "--cert", issued.cert, env={"FAIRLEAD_KEY": key})
+    assert key.splitlines()[1] not in line
