@@ -22,8 +22,13 @@ using Pools = std::map<std::tuple<net::Address, Lane, const net::TlsClient*, con
 
 // The HTTP/1.1 connections of a client connection that has logged in to them. They end with it.
 struct PrivatePools {
+  explicit PrivatePools(const net::Address& its_client) : client(its_client) {}
   ~PrivatePools();
+  // A proxy in front may send another client's request on the same connection.
+  bool may_serve(const net::Address& asking) const { return asking.ip == client.ip && pools.size() <= kMost; }
 
+  static constexpr size_t kMost = 16;
+  net::Address client;
   Pools pools;
   uint64_t affinity = net::random_bits();
 };

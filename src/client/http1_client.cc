@@ -3,6 +3,7 @@
 #include "http/caller_fields.h"
 #include "http/websocket.h"
 #include "net/ascii.h"
+#include "net/socket_room.h"
 #include "stream/http1_connection.h"
 
 namespace fairlead::client {
@@ -159,6 +160,7 @@ class Http1Client final : public stream::Http1Connection, public PooledConnectio
       return;
     }
     if (input_ != Phase::done || output_ != Phase::done) return;
+    if (pool_->key().is_private && net::socket_shortage() > 0) reusable_ = false;  // nobody else could use it
     // What follows a response would be taken for the next request's.
     const bool reuse = reusable_ && !socket_->has_unread() && socket_->flushed() && !net::Loop::current().draining();
     if (!reuse) shut(Farewell::prompt);

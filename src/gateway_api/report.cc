@@ -45,7 +45,8 @@ void describe_route(const RouteEntry& entry, const Sites& sites, const proxy::Ro
                wider && wider != table.hosts.find_pattern({}) && !entry.routes.empty()) {
       for (const proxy::RoutePointer& route : (*wider)->routes()) {
         if (!proxy::keeps_name_from(*route, *entry.routes[0].route)) continue;
-        const bool takes_all = listener.relays() || route->path.empty() || route->path == "/";
+        const bool takes_all =
+            listener.relays() || (route->match != proxy::Route::Match::exact && route->path.size() <= 1);
         item.findings.emplace_back(takes_all ? Verdict::broken : Verdict::notice, place,
                                    fmt::format("the protected wildcard of Ingress {} comes first", route->name));
       }

@@ -77,8 +77,11 @@ std::vector<std::string> rules_of(const policy::Policy& policy, const policy::Fa
   if (const auto& pages = policy.error_pages) {
     add(fmt::format("error pages from {} for {}", pages->backend->authority, fmt::join(pages->statuses, ", ")));
   }
-  for (const auto& [name, value] : policy.response_fields)
-    add("response header " + name + (value.empty() ? " removed" : " set"));
+  for (const auto& [name, value] : policy.response_fields) {
+    const bool varies = std::ranges::any_of(policy.variable_response_fields,
+                                            [&wanted = name](const auto& each) { return each.first == wanted; });
+    add("response header " + name + (value.empty() && !varies ? " removed" : " set"));
+  }
   return rules;
 }
 

@@ -123,10 +123,10 @@ class Merger {
     if (found == canaries_.end()) return;
     Canary& canary = found->second;
     const bool first_use = !std::exchange(canary.used, true);
-    if (canary.entry->profile->is_protected && !placement.entry.profile->is_protected) {
+    if (canary.entry->profile->demands_more_than(*placement.entry.profile)) {
       if (first_use)
         note(canary, Verdict::closed,
-             "a canary gets the access rules of the main Ingress, which has none; move its own there");
+             "a canary gets the access rules of the main Ingress, which lacks some of its own; move them there");
       return;
     }
     placement.canary = canary.entry;

@@ -109,6 +109,17 @@ void HostTls::add_passthrough(Entry* entry) {
         fmt::format("Ingress {} asks for client certificates on this host, so it is ignored", client_rule->key.text()));
     return;
   }
+  for (Entry* sibling : tenancy_.ruling()) {
+    if (sibling->key.ns != entry->key.ns || !sibling->profile->demands_more_than(*entry->profile)) continue;
+    bool only_challenges = true;  // cert-manager gives those an address list
+    in_.for_each_path(
+        sibling, [&](const Path& path) { only_challenges &= path.text.view().starts_with(policy::kAcmeChallenges); });
+    if (only_challenges) continue;
+    outcome_.note(
+        entry, Verdict::broken, "ssl-passthrough",
+        fmt::format("it would lead round the access rules of Ingress {}, so it is ignored", sibling->key.text()));
+    return;
+  }
   secure_.passthrough =
       make_passthrough_route(*entry, *root, closed_by ? closed_by->profile.get() : nullptr, in_.resources);
   passthrough_ = entry;

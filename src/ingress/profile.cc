@@ -132,6 +132,10 @@ class Builder {
     }
     if (!settings_.backend_secret.empty()) {
       or_close(annotation_key("proxy-ssl-secret"), [&] { add_backend_tls(lookup_, settings_, approach); });
+      using enum BackendProtocol;
+      if (approach.protocol == unstated || approach.protocol == http || approach.protocol == grpc)
+        profile_.findings.emplace_back(Verdict::notice, annotation_key("proxy-ssl-secret"),
+                                       "it does not turn TLS on; backend-protocol does");
     }
     policy_.backend_host = settings_.backend_host;
     policy_.hash_by = settings_.hash_by;
@@ -181,6 +185,14 @@ class Builder {
       or_close(auth.is_global ? "global-auth-url" : annotation_key("auth-url"), [this] { add_external_auth(); });
     }
     if (!settings_.client_secret.empty() && settings_.client_demand != ClientDemand::off) {
+      // The demand covers the whole host, and must not do so with a part missing.
+      const auto bad_part = std::ranges::find_if(profile_.findings, [](const Finding& each) {
+        return each.verdict == Verdict::closed && each.subject.view().starts_with(annotation_key("auth-tls-"));
+      });
+      if (bad_part != profile_.findings.end()) {
+        profile_.client_problem = bad_part->text();
+        return;
+      }
       try {
         add_client_certificate();
       } catch (const std::exception& error) {
@@ -361,6 +373,16 @@ class Builder {
 std::string_view class_of(const kube::Ingress& ingress) {
   const kube::Text* annotated = ingress.annotations.find("kubernetes.io/ingress.class");
   return ingress.class_name.empty() && annotated ? *annotated : ingress.class_name;
+}
+
+bool Profile::demands_more_than(const Profile& other) const {
+  const auto kinds = [](const Profile& of) {
+    const policy::Policy& rules = of.policy;
+    return std::array{
+        of.is_protected,           of.judges_clients(),  rules.basic_auth != nullptr, rules.external_auth != nullptr,
+        rules.allowed.has_value(), !rules.denied.empty()};
+  };
+  return is_protected && !std::ranges::equal(kinds(*this), kinds(other), std::less_equal());
 }
 
 void fill_in(policy::Policy& policy, const policy::RouteNames& names) {

@@ -20,6 +20,8 @@ struct Defaults {
 struct Profile {  // NOLINT(clang-analyzer-optin.performance.Padding): by topic, and shared
   bool is_closed() const { return !policy.closed.empty(); }
   bool judges_clients() const { return client_certificate || !client_problem.empty(); }
+  // Whether it has a kind of access rule that `other` lacks.
+  bool demands_more_than(const Profile& other) const;
   bool requires_client_certificate() const {
     return !client_problem.empty() ||
            (client_certificate && client_certificate->demand == policy::ClientCertificate::Demand::required);

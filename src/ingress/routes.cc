@@ -93,6 +93,8 @@ class Variant {
       approach.untrusted |= placement.canary->profile->approach.untrusted;
       approach.prefers_fastest = placement.canary->profile->approach.prefers_fastest;
       canary_backend_ = backend_of(*placement.canary, *placement.canary_path, approach, resources);
+      if (std::exchange(approach.protocol, BackendProtocol::https) == BackendProtocol::as_client)
+        secure_canary_backend_ = backend_of(*placement.canary, *placement.canary_path, approach, resources);
     }
     if (profile_.approach.protocol == BackendProtocol::as_client) {
       approach = profile_.approach;
@@ -106,7 +108,7 @@ class Variant {
     if (profile_.is_plain && !canary_backend_ && around == Circumstances{.regex = around.regex}) return nullptr;
     Recipe recipe(profile_.id, defaults_.version, around.client_rule, around.closed_by, around.tls, rewrites_,
                   replaces_, is_root_, skips_auth_, is_acme_challenge_, redirects_, cookie_path_, cookie_key_,
-                  canary_backend_.get(), secure_backend_.get());
+                  canary_backend_.get(), secure_canary_backend_.get(), secure_backend_.get());
     if (canary_backend_) recipe.add(placement_.canary->profile->id);
     if (profile_.policy.error_pages || profile_.names_route) {
       recipe.add(placement_.entry.key.text(), text_of(placement_.path.backend));
@@ -171,6 +173,7 @@ class Variant {
   void add_canary(const Profile& profile, policy::Policy& policy) const {
     auto canary = std::make_shared<policy::Canary>(profile.canary.value_or(policy::Canary{}));
     canary->backend = canary_backend_;
+    canary->secure_backend = secure_canary_backend_;
     canary->affinity = affinity_of(profile);
     canary->hash_by = profile.policy.hash_by;
     policy.canary = std::move(canary);
@@ -199,6 +202,7 @@ class Variant {
   std::string cookie_path_;
   uint64_t cookie_key_ = 0;
   policy::BackendPointer canary_backend_;
+  policy::BackendPointer secure_canary_backend_;
   policy::BackendPointer secure_backend_;
 };
 

@@ -150,7 +150,10 @@ void apply_all(std::vector<Written>& written, std::string_view prefix, Settings&
     const auto enables = [&](const Written& other) { return other.name == needed && other.value != "false"; };
     const bool is_repeat = previous && previous->spelling.key == &key && key.role <= Role::access;
     if (!key.needs.empty() && std::ranges::none_of(written, enables)) {
-      findings.emplace_back(key.role == Role::access ? Verdict::unsupported : Verdict::needless, each.name,
+      const bool asks_for_check = key.role == Role::access ||
+                                  (net::contains(each.name, "-verify") && each.value != "off") ||
+                                  each.name.ends_with("-match-cn");
+      findings.emplace_back(asks_for_check ? Verdict::unsupported : Verdict::needless, each.name,
                             fmt::format("it has no effect without {}", without_prefix(needed)));
     } else if (const Written* winner = is_repeat ? previous : rival_of(key, written)) {
       findings.emplace_back(winner->value == each.value ? Verdict::needless : Verdict::unsupported, each.name,

@@ -88,6 +88,7 @@ void apply_options(std::string_view options, Grant& grant) {
     } else if (name == "permitopen") {
       grant.targets.push_back(parse_target(unquote(name, value)));
     } else if (name == "restrict" || name == "no-port-forwarding" || name == "port-forwarding") {
+      if (!value.empty()) throw std::invalid_argument(fmt::format("the option {} takes no value", name));
       may_forward = name == "port-forwarding";
     } else if (std::ranges::find(kMootOptions, name) == kMootOptions.end()) {
       throw std::invalid_argument(fmt::format("the option {:.40} cannot be enforced", name));

@@ -44,12 +44,16 @@ const Node& Fields::map(const Node& node, std::initializer_list<std::string_view
   const Node& checked = map(node);
   for (const Node& member : checked.children) {
     if (std::ranges::find(known, member.key) == known.end()) unknown(member, known);
-    // As in a cluster, the last one counts. Charts repeat labels, and what `<<` brings in lies on earlier lines.
-    const bool is_block = !member.children.empty() && member.key != "labels" && member.line >= node.line;
-    if (is_block && object_.problem.empty() && !object_.origin.from_cluster() && &checked[member.key] != &member)
-      fail(member, "is given again further on, which would undo it; join the two");
+    require_single(checked, member);
   }
   return checked;
+}
+
+// As in a cluster, the last one counts. Charts repeat labels, and what `<<` brings in lies on earlier lines.
+void Fields::require_single(const Node& parent, const Node& member) {
+  const bool is_block = !member.children.empty() && member.key != "labels" && member.line >= parent.line;
+  if (is_block && object_.problem.empty() && !object_.origin.from_cluster() && &parent[member.key] != &member)
+    fail(member, "is given again further on, which would undo it; join the two");
 }
 
 void Fields::unknown(const Node& member, std::span<const std::string_view> known) {

@@ -18,6 +18,8 @@ class Fields {
   // In a file, a member that is not `known` is a problem: a misspelt `annotations` must not open a route.
   const Node& map(const Node& node, std::initializer_list<std::string_view> known);
   void unknown(const Node& member, std::span<const std::string_view> known);
+  // In a file, a map or a list must not be given twice.
+  void require_single(const Node& parent, const Node& member);
   std::span<const Node> list(const Node& node);
   const std::string& string(const Node& node);
   Text text(const Node& node) { return Text(string(node)); }

@@ -168,6 +168,7 @@ struct Packer {
 
   void add_map(const std::vector<Shape>& members, const Node& node) {
     for (const Node& child : node.children) {
+      if (fields) fields->require_single(node, child);
       if (!fields || std::ranges::count(members, child.key, &Shape::name) > 0) continue;
       std::vector<std::string_view> names;
       std::ranges::transform(members, std::back_inserter(names), &Shape::name);

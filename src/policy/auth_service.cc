@@ -5,6 +5,7 @@
 #include "http/escapes.h"
 #include "net/ascii.h"
 #include "net/digest.h"
+#include "net/number.h"
 #include "stream/endpoint.h"
 
 namespace fairlead::policy {
@@ -60,11 +61,24 @@ std::optional<http::Head> make_subrequest(const ExternalAuth& rule, const Facts&
   return request;
 }
 
+net::Duration life_allowed_by(std::string_view cache_control) {
+  net::Duration life = net::Duration::max();
+  while (!cache_control.empty()) {
+    std::string_view directive = net::trim(net::take_until(cache_control, ','));
+    const std::string name = net::to_lower(net::take_until(directive, '='));
+    if (name == "no-store" || name == "no-cache" || name == "private") return {};
+    if (name == "max-age" || name == "s-maxage")
+      life = std::min<net::Duration>(life, std::chrono::seconds(net::parse_number<uint32_t>(directive).value_or(0)));
+  }
+  return life;
+}
+
 AuthAnswer read_answer(const ExternalAuth& rule, const http::Head& response) {
   AuthAnswer answer{.status = response.status};
   for (const http::Field& field : response.fields) {
     const auto is = [&field](std::string_view name) { return net::equals_nocase(field.name, name); };
     if (is("set-cookie")) answer.cookies.emplace_back(field.value);
+    if (is("cache-control")) answer.life = std::min(answer.life, life_allowed_by(field.value));
     if (is("www-authenticate")) answer.challenges.emplace_back("WWW-Authenticate", field.value);
     const auto wanted = std::ranges::find_if(rule.copied_fields, is);
     if (wanted != rule.copied_fields.end() && !http::is_framing(field.name))
@@ -111,6 +125,7 @@ const AuthAnswer* AuthCache::find(const std::string& key, net::Time now) const {
 void AuthCache::keep(const std::string& key, const std::shared_ptr<const ExternalAuth>& rule, const AuthAnswer& answer,
                      net::Time now) {
   if (!answer.cookies.empty()) return;  // such an answer is for one client alone
+  if (answer.life == net::Duration()) return;
   size_t size = 0;
   for (const FieldList* fields : {&answer.copied, &answer.challenges}) {
     for (const auto& field : *fields) size += sizeof field + field.first.size() + field.second.size();
@@ -122,7 +137,7 @@ void AuthCache::keep(const std::string& key, const std::shared_ptr<const Externa
   size += sizeof(Remembered) + 128;  // the key, the node and the bucket
   if (bytes_ >= sweep_at_) sweep(now);
   bytes_ += size;
-  answers_.insert_or_assign(key, Remembered{rule, answer, now + duration->second, size});
+  answers_.insert_or_assign(key, Remembered{rule, answer, now + std::min(duration->second, answer.life), size});
 }
 
 // It comes when the cache has doubled or is full, which is constant work for each answer.
@@ -202,8 +217,8 @@ void AuthService::ask(const std::shared_ptr<const ExternalAuth>& rule, const Fac
   const std::optional<Template>& form = rule->cache_key;
   if (const auto key = form ? form->expand_unless_blank(facts) : std::nullopt) {
     // The entry keeps its rule alive, so no other can have that address.
-    cache_key =
-        net::digest("SHA256", fmt::format("{}\n{}\n{}\n{}", fmt::ptr(rule.get()), facts.authority, authority, *key));
+    cache_key = net::digest("SHA256", fmt::format("{}\n{}\n{}\n{}{}\n{}", fmt::ptr(rule.get()), facts.authority,
+                                                  facts.route, authority, rule->target.expand(facts), *key));
     if (const AuthAnswer* known = cache_.find(cache_key, net::Loop::current().now())) {
       return waiter.on_auth_answer(AuthAnswer(*known));
     }

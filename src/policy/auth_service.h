@@ -20,6 +20,7 @@ struct AuthAnswer {
   FieldList copied{};
   FieldList challenges{};
   std::vector<std::string> cookies{};
+  net::Duration life = net::Duration::max();  // in a cache, as its Cache-Control allows
 };
 
 // The server to ask. A port in Host is the client's to choose, and whatever else listens at that address might answer

@@ -76,7 +76,8 @@ Choice Choice::make(const Policy& policy, const client::Backend* usual, const Fa
     if (!chosen && lists(canary->backend.get(), remembered(its_affinity, facts))) chosen = true;
     if (!chosen && lists(usual, remembered(choice.affinity, facts))) chosen = false;
     if (chosen.value_or(net::random_bits() % std::max(canary->weight_total, 1U) < canary->weight)) {
-      choice = {.backend = canary->backend.get(), .affinity = its_affinity};
+      const BackendPointer& backend = facts.secure && canary->secure_backend ? canary->secure_backend : canary->backend;
+      choice = {.backend = backend.get(), .affinity = its_affinity};
       hash_by = &canary->hash_by;
     }
   }

@@ -14,7 +14,7 @@ Ending body_too_large(uint64_t most) {
   return {Reason::body_too_large, fmt::format("this route takes at most {} bytes of body", most)};
 }
 
-std::string quoted(std::string_view text) {
+std::string in_quotes(std::string_view text) {
   std::string result = "\"";
   for (const char c : text) result.append(c == '"' || c == '\\' ? "\\" : "") += c;
   return result + '"';
@@ -95,7 +95,7 @@ void Enforcer::on_password_checked(std::optional<std::string_view> user) {
   }
   conclude(Ending{.reason = Reason::unauthorized,
                   .detail = "the user or password is missing or wrong",
-                  .fields = {{"WWW-Authenticate", "Basic realm=" + quoted(policy_.basic_auth->realm)}}},
+                  .fields = {{"WWW-Authenticate", "Basic realm=" + in_quotes(policy_.basic_auth->realm)}}},
            &Enforcer::ask_auth_service);
 }
 

@@ -28,7 +28,8 @@ struct Facts {
   net::Address client{};
   bool secure = false;  // TLS to us, or to a trusted proxy in front
   uint16_t dialled_port = 0;
-  Groups groups{};  // of the route's pattern, with the request's own escapes
+  std::string_view route{};  // its name
+  Groups groups{};           // of the route's pattern, with the request's own escapes
 };
 
 // The value in `name=value` pairs. As in nginx, a name in another letter case will do, but only if there is no better.

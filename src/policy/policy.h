@@ -108,7 +108,8 @@ struct Affinity {
 
 // The first of these that decides wins: header, cookie, weight.
 struct Canary {
-  BackendPointer backend;  // passed over while it has no endpoints
+  BackendPointer backend;           // passed over while it has no endpoints
+  BackendPointer secure_backend{};  // in its place, for a secure request
   std::string header{};
   std::string header_value{};
   std::shared_ptr<const Regex> header_pattern{};  // Use::search

@@ -110,7 +110,7 @@ std::string Template::expand_with_query(const Facts& facts) const {
   std::string url =
       with_values(text.substr(0, own_query), [&](std::string_view name) { return value_of(name, facts); });
   url += with_values(text.substr(own_query), [&](std::string_view name) {
-    return net::is_digit(name[0]) ? http::move_to_query(value_of(name, facts)) : value_of(name, facts);
+    return net::is_digit(name[0]) || name == "uri" ? http::move_to_query(value_of(name, facts)) : value_of(name, facts);
   });
   const std::string_view query = facts.target.substr(std::min(facts.target.find('?'), facts.target.size()));
   if (!net::contains(url, "?")) {

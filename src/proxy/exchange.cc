@@ -62,6 +62,7 @@ void Exchange::on_request_head(http::Head& head, bool last) {
   if (!match.route) return fail({Reason::no_route}, Party::gateway);
   record_.route = std::move(match.route);
   const Route& route = *record_.route;
+  facts.route = route.name;
   if (!route.backend && !route.policy) return fail({Reason::no_endpoints}, Party::gateway);
   if (route.ingress_fields) add_ingress_fields(head, origin, gateway_.routes().full_forwarded_for);
   tell_of_rewrite(route, facts, head);
@@ -78,13 +79,19 @@ bool Exchange::give_to_built_in(http::Head& head, bool last, bool unrouted) {
   return true;
 }
 
+std::shared_ptr<client::PrivatePools> Exchange::own_pools(const http::Head& request) {
+  // One HTTP/2 connection may carry many users' requests at once.
+  if (request.version == http::Version::http2) return nullptr;
+  auto pools = std::static_pointer_cast<client::PrivatePools>(caller_.attachment);
+  if (pools && pools->may_serve(record_.client)) return pools;
+  pools = http::logs_in_connection(request) ? std::make_shared<client::PrivatePools>(record_.client) : nullptr;
+  caller_.attachment = pools;
+  return pools;
+}
+
 stream::Stream& Exchange::open_backend(const policy::Facts& facts) {
   const Route& route = *record_.route;
-  // One HTTP/2 connection may carry many users' requests, so it gets no backend connections of its own.
-  if (facts.request->version != http::Version::http2 && !caller_.attachment && http::logs_in_connection(*facts.request))
-    caller_.attachment = std::make_shared<client::PrivatePools>();
-  const client::Patron patron{record_.client, !gateway_.settings().trusts(record_.client),
-                              std::static_pointer_cast<client::PrivatePools>(caller_.attachment)};
+  const client::Patron patron{record_.client, !gateway_.settings().trusts(record_.client), own_pools(*facts.request)};
   if (!route.policy) return gateway_.client.open(*route.backend, record_.destination, patron);
   const policy::Enforcer::Subject subject{*route.policy, route.backend.get(), caller_, record_.destination,
                                           record_.seat,  record_.user,        patron};

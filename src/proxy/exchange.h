@@ -41,6 +41,7 @@ class Exchange final : public stream::Relay<Exchange> {
   void count_out(size_t bytes);
   Origin take_note(http::Head& request);
   bool give_to_built_in(http::Head& head, bool last, bool unrouted);
+  std::shared_ptr<client::PrivatePools> own_pools(const http::Head& request);
   stream::Stream& open_backend(const policy::Facts& facts);
   void note_grpc_status(const http::Head& head);
   void become_tunnel_if_possible();

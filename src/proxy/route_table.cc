@@ -63,10 +63,14 @@ bool takes_handshake(const RouteTable& table, std::string_view server_name, cons
   if (!rival) return true;
   const auto* secure = table.secure_hosts.find(server_name);
   const size_t to_beat = closeness_in(table, rival, server_name);
-  if (is_wildcard(to_beat) && (site.relays || secure) && !site.routes().empty()) {
-    const Route& oldest =
-        *std::ranges::min(site.routes(), {}, [](const RoutePointer& route) { return route->created; });
-    const auto keeps_it = [&](const RoutePointer& route) { return keeps_name_from(*route, oldest); };
+  const bool is_needed = site.relays || (secure && ((*secure)->offer.client_authorities || (*secure)->passthrough));
+  if (is_wildcard(to_beat) && is_needed) {
+    const auto oldest =
+        std::ranges::min_element(site.routes(), {}, [](const RoutePointer& route) { return route->created; });
+    const auto keeps_it = [&](const RoutePointer& route) {
+      return site.routes().empty() ? route->is_protected && route->created < site.created
+                                   : keeps_name_from(*route, **oldest);
+    };
     if (std::ranges::any_of((*rival)->routes(), keeps_it)) return false;
   }
   const bool wins = closeness > to_beat || (closeness == to_beat && site.created < (*rival)->oldest());

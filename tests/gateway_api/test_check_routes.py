@@ -47,8 +47,19 @@ def test_a_route_that_a_protected_wildcard_shuts_out_fails():
     later = route(rule(to("app")), hostnames=["a.app.test"])
     later["metadata"]["creationTimestamp"] = "2026-01-01T00:00:00Z"
     result = check(gateway(), wild, later)
-    assert result.returncode == 1
+    assert "objects: 1 working, 1 failing" in result.stdout
     assert "the protected wildcard of Ingress owner/web" in result.stdout
+    wild["spec"]["rules"][0]["http"]["paths"][0]["pathType"] = "Exact"
+    assert "2 working, 0 failing" in check(gateway(), wild, later).stdout
+
+
+def test_a_list_that_is_given_twice_is_named():
+    text = json.dumps([*APP, gateway(), route(rule(to("app"), path="/api"))])
+    result = run_fairlead(
+        "check", "-f", "-", input=text.replace('"matches"', '"matches": [{"method": "GET"}], "matches"')
+    )
+    assert result.returncode == 1
+    assert "matches is given again" in result.stdout
 
 
 def test_url_follows_the_port():

@@ -106,6 +106,28 @@ def test_a_stranger_gets_nobodys_cached_answer(guarded, connect, backend, other,
     assert_gateway_error(client, 401)
 
 
+def test_a_cached_answer_opens_no_other_route(site, connect, backend, other):
+    keys = {"auth_url": other.url, "auth_cache_key": "$http_authorization"}
+    client = connect(site(ingress("public", "/public", **keys), ingress("admin", "/admin", **keys)))
+    client.request(target="/public", fields=[("Authorization", "a")])
+    decide(other, 200)
+    answer(client, backend)
+    client.request(target="/admin", fields=[("Authorization", "a")])
+    decide(other, 403)
+    assert_gateway_error(client, 403)
+
+
+@pytest.mark.parametrize("control", ["no-store", "max-age=60, Private", "max-age=0"])
+def test_an_answer_that_forbids_it_is_not_cached(guarded, connect, backend, other, control):
+    client = connect(guarded(auth_cache_key="$http_authorization"))
+    client.request(fields=[("Authorization", "a")])
+    decide(other, 200, [("Cache-Control", control)])
+    answer(client, backend)
+    client.request(fields=[("Authorization", "a")])
+    decide(other, 401)
+    assert_gateway_error(client, 401)
+
+
 def test_cached_answers_outlast_sweeps(guarded, connect, other):
     client = connect(guarded(auth_cache_key="$http_authorization", auth_cache_duration="401 5m"))
     sessions = [[("Authorization", str(number))] for number in range(40)]

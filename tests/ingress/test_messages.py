@@ -84,11 +84,13 @@ def test_a_rewrite_keeps_the_query_and_adds_no_parameter_from_the_path(site, con
     client = connect(
         site(
             rewriting("find", "/$1?q=$1"),
+            rewriting("whole", "/?q=$uri"),
             rewriting("old", "https://b.test/?q=$1"),
             rewriting("bare", "https://b.test/$1?"),
         )
     )
     assert round_trip(client, backend, target="/find/c++&a=%20?b=1").head.target == "/c++&a=%20?q=c%2B%2B%26a=%20&b=1"
+    assert round_trip(client, backend, target="/whole/a&b").head.target == "/?q=/whole/a%26b"
     assert client.request(target="/old/c+?b=1").read_head()["location"] == "https://b.test/?q=c%2B&b=1"
     client.read_body()
     assert client.request(target="/bare/c?b=1").read_head()["location"] == "https://b.test/c"

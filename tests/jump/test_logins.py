@@ -104,6 +104,7 @@ def test_options_are_enforced_or_the_key_is_refused(start_jump, keys, tmp_path):
     cases = {
         "no-pty,No-X11-Forwarding": True,
         "restrict,port-forwarding": True,
+        'restrict,port-forwarding="no"': "the option port-forwarding takes no value",
         'from="10.0.0.0/8,127.0.0.*"': True,
         'from="10.0.0.0/8"': False,
         'from="127.0.0.0/8,!127.0.0.1"': False,

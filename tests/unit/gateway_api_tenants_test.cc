@@ -114,6 +114,17 @@ TEST_F(GatewayApi, AProtectedWildcardKeepsTheHandshakesOfItsNames) {
   add_route("b/route", "", "app.x.test", 2);
   const proxy::RouteTable table = both();
   EXPECT_TRUE(table.greet("app.x.test", 0).offer->client_authorities);
+  store.erase(Kind::http_route, ingress::key_of("b/route"));
+  add_gateway("a/edge",
+              "{name: one, port: 443, protocol: HTTPS, hostname: app.x.test, tls: {certificateRefs: [{name: edge}]}}",
+              2);
+  EXPECT_TRUE(both().greet("app.x.test", 0).offer->client_authorities);
+  add({.name = "a/wild",
+       .annotations = {{"whitelist-source-range", "10.0.0.0/8"}},
+       .created = 1,
+       .host = "*.x.test",
+       .tls_secret = "wild"});
+  EXPECT_THAT(both().greet("app.x.test", 0).offer->certificate->dns_names(), ::testing::ElementsAre("app.x.test"));
 }
 
 TEST_F(GatewayApi, AGatewayThatIsNotAcceptedTakesNoNameFromAnOlderOne) {

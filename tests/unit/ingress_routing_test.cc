@@ -4,6 +4,7 @@
 
 #include "ingress_world.h"
 #include "policy/auth_service.h"
+#include "policy/balancing.h"
 
 namespace fairlead::ingress::testing {
 namespace {
@@ -215,6 +216,50 @@ TEST_F(Routing, PassthroughNeedsItsFlag) {
   EXPECT_TRUE(secure()->passthrough->backend);
   add({"a/site", "/", {{"ssl-passthrough", "true"}, {"auth-url", "http://auth.test/"}}});
   EXPECT_FALSE(secure()->passthrough->backend);
+}
+
+TEST_F(Routing, PassthroughLeadsRoundNoSiblingsRules) {
+  options.enable_ssl_passthrough = true;
+  const std::pair<std::string, std::string> list{"whitelist-source-range", "10.0.0.0/8"};
+  add({"a/site", "/", {{"ssl-passthrough", "true"}}});
+  add({"a/solver", "/.well-known/acme-challenge/token", {list}});
+  EXPECT_TRUE(table().has_passthrough);
+  add({"a/admin", "/admin", {list}});
+  EXPECT_FALSE(table().has_passthrough);
+  EXPECT_THAT(findings("a/site", Verdict::broken), HasSubstr("rules of Ingress a/admin"));
+  add({"a/site", "/", {{"ssl-passthrough", "true"}, list}});
+  EXPECT_TRUE(table().has_passthrough);
+}
+
+TEST_F(Routing, ACanaryLosesNoKindOfRule) {
+  add({"a/site", "/", {{"whitelist-source-range", "0.0.0.0/0"}}});
+  add({"a/canary", "/", {{"canary", "true"}, {"canary-weight", "30"}, {"auth-url", "http://auth.test/"}}});
+  EXPECT_FALSE(policy().canary);
+  add({"a/site", "/", {{"auth-url", "http://auth.test/"}}});
+  EXPECT_TRUE(policy().canary);
+}
+
+TEST_F(Routing, ACanaryFollowsTheClientsSchemeToo) {
+  add({"a/site", "/", {{"backend-protocol", "AUTO_HTTP"}}});
+  add({"a/canary", "/", {{"canary", "true"}, {"canary-weight", "100"}}});
+  const http::Head request;
+  for (const bool secure : {false, true}) {
+    const auto choice = policy::Choice::make(*route("/")->policy, nullptr, {.request = &request, .secure = secure});
+    EXPECT_EQ(choice.backend->tls != nullptr, secure);
+  }
+}
+
+TEST_F(Routing, ABadPartOfADemandForCertificatesClosesAllThatItCovers) {
+  add_secret("a/ca", key_pair("app.test"));
+  add({"a/site", "/", {{"auth-tls-secret", "ca"}, {"auth-tls-match-cn", "CN=(ann"}}});
+  add({"a/api", "/api"});
+  EXPECT_THAT(policy("/api").closed, HasSubstr("auth-tls-match-cn"));
+}
+
+TEST_F(Routing, ACheckThatIsAskedForAndNotMadeIsAProblem) {
+  add({"a/site", "/", {{"auth-tls-verify-client", "on"}, {"proxy-ssl-verify", "off"}}});
+  EXPECT_THAT(findings("a/site", Verdict::unsupported), HasSubstr("without auth-tls-secret"));
+  EXPECT_THAT(findings("a/site", Verdict::needless), HasSubstr("without proxy-ssl-secret"));
 }
 
 TEST_F(Routing, TcpServices) {

@@ -10,7 +10,7 @@ import pytest
 from h2.settings import SettingCodes
 
 from support.admin import ADMIN, metrics
-from support.fairlead import SANITIZED
+from support.fairlead import SANITIZED, Fairlead
 from support.waiting import PATIENCE, wait_until
 from wire.peers.wire import STALL, AbortedError, readable
 from wire.steps import (
@@ -175,6 +175,18 @@ def test_one_clients_streams_do_not_take_the_last_backend_connections(serve, con
     for ends in held:
         finish_stream(*ends)
     round_trip(hog, backend)
+
+
+def test_connections_that_are_logged_in_do_not_take_the_last_descriptors(serve, connect, cleanup, tmp_path):
+    hosts = [f"127.0.1.{number}" for number in range(1, 9)]
+    echo = cleanup.enter_context(Fairlead(["echo", "--listen", ",".join(f"{host}:0" for host in hosts)], tmp_path))
+    routes = ",".join(f"/{number}={each.url}" for number, each in enumerate(echo.listeners))
+    gateway = serve("--workers", 1, "--to", routes, launcher=["prlimit", "--nofile=160"])
+    for hog in [connect(gateway, "h1", source=HOG) for _ in range(24)]:
+        for number in range(len(hosts)):
+            status = hog.request(target=f"/{number}", fields=[("Authorization", "NTLM a")]).read_response()[0]
+            assert status in (200, 503)
+    assert connect(gateway, "h1", source=BYSTANDER).request(target="/0").read_response()[0] == 200
 
 
 def test_a_deadline_does_not_pass_while_the_gateway_itself_is_stopped(measured, connect):

@@ -27,6 +27,7 @@ from wire.steps import (
     open_stream,
     open_tunnel,
     round_trip,
+    with_flags,
 )
 
 
@@ -148,6 +149,15 @@ def test_connection_that_is_logged_in_serves_only_its_client_and_ends_with_it(ga
         assert round_trip(bob, backend).wire is shared
         assert round_trip(alice, backend).wire is own
     alice.wire.close()
+    assert own.read_to_end() == b""
+
+
+@with_flags("--trusted-proxy", "127.0.0.1/32")
+def test_login_ends_when_a_proxy_sends_another_clients_request(client, backend):
+    alice = [("X-Forwarded-For", "192.0.2.1")]
+    own = round_trip(client, backend, fields=[("Authorization", "NTLM alice"), *alice]).wire
+    assert round_trip(client, backend, fields=alice).wire is own
+    assert round_trip(client, backend, fields=[("X-Forwarded-For", "192.0.2.2")]).wire is not own
     assert own.read_to_end() == b""
 
 
