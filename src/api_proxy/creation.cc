@@ -209,7 +209,10 @@ class Creation final : public stream::Endpoint {
     const std::string bare =
         fmt::format(R"({{"apiVersion":{},"kind":{},"metadata":{{"name":{}}}}})", http::json_string(path_.api_version),
                     http::json_string(known->kind), http::json_string(path_.name));
-    request_.head.target = request_.head.arena.keep(std::string(request_.head.path()) + "?fieldManager=fairlead");
+    // Under the caller's own name, this apply would prune all that the caller has just applied.
+    const bool is_taken = http::query_parameter(request_.head.query(), "fieldManager") == "fairlead";
+    request_.head.target = request_.head.arena.keep(
+        fmt::format("{}?fieldManager={}", request_.head.path(), is_taken ? "fairlead-owner" : "fairlead"));
     send(edit_json(bare, edit), &Creation::deliver);
   }
 

@@ -76,6 +76,8 @@ void Dependents::follow(const ApiPath& path) {
   followed.noted = net::Loop::current().now();
   // Its definition may have come since.
   if (followed.tracker && followed.tracker->void_now() && (!resource || resource->stored)) followed.tracker.reset();
+  if (followed.tracker && followed.tracker->not_served() && followed.place.api_version != path.api_version)
+    followed.tracker.reset();
   if (followed.tracker) return;
   followed.place = {path.api_version, *scope, path.resource};
   track(followed);
@@ -126,11 +128,12 @@ void Dependents::on_change(const Tracker::Change& change) {
 
 void Dependents::drop_idle() {
   const auto is_known = [this](const Owner& owner) { return owner_kinds_.contains(owner.type()); };
+  const bool is_crowded = followed_.size() > kMostFollowed / 2;
   // Until somebody listens, what is in use cannot be told from what is not.
   std::erase_if(followed_, [&](const auto& entry) {
     const Followed& followed = entry.second;
     return net::Loop::current().now() - followed.noted > kUnusedResourceLife && followed.tracker &&
-           !followed.tracker->has_object_of(is_known);
+           (followed.tracker->void_now() || (is_crowded && !followed.tracker->has_object_of(is_known)));
   });
   if (!followed_.empty()) sweep_.start(kUnusedResourceLife);
 }

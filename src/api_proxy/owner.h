@@ -9,6 +9,7 @@ namespace fairlead::api_proxy {
 inline constexpr std::string_view kOwnerPrefix = "/.fairlead/owner/";
 inline constexpr std::string_view kOwnerAnnotation = "operator-sdk/primary-resource";
 inline constexpr std::string_view kOwnerTypeAnnotation = "operator-sdk/primary-resource-type";
+inline constexpr std::string_view kTouchedAnnotation = "fairlead.dev/touched";
 
 struct Owner {
   // Takes base64 of JSON, in either alphabet, padded or not. Unset unless it names an owner in full.

@@ -40,7 +40,7 @@ void Toucher::stamp(const Owner& owner, bool discovered) {
   }
   // With the uid, a later object of the same name is left alone.
   const std::string patch =
-      fmt::format(R"({{"metadata":{{"annotations":{{"fairlead.dev/touched":"{}"}}}}}})", kube::timestamp_now());
+      fmt::format(R"({{"metadata":{{"annotations":{{"{}":"{}"}}}}}})", kTouchedAnnotation, kube::timestamp_now());
   ticket_ = api_.send({ApiPath{owner.api_version, owner.ns, resource->name, owner.name}.object(), "PATCH",
                        edit_json(patch, {.uid = owner.uid}), "application/merge-patch+json"},
                       [=, this](const kube::Response& response) { on_stamped(owner, response); });

@@ -85,8 +85,10 @@ void Tracker::on_json(std::string_view json, bool deleted) {
   auto before = records_.extract(now.object.uid);
   if (!before && now.owners.empty()) return;
   now.version = kube::json_text(kube::json_member(metadata, "resourceVersion"));
-  now.digest = digest_of(json, {"apiVersion", "kind", "metadata", "status"},
-                         digest_of(metadata, {"resourceVersion", "managedFields"}, 0));
+  // A Deployment hands our own annotation on to its ReplicaSets, which must not cause the next touch.
+  now.digest = digest_of(kube::json_member(metadata, "annotations"), {kTouchedAnnotation}, 0);
+  now.digest = digest_of(metadata, {"resourceVersion", "managedFields", "annotations"}, now.digest);
+  now.digest = digest_of(json, {"apiVersion", "kind", "metadata", "status"}, now.digest);
   if (!deleted && !now.owners.empty()) records_.emplace(now.object.uid, now);
   if (!listed_ || (before && !deleted && before.mapped().version == now.version)) return;
   if (!before) return report(deleted ? "DELETED" : "ADDED", now);
@@ -102,6 +104,7 @@ void Tracker::report(std::string_view type, const Record& record, bool status_on
 }
 
 void Tracker::on_failure(const kube::Response& response) {
+  not_served_ = response.status == 404;
   if (!std::exchange(complained_, true)) {
     net::say("changes in " + place_.collection_in(place_.ns) + " cannot be reported: " + response.describe());
   }

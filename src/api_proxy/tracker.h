@@ -33,6 +33,8 @@ class Tracker final : kube::Watch::Handler {
   bool settled() const { return settled_; }
   // The resource does not exist, or cannot be watched.
   bool void_now() const { return void_; }
+  // Its version was there, and is no longer.
+  bool not_served() const { return not_served_; }
   bool has_object_of(const std::function<bool(const Owner&)>& is_known) const;
 
  private:
@@ -48,7 +50,7 @@ class Tracker final : kube::Watch::Handler {
   void on_listing() override;
   void on_listed() override;
   void on_json(std::string_view json, bool deleted) override;
-  void on_watching() override { complained_ = false; }
+  void on_watching() override { complained_ = not_served_ = false; }
   void on_failure(const kube::Response& response) override;
   void report(std::string_view type, const Record& record, bool status_only = false) const;
   void settle();
@@ -62,6 +64,7 @@ class Tracker final : kube::Watch::Handler {
   bool listed_ = false;
   bool settled_ = false;
   bool void_ = false;
+  bool not_served_ = false;
   bool complained_ = false;
   kube::ApiClient::Ticket discovering_;
   std::unique_ptr<kube::Watch> watch_;

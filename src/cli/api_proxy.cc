@@ -71,6 +71,15 @@ int run_api_proxy(ApiProxyOptions& options) {
     throw std::invalid_argument(fmt::format(
         "--address {} is not loopback, and whoever reaches it would act with our credentials; add --token-file", host));
   }
+  const net::Address& own = running.first_address();
+  const auto server = net::Address::parse_ip(cluster.server.host == "localhost" ? "127.0.0.1" : cluster.server.host,
+                                             cluster.server.port);
+  if (!on_socket_file && server &&
+      (*server == own || (own.is_wildcard() && server->is_loopback() && server->port == own.port))) {
+    throw std::runtime_error(
+        fmt::format("the kubeconfig's server, {}, is this proxy itself; give the cluster's own with --kubeconfig",
+                    cluster.server.text()));
+  }
   admin::Subject subject{"api-proxy", [&] { return !running.draining(); }, {"http", "websocket", "spdy"}};
   if (const auto* files = running.certificates()) subject.certificates = [files] { return files->in_use(); };
   AdminPorts admin(options.admin, std::move(subject));

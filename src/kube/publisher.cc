@@ -21,6 +21,8 @@ using Job = RequestQueue::Job;
 constexpr size_t kMostWrites = 4;
 // If another controller also claims an Ingress, the two overwrite each other no faster than this.
 constexpr auto kRewriteDelay = std::chrono::seconds(2);
+// The API server forgets an Event after an hour, and refuses a repeat until then.
+constexpr auto kRetellInterval = std::chrono::minutes(15);
 
 std::vector<std::string> split_addresses(std::string_view list) {
   std::vector<std::string> addresses;
@@ -76,13 +78,17 @@ class Publisher::Writer {
     store_.on_published = [this](const Ingress& ingress) {
       if (status_due(ingress)) review_later();
     };
+    retell_.start(kRetellInterval);
   }
   ~Writer() { store_.on_published = nullptr; }
 
   void resign(std::function<void()> done) { election_.resign(std::move(done)); }
 
   void set_addresses(const std::vector<std::string>& addresses) {
-    const Text joined = join_addresses(split_addresses(fmt::format("{}", fmt::join(addresses, ","))));
+    // The API server takes names only in lower case, and with no final dot.
+    std::vector<std::string> each = split_addresses(net::to_lower(fmt::format("{}", fmt::join(addresses, ","))));
+    for (std::string& address : each) address.erase(address.find_last_not_of('.') + 1);
+    const Text joined = join_addresses(std::move(each));
     if (std::exchange(addresses_, joined) != joined) review_every_kind();
   }
 
@@ -149,6 +155,13 @@ class Publisher::Writer {
     review_all();
     if (review_others_) review_others_();
   }
+  void retell() {
+    for (auto& [key, troubles] : troubles_) {
+      troubles.untold.merge(std::exchange(troubles.told, {}));
+      review(key);
+    }
+    retell_.start(kRetellInterval);
+  }
   void review_later() {
     if (!review_.running()) review_.start(kRewriteDelay);
   }
@@ -208,6 +221,7 @@ class Publisher::Writer {
   RequestQueue statuses_;
   RequestQueue events_;
   Election election_;
+  net::Timer retell_{[this] { retell(); }};
   net::Timer review_{[this] { review_all(); }};
 };
 

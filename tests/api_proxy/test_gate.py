@@ -144,3 +144,22 @@ def test_an_owner_file_must_be_one_stored_object():
     ):
         result = run_fairlead("api-proxy", "kubeconfig", "--owner", "-", input=text)
         assert (result.returncode, cause in result.stderr) == (1, True)
+
+
+def test_a_kubeconfig_that_names_the_proxy_itself_stops_the_start(tmp_path):
+    with socket.socket() as holder:
+        holder.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+        holder.bind(("127.0.0.1", 0))
+        port = holder.getsockname()[1]
+        (tmp_path / "config").write_text(
+            json.dumps(
+                {
+                    "current-context": "own",
+                    "contexts": [{"name": "own", "context": {"cluster": "own"}}],
+                    "clusters": [{"name": "own", "cluster": {"server": f"http://localhost:{port}"}}],
+                }
+            )
+        )
+        result = run_fairlead("api-proxy", "--port", port, "--kubeconfig", tmp_path / "config")
+    assert result.returncode == 1
+    assert "is this proxy itself" in result.stderr

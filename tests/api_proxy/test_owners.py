@@ -109,6 +109,13 @@ def test_the_mark_outlasts_applies_whatever_form_the_answer_has(proxy, direct, o
     assert owners_of(direct.must("PATCH", path, config_map("applied"), APPLY)) == [reference_to(owner)]
 
 
+def test_an_apply_under_our_own_managers_name_keeps_its_data(proxy, owner, maps):
+    made = proxy.owned_by(owner).must(
+        "PATCH", f"{maps}/ours?fieldManager=fairlead", config_map("ours", {"a": "1"}), APPLY
+    )
+    assert (made["data"], owners_of(made)) == ({"a": "1"}, [reference_to(owner)])
+
+
 def test_an_apply_leaves_a_controllers_reference_as_it_is(proxy, direct, owner, maps):
     references = [reference_to(owner) | {"controller": True, "blockOwnerDeletion": True}]
     direct.must("POST", maps, config_map("a", ownerReferences=references))
@@ -175,11 +182,36 @@ def test_the_stream_reports_changes_to_owned_objects(start_proxy, direct, owner,
     anothers.must("POST", widgets, widget("not-mine"))
     direct.must("PATCH", f"{widgets}/child/status", {"status": {"a": 1}}, MERGE)
     assert next_change() == ("MODIFIED", "Widget", "child", True)
+    direct.must("PATCH", f"{widgets}/child", {"metadata": {"annotations": {TOUCHED: "handed on"}}}, MERGE)
+    assert next_change() == ("MODIFIED", "Widget", "child", True)
+    direct.must("PATCH", f"{widgets}/child", {"metadata": {"annotations": {"other": "x"}}}, MERGE)
+    assert next_change() == ("MODIFIED", "Widget", "child", False)
     direct.must("PATCH", f"{widgets}/child", {"data": {"a": 1}}, MERGE)
     assert next_change() == ("MODIFIED", "Widget", "child", False)
     mine.must("POST", secrets, make("Secret", namespace, "key"))
     direct.must("DELETE", f"{secrets}/key")
     assert [next_change(), next_change()] == [("ADDED", "Secret", "key", False), ("DELETED", "Secret", "key", False)]
+
+
+def test_the_stream_follows_a_kind_to_its_next_version(start_proxy, direct, owner, namespace, cleanup):
+    group, definitions = f"{namespace}.fairlead.test", "/apis/apiextensions.k8s.io/v1/customresourcedefinitions"
+    schema = {"openAPIV3Schema": {"type": "object"}}
+    old, new = ({"name": name, "served": True, "storage": name == "v2", "schema": schema} for name in ("v1", "v2"))
+    spec = {"group": group, "scope": "Namespaced", "names": {"kind": "Part", "plural": "parts"}, "versions": [old, new]}
+    direct.must("POST", definitions, {"metadata": {"name": f"parts.{group}"}, "spec": spec})
+    cleanup.callback(direct.must, "DELETE", f"{definitions}/parts.{group}")
+    parts = {name: f"/apis/{group}/{name}/namespaces/{namespace}/parts" for name in ("v1", "v2")}
+    wait_until(lambda: b'"parts"' in direct.send("GET", f"/apis/{group}/v1").body, "the kind")
+    program = start_proxy("--no-cache")
+    mine = program.caller.owned_by(owner)
+    mine.must("GET", parts["v1"])
+    connection = cleanup.enter_context(contextlib.closing(HTTPConnection(*program.plain.address, timeout=PATIENCE)))
+    connection.request("GET", "/.fairlead/changes")
+    stream = connection.getresponse()
+    direct.must("PATCH", f"{definitions}/parts.{group}", {"spec": {"versions": [old | {"served": False}, new]}}, MERGE)
+    program.wait_for_output("cannot be reported: .*404")
+    mine.must("POST", parts["v2"], {"apiVersion": f"{group}/v2", "kind": "Part", "metadata": {"name": "late"}})
+    assert json.loads(stream.readline())["object"]["name"] == "late"
 
 
 def test_a_read_alone_has_a_cluster_scoped_object_followed(start_proxy, direct, owner, namespace, cleanup):

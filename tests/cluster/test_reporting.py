@@ -36,7 +36,7 @@ def warnings_of(api, namespace):
 def test_status_from_flags_goes_only_to_our_ingresses(api, add_ingress, serve_cluster, wait_for_addresses):
     addresses = {"ip": "192.0.2.1"}, {"hostname": "gateway.test"}
     foreign, early = add_ingress("foreign", ingressClassName="foreign"), add_ingress("early")
-    serve_cluster("--publish-status-address", "192.0.2.1,gateway.test")
+    serve_cluster("--publish-status-address", "192.0.2.1,Gateway.Test.")
     wait_for_addresses(early, *addresses)
     wait_for_addresses(add_ingress("late"), *addresses)
     assert api.get(foreign)["status"]["loadBalancer"] == {}
