@@ -133,7 +133,8 @@ void Dependents::drop_idle() {
   std::erase_if(followed_, [&](const auto& entry) {
     const Followed& followed = entry.second;
     return net::Loop::current().now() - followed.noted > kUnusedResourceLife && followed.tracker &&
-           (followed.tracker->void_now() || (is_crowded && !followed.tracker->has_object_of(is_known)));
+           (followed.tracker->void_now() ||
+            ((is_crowded || followed.tracker->not_served()) && !followed.tracker->has_object_of(is_known)));
   });
   if (!followed_.empty()) sweep_.start(kUnusedResourceLife);
 }

@@ -15,6 +15,13 @@ using stream::Ending;
 using stream::Reason;
 using stream::Retry;
 
+// We close first, since a POST that meets the backend's own closing cannot be sent again.
+net::Duration idle_limit_for(uint8_t keep_alive_seconds) {
+  using namespace std::chrono_literals;
+  if (keep_alive_seconds == 0) return kBackendIdleTimeout;
+  return std::clamp<net::Duration>(std::chrono::seconds(keep_alive_seconds - 1), 500ms, kBackendIdleTimeout);
+}
+
 class Http1Client final : public stream::Http1Connection, public PooledConnection {
  public:
   Http1Client(std::unique_ptr<net::Socket> socket, std::shared_ptr<Pool> pool)
@@ -48,13 +55,14 @@ class Http1Client final : public stream::Http1Connection, public PooledConnectio
 
   void write_head(http::Head& head, bool last) override {
     if (pool_->key().lane.protocol == Protocol::raw) return switch_at_once();
-    head_request_ = head.method == "HEAD";
+    follows_head_ = std::exchange(head_request_, head.method == "HEAD");
     if (!head.upgrade.empty()) note_offer(head);
     if (!pool_->key().is_private && http::logs_in_connection(head)) reusable_ = false;
     const bool expects_body = head.method == "POST" || head.method == "PUT" || head.method == "PATCH";
     if (last && expects_body && head.version == http::Version::http2 && !head.content_length)
       head.set_content_length(0);
     const Framing framing = last ? Framing::none : http::choose_framing(head, true);
+    sent_body_ = framing != Framing::none;
     http::write_head(head, framing, http::Persistence::implied, socket_->output());
     begin_output_body(framing);
   }
@@ -100,7 +108,8 @@ class Http1Client final : public stream::Http1Connection, public PooledConnectio
     http::Head head;
     auto [complete, fault] = head_reader_.read(input, http::Validator::Part::response, head);
     if (complete) fault = check_against_offer(head);
-    if (fault) on_bad_body(fault);
+    // Some servers send a body after their answer to HEAD, and this may be it.
+    if (fault) fail({Reason::bad_response, fault.what, follows_head_ ? Retry::if_idempotent : Retry::never});
     if (fault || !complete) return false;
 
     if (head.status == 101) {
@@ -109,9 +118,12 @@ class Http1Client final : public stream::Http1Connection, public PooledConnectio
     } else if (!head.is_interim()) {
       const Framing framing = http::is_bodiless(head.status, head_request_) ? Framing::none : head.framing();
       begin_input_body(framing, head.content_length.value_or(0));
-      // A backend that refuses a request early may take the rest of its body for the next one.
       refused_ = output_ != Phase::done && head.status >= 300;
-      reusable_ &= !head.close && framing != Framing::until_close && !refused_;
+      // A backend that refuses a request may leave its body unread, and take it for the start of the next one.
+      const bool may_be_dirty = (sent_body_ && head.status >= 300) ||
+                                (head.status == 204 && (head.chunked || head.content_length.value_or(0) > 0));
+      reusable_ &= !head.close && framing != Framing::until_close && !refused_ && !may_be_dirty;
+      idle_limit_ = idle_limit_for(head.keep_alive_seconds);
     }
     peer().write_head(head, input_ == Phase::done);
     return true;
@@ -175,7 +187,7 @@ class Http1Client final : public stream::Http1Connection, public PooledConnectio
     busy_ = false;
     input_ = output_ = Phase::head;
     const bool is_last = net::Loop::current().draining() || pool_->abandoned();
-    idle_timer_.start(is_last ? net::Duration() : kBackendIdleTimeout);
+    idle_timer_.start(is_last ? net::Duration() : idle_limit_);
   }
 
   void on_pool_abandoned() override { idle_timer_.start({}); }
@@ -191,6 +203,7 @@ class Http1Client final : public stream::Http1Connection, public PooledConnectio
 
   std::shared_ptr<Pool> pool_;
   std::unique_ptr<Offer> offer_;
+  net::Duration idle_limit_ = kBackendIdleTimeout;
   uint32_t request_start_ = 0;
   bool busy_ = false;
   bool heard_ = false;
@@ -198,6 +211,8 @@ class Http1Client final : public stream::Http1Connection, public PooledConnectio
   bool reusable_ = true;
   bool refused_ = false;
   bool head_request_ = false;
+  bool follows_head_ = false;
+  bool sent_body_ = false;
   net::Timer idle_timer_{[this] { shut(Farewell::prompt); }};
 };
 

@@ -134,6 +134,7 @@ struct Head {
   bool announces_trailers = false;
   bool grpc = false;
   uint8_t hops = 0;  // how often gateways like this one have sent it where a tenant said, which shows a loop
+  uint8_t keep_alive_seconds = 0;  // as a response states it in Keep-Alive, if that fits
   std::vector<Field> fields;
   Arena arena;
 };

@@ -135,7 +135,14 @@ Fault Validator::add_hop_field(Known known, std::string_view value) {
                         !has_token(value.substr(0, comma), "chunked");
     return {"the only transfer coding supported is a single chunked", framed ? 501 : 400};
   }
-  if (known == Known::hop_only) return {};
+  if (known == Known::hop_only) {
+    while (part_ == Part::response && !value.empty()) {
+      std::string_view parameter = net::trim(net::take_until(value, ','));
+      if (net::equals_nocase(net::take_until(parameter, '='), "timeout"))
+        head_.keep_alive_seconds = net::parse_number<uint8_t>(parameter).value_or(0);
+    }
+    return {};
+  }
   std::string_view& list = known == Known::upgrade ? head_.upgrade : connection_;
   if (list.size() + value.size() > kMaxHopList) return {"Connection or Upgrade is longer than 1 KiB"};
   list = join(list, value);
@@ -210,10 +217,12 @@ Fault Validator::finish_request() {
     return {"Host and :authority differ"};
   }
   if (head_.version == Version::http2 && head_.authority.empty()) return {"there is no :authority"};
-  if (!is_authority(head_.authority)) {
-    return {"the host is not a name or address with an optional port"};
-  }
-  return {};
+  if (is_authority(head_.authority)) return {};
+  // A gRPC channel to `ipv4:A,B` names all of its addresses.
+  if (head_.grpc && !has_host_)
+    head_.authority = head_.authority.substr(0, std::min(head_.authority.find(','), head_.authority.find("%2C")));
+  const bool is_usable = !head_.authority.empty() && is_authority(head_.authority);
+  return {is_usable ? nullptr : "the host is not a name or address with an optional port"};
 }
 
 }  // namespace fairlead::http

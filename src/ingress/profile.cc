@@ -172,6 +172,7 @@ class Builder {
   void add_access_rules() {
     policy_.allowed = settings_.allowed;
     policy_.denied = settings_.denied;
+    profile_.denies = !settings_.denied.empty();
     policy_.denied.insert(policy_.denied.end(), settings_.blocked.begin(), settings_.blocked.end());
     policy_.satisfy_any = settings_.satisfy_any;
     if (policy::Limits& limits = settings_.limits; limits.per_second || limits.per_minute || limits.concurrent) {
@@ -181,6 +182,7 @@ class Builder {
     }
     if (settings_.basic_auth) or_close(annotation_key("auth-secret"), [this] { add_basic_auth(); });
     const AuthSettings& auth = settings_.auth;
+    profile_.has_own_auth_service = !auth.url.empty() && !auth.is_global;
     if (!auth.url.empty() && (!auth.is_global || settings_.uses_global_auth)) {
       or_close(auth.is_global ? "global-auth-url" : annotation_key("auth-url"), [this] { add_external_auth(); });
     }
@@ -375,14 +377,11 @@ std::string_view class_of(const kube::Ingress& ingress) {
   return ingress.class_name.empty() && annotated ? *annotated : ingress.class_name;
 }
 
-bool Profile::demands_more_than(const Profile& other) const {
-  const auto kinds = [](const Profile& of) {
-    const policy::Policy& rules = of.policy;
-    return std::array{
-        of.is_protected,           of.judges_clients(),  rules.basic_auth != nullptr, rules.external_auth != nullptr,
-        rules.allowed.has_value(), !rules.denied.empty()};
-  };
-  return is_protected && !std::ranges::equal(kinds(*this), kinds(other), std::less_equal());
+bool Profile::demands_more_than(const Profile& other, bool host_judges_clients) const {
+  return is_protected &&
+         (!other.is_protected || (judges_clients() && !other.judges_clients() && !host_judges_clients) ||
+          (policy.basic_auth && !other.policy.basic_auth) || (has_own_auth_service && !other.policy.external_auth) ||
+          (policy.allowed && !other.policy.allowed) || (denies && !other.denies));
 }
 
 void fill_in(policy::Policy& policy, const policy::RouteNames& names) {

@@ -21,7 +21,7 @@ struct Profile {  // NOLINT(clang-analyzer-optin.performance.Padding): by topic,
   bool is_closed() const { return !policy.closed.empty(); }
   bool judges_clients() const { return client_certificate || !client_problem.empty(); }
   // Whether it has a kind of access rule that `other` lacks.
-  bool demands_more_than(const Profile& other) const;
+  bool demands_more_than(const Profile& other, bool host_judges_clients = false) const;
   bool requires_client_certificate() const {
     return !client_problem.empty() ||
            (client_certificate && client_certificate->demand == policy::ClientCertificate::Demand::required);
@@ -31,6 +31,8 @@ struct Profile {  // NOLINT(clang-analyzer-optin.performance.Padding): by topic,
   Findings findings;
   bool is_plain = false;  // `policy` does nothing
   bool is_protected = false;
+  bool denies = false;  // apart from `block-cidrs`
+  bool has_own_auth_service = false;
   bool names_route = false;  // `policy` needs fill_in()
   policy::Policy policy;     // before what depends on the path and the host
   Approach approach;

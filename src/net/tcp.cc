@@ -53,7 +53,7 @@ void reset_on_close(int fd) { set_option(fd, SOL_SOCKET, SO_LINGER, linger{.l_on
 
 void disconnect(int fd) {
   const sockaddr nowhere{.sa_family = AF_UNSPEC, .sa_data = {}};
-  connect(fd, &nowhere, sizeof nowhere);
+  if (connect(fd, &nowhere, sizeof nowhere) != 0) shutdown(fd, SHUT_RDWR);
 }
 
 uint64_t id(int fd) { return option<uint64_t>(fd, SOL_SOCKET, SO_COOKIE); }

@@ -62,15 +62,16 @@ std::optional<http::Head> make_subrequest(const ExternalAuth& rule, const Facts&
 }
 
 net::Duration life_allowed_by(std::string_view cache_control) {
-  net::Duration life = net::Duration::max();
+  std::optional<uint32_t> for_all;
+  std::optional<uint32_t> for_proxies;
   while (!cache_control.empty()) {
     std::string_view directive = net::trim(net::take_until(cache_control, ','));
     const std::string name = net::to_lower(net::take_until(directive, '='));
     if (name == "no-store" || name == "no-cache" || name == "private") return {};
-    if (name == "max-age" || name == "s-maxage")
-      life = std::min<net::Duration>(life, std::chrono::seconds(net::parse_number<uint32_t>(directive).value_or(0)));
+    if (name == "max-age") for_all = net::parse_number<uint32_t>(directive).value_or(0);
+    if (name == "s-maxage") for_proxies = net::parse_number<uint32_t>(directive).value_or(0);
   }
-  return life;
+  return std::chrono::seconds(for_proxies.value_or(for_all.value_or(UINT32_MAX)));
 }
 
 AuthAnswer read_answer(const ExternalAuth& rule, const http::Head& response) {

@@ -35,7 +35,7 @@ constexpr auto kFacts = std::to_array<ReasonFacts>({
     {"rate_limited", 503, kUnavailable, "too many requests from this address", true},
     {"body_too_large", 413, kResourceExhausted, "", true},
     {"no_endpoints", 503, kUnavailable, "the backend has no ready endpoint", true},
-    {"backend_timeout", 504, kUnavailable, "the backend was silent for longer than this route allows", true},
+    {"backend_timeout", 504, kUnavailable, "the backend took longer than this route allows", true},
     {"loop", 508, kUnavailable, "the route leads back to the gateway", true},
     {"closed_by_admin", 503, kAborted, "an operator closed this stream", true},
     {"dns_failed", 502, kUnavailable, "the backend's name could not be resolved", false},

@@ -214,3 +214,11 @@ def test_fairlead_echo_answers_each_message(serve, echo, connect, client_tls, th
     chat.half_close()
     assert list(chat.call) == []
     assert chat.call.code() == grpc.StatusCode.OK
+
+
+def test_a_channel_may_list_several_addresses(gateway, cleanup):
+    both = f"ipv4:{gateway.plain.authority},{gateway.plain.authority}"
+    channel = cleanup.enter_context(grpc.insecure_channel(both, OPTIONS))
+    with pytest.raises(grpc.RpcError) as refusal:
+        channel.unary_unary("/no.Such/Method")(b"", timeout=10)
+    assert (refusal.value.code(), refusal.value.details()) == (grpc.StatusCode.UNIMPLEMENTED, "Method not found!")

@@ -140,3 +140,9 @@ def test_behind_a_balancer_the_backend_gets_only_the_verified_address(site, conn
     client = connect(site(ingress(), flags=["--trusted-proxy", "127.0.0.1"]))
     head = round_trip(client, backend, fields=[("X-Forwarded-For", "10.0.0.1, 192.0.2.7")]).head
     assert (head["x-forwarded-for"], head["x-original-forwarded-for"]) == ("192.0.2.7", "10.0.0.1, 192.0.2.7")
+
+
+def test_a_redirect_to_its_own_host_needs_one(site, dial):
+    wire = dial(site(ingress(host="", force_ssl_redirect="true")).plain)
+    wire.send(b"GET /x HTTP/1.0\r\n\r\n")
+    assert wire.read_line().split()[1] == "400"

@@ -239,6 +239,14 @@ TEST_F(Routing, ACanaryLosesNoKindOfRule) {
   EXPECT_TRUE(policy().canary);
 }
 
+TEST_F(Routing, ACanaryIsNotJudgedByGlobalRules) {
+  set_config_map({{"global-auth-url", "http://auth.test/"}});
+  const std::pair<std::string, std::string> list{"whitelist-source-range", "10.0.0.0/8"};
+  add({"a/site", "/", {list, {"enable-global-auth", "false"}}});
+  add({"a/canary", "/", {list, {"canary", "true"}, {"canary-weight", "30"}}});
+  EXPECT_TRUE(policy().canary);
+}
+
 TEST_F(Routing, ACanaryFollowsTheClientsSchemeToo) {
   add({"a/site", "/", {{"backend-protocol", "AUTO_HTTP"}}});
   add({"a/canary", "/", {{"canary", "true"}, {"canary-weight", "100"}}});

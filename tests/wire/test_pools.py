@@ -166,6 +166,33 @@ def test_connection_that_an_http2_client_logs_in_serves_one_request(gateway, con
     assert round_trip(client, backend, fields=[("authorization", "Negotiate YIIB")]).wire.read_to_end() == b""
 
 
+def test_connection_whose_body_may_be_unread_is_not_reused(client, backend):
+    call = client.request("POST", body=b"GET /private HTTP/1.1\r\nHost: a\r\n\r\n")
+    served = backend.next_request()
+    served.read_body()
+    served.respond(401)
+    assert call.read_response() == (401, b"")
+    assert round_trip(client, backend).wire is not served.wire
+
+
+@cases("head", {"a body to come": b"Content-Length: 2\r\n", "a short keep-alive": b"Keep-Alive: max=9, timeout=1\r\n"})
+def test_connection_is_closed_before_its_backend_spoils_it(client, backend, head):
+    client.request("DELETE")
+    served = backend.next_request()
+    served.wire.send(b"HTTP/1.1 204 No Content\r\n" + head + b"\r\n")
+    assert client.read_response() == (204, b"")
+    assert served.wire.read_to_end() == b""
+
+
+def test_late_body_of_a_head_fails_nobodys_request(gateway, connect, backend):
+    first = connect(gateway).request("HEAD")
+    backend.next_request().wire.send(b"HTTP/1.1 200 OK\r\nContent-Length: 6\r\n\r\n")
+    assert first.read_head().status == 200
+    second = connect(gateway).request()
+    backend.next_request().wire.send(b"page\r\n")
+    answer(second, backend)
+
+
 def test_post_survives_a_connection_that_closed_before_it_was_sent(gateway, client, backend):
     wire = round_trip(client, backend).wire
     with in_one_turn(gateway):
