@@ -12,5 +12,5 @@ add_executable(bench_relay EXCLUDE_FROM_ALL tools/relay.cc)
 target_link_libraries(bench_relay PRIVATE CLI11::CLI11)
 
 set_target_properties(bench_load bench_relay PROPERTIES
-  CXX_STANDARD 20 RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
+  RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
 add_custom_target(bench_tools DEPENDS bench_load bench_relay)

@@ -15,7 +15,7 @@ cmd_fuzz() {
     say "there is no fuzz target '$name'; choose from: ${known[*]}"
     exit 2
   done
-  need_debs "${BUILD_DEBS[@]}" clang-19 libclang-rt-19-dev llvm-19
+  need_debs "${BUILD_DEBS[@]}" clang-22 libclang-rt-22-dev llvm-22
   build fuzz fuzzer
   for name in "${targets[@]}"; do
     scratch=build/fuzz/corpus/$name

@@ -1,8 +1,7 @@
 #include "admin/access.h"
 
-#include <fmt/format.h>
-
 #include <algorithm>
+#include <format>
 #include <stdexcept>
 
 #include "http/caller_fields.h"
@@ -32,7 +31,7 @@ bool is_this_machine(const net::Address& peer) {
 // field, but in all but the newest versions it speaks HTTP/1.0, as no client of ours does.
 bool was_forwarded(const http::Head& request) {
   return request.version == http::Version::http1_0 || request.find("via") ||
-         std::ranges::find(request.fields, http::Known::forwarding, &http::Field::known) != request.fields.end();
+         std::ranges::contains(request.fields, http::Known::forwarding, &http::Field::known);
 }
 
 }  // namespace
@@ -42,7 +41,7 @@ std::string read_token(const std::string& path) {
   if (!token.empty()) token.pop_back();
   if (token.size() < kShortestToken || !net::is_visible(token)) {
     throw std::runtime_error(
-        fmt::format("{} must hold one token of at least {} visible ASCII characters; `openssl rand -hex 16` makes one",
+        std::format("{} must hold one token of at least {} visible ASCII characters; `openssl rand -hex 16` makes one",
                     path, kShortestToken));
   }
   return token;

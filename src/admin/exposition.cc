@@ -1,7 +1,6 @@
 #include "admin/exposition.h"
 
-#include <fmt/format.h>
-
+#include <format>
 #include <ranges>
 #include <span>
 
@@ -14,7 +13,7 @@ using net::Histogram;
 std::string labels_of(const net::MetricSpec& spec, size_t series) {
   std::string text;
   for (const net::Label& label : std::views::reverse(spec.labels)) {
-    text.insert(0, fmt::format(R"({}="{}",)", label.name, label.values[series % label.values.size()]));
+    text.insert(0, std::format(R"({}="{}",)", label.name, label.values[series % label.values.size()]));
     series /= label.values.size();
   }
   return text;
@@ -22,10 +21,10 @@ std::string labels_of(const net::MetricSpec& spec, size_t series) {
 
 std::string sample_line(std::string_view name, std::string_view suffix, std::string labels, const std::string& value) {
   if (!labels.empty()) labels.insert(0, "{").back() = '}';
-  return fmt::format("fairlead_{}{}{} {}\n", name, suffix, labels, value);
+  return std::format("fairlead_{}{}{} {}\n", name, suffix, labels, value);
 }
 
-std::string seconds_text(int64_t microseconds) { return fmt::format("{}", static_cast<double>(microseconds) / 1e6); }
+std::string seconds_text(int64_t microseconds) { return std::format("{}", static_cast<double>(microseconds) / 1e6); }
 
 std::string histogram_lines(std::string_view name, const std::string& labels, std::span<const int64_t> cells) {
   constexpr auto& kBounds = Histogram::kBoundsInMicroseconds;
@@ -34,7 +33,7 @@ std::string histogram_lines(std::string_view name, const std::string& labels, st
   for (size_t i = 0; i <= kBounds.size(); ++i) {
     count += cells[i];
     const std::string bound = i < kBounds.size() ? seconds_text(kBounds[i]) : "+Inf";
-    lines += sample_line(name, "_bucket", fmt::format(R"({}le="{}",)", labels, bound), std::to_string(count));
+    lines += sample_line(name, "_bucket", std::format(R"({}le="{}",)", labels, bound), std::to_string(count));
   }
   return lines + sample_line(name, "_sum", labels, seconds_text(cells.back())) +
          sample_line(name, "_count", labels, std::to_string(count));
@@ -47,7 +46,7 @@ std::string exposition(const std::vector<net::MetricReading>& readings) {
   std::string text;
   for (const auto& [spec, cells] : readings) {
     if (cells.empty()) continue;
-    text += fmt::format("# HELP fairlead_{0} {1}\n# TYPE fairlead_{0} {2}\n", spec.name, spec.help,
+    text += std::format("# HELP fairlead_{0} {1}\n# TYPE fairlead_{0} {2}\n", spec.name, spec.help,
                         kTypes[static_cast<size_t>(spec.type)]);
     const bool histogram = spec.type == net::MetricSpec::Type::histogram;
     const size_t width = histogram ? Histogram::kCells : 1;

@@ -1,7 +1,6 @@
 #include "admin/inventory.h"
 
-#include <fmt/format.h>
-
+#include <format>
 #include <unordered_map>
 
 #include "http/json_text.h"
@@ -35,7 +34,7 @@ using RouteVisitor = std::function<void(const RouteRow&)>;
 
 std::string host_of(const RouteRow& row) {
   if (row.port == 0) return std::string(row.host);
-  return fmt::format("{}:{}", row.host.empty() && row.match != "tcp" ? "*" : row.host, row.port);
+  return std::format("{}:{}", row.host.empty() && row.match != "tcp" ? "*" : row.host, row.port);
 }
 
 void for_each_route_on(uint16_t number, const proxy::Port& port, const RouteVisitor& visit) {
@@ -81,7 +80,7 @@ std::string_view problem_of(const proxy::Route& route) {
 std::vector<std::string> endpoints_of(const proxy::Route& route, size_t most) {
   if (!route.backend) return {};
   const client::Backend& backend = *route.backend;
-  if (!backend.dns_name.empty()) return {fmt::format("{}:{}", backend.dns_name, backend.port)};
+  if (!backend.dns_name.empty()) return {std::format("{}:{}", backend.dns_name, backend.port)};
   std::vector<std::string> texts;
   for (const net::Address& address : backend.addresses | std::views::take(most)) texts.push_back(address.text());
   return texts;
@@ -131,7 +130,7 @@ std::vector<CertificateRow> certificates_of(const Subject& subject) {
         if (!site->offer) return;
         std::vector<std::string_view>& hosts = row_for(*site->offer->certificate, false).hosts;
         if (name.empty()) name = "*";
-        if (std::ranges::find(hosts, name) == hosts.end()) hosts.push_back(name);
+        if (!std::ranges::contains(hosts, name)) hosts.push_back(name);
       });
     }
   }

@@ -1,7 +1,6 @@
 #include "admin/streams.h"
 
-#include <fmt/format.h>
-
+#include <format>
 #include <mutex>
 
 #include "client/backend.h"
@@ -48,7 +47,7 @@ std::string id_of(const net::Resident& resident, const net::OpenStream& stream) 
   const std::array<uint64_t, 2> identity = {reinterpret_cast<uintptr_t>(&resident),
                                             static_cast<uint64_t>(stream.start.time_since_epoch().count())};
   const uint64_t hash = client::stable_hash({reinterpret_cast<const char*>(identity.data()), sizeof identity}, secret);
-  return fmt::format("{:012x}", hash >> 16);
+  return std::format("{:012x}", hash >> 16);
 }
 
 std::string address_text(const net::Address& address) {

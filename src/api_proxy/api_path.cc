@@ -28,13 +28,13 @@ std::optional<ApiPath> ApiPath::parse(std::string_view path) {
     parsed.resource = std::exchange(parsed.subresource, segment());
   }
   if (parsed.resource.empty() || parsed.resource == "watch") return std::nullopt;
-  parsed.regular = rest.empty() && !decoded.ends_with('/') && !net::contains(decoded, "//") &&
-                   !net::contains(decoded, "%") && !net::contains(decoded, "/.");
+  parsed.regular = rest.empty() && !decoded.ends_with('/') && !decoded.contains("//") && !decoded.contains('%') &&
+                   !decoded.contains("/.");
   return parsed;
 }
 
 std::string ApiPath::root_of(std::string_view api_version) {
-  const bool grouped = net::contains(api_version, "/");
+  const bool grouped = api_version.contains('/');
   const std::string first = http::escape_component(net::take_until(api_version, '/'));
   return grouped ? "/apis/" + first + '/' + http::escape_component(api_version) : "/api/" + first;
 }

@@ -1,6 +1,6 @@
 #include "api_proxy/cache.h"
 
-#include <fmt/format.h>
+#include <format>
 
 #include "api_proxy/metadata.h"
 
@@ -100,7 +100,7 @@ void Cache::keep_within_budget() {
     if (!largest || collection.bytes() > largest->bytes()) largest = &collection;
   }
   if (!largest || total <= size_t{options_.cache_mib} << 20) return;
-  largest->rest(kPauseIfTooLarge, fmt::format("it does not fit in --cache-size {}", options_.cache_mib));
+  largest->rest(kPauseIfTooLarge, std::format("it does not fit in --cache-size {}", options_.cache_mib));
 }
 
 void Cache::drop_idle() {

@@ -1,6 +1,6 @@
 #include "api_proxy/collection.h"
 
-#include <fmt/format.h>
+#include <format>
 
 #include "api_proxy/metadata.h"
 #include "http/json_text.h"
@@ -71,7 +71,7 @@ void Collection::watch() {
   if (!resource) return rest(kPauseIfUnknown, {});
   if (!resource->stored || (!resource->namespaced && !place_.ns.empty())) return rest(kPauseIfRefused, {});
   namespaced_ = resource->namespaced;
-  type_members_ = fmt::format(R"({{"kind":{},"apiVersion":{},)", http::json_string(resource->kind),
+  type_members_ = std::format(R"({{"kind":{},"apiVersion":{},)", http::json_string(resource->kind),
                               http::json_string(place_.api_version));
   state_ = State::watching;
   watch_ = std::make_unique<kube::Watch>(
@@ -153,7 +153,7 @@ void Collection::on_failure(const kube::Response& response) {
 
 void Collection::complain(std::string_view why) {
   if (std::exchange(complained_, true)) return;
-  net::say(fmt::format("reads of {} are forwarded, not cached: {}", place_.collection_in(place_.ns), why));
+  net::say(std::format("reads of {} are forwarded, not cached: {}", place_.collection_in(place_.ns), why));
 }
 
 }  // namespace fairlead::api_proxy

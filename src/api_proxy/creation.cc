@@ -1,6 +1,6 @@
 #include "api_proxy/creation.h"
 
-#include <fmt/format.h>
+#include <format>
 
 #include "api_proxy/forward.h"
 #include "api_proxy/metadata.h"
@@ -127,7 +127,7 @@ class Creation final : public stream::Endpoint {
     try {
       if (format_ == Format::yaml) request_.body = flow_yaml(request_.body);
     } catch (const kube::SyntaxError& error) {
-      return end(refusal(400, fmt::format("line {} of the request's body: {}", error.line, error.what())));
+      return end(refusal(400, std::format("line {} of the request's body: {}", error.line, error.what())));
     }
     if (request_.head.method == "POST") return send(edited(mark()), &Creation::deliver);
     given_ = format_ == Format::protobuf ? protobuf_metadata(request_.body) : json_metadata(request_.body);
@@ -207,12 +207,12 @@ class Creation final : public stream::Endpoint {
     Edit edit = mark();
     edit.uid = found.uid;
     const std::string bare =
-        fmt::format(R"({{"apiVersion":{},"kind":{},"metadata":{{"name":{}}}}})", http::json_string(path_.api_version),
+        std::format(R"({{"apiVersion":{},"kind":{},"metadata":{{"name":{}}}}})", http::json_string(path_.api_version),
                     http::json_string(known->kind), http::json_string(path_.name));
     // Under the caller's own name, this apply would prune all that the caller has just applied.
     const bool is_taken = http::query_parameter(request_.head.query(), "fieldManager") == "fairlead";
     request_.head.target = request_.head.arena.keep(
-        fmt::format("{}?fieldManager={}", request_.head.path(), is_taken ? "fairlead-owner" : "fairlead"));
+        std::format("{}?fieldManager={}", request_.head.path(), is_taken ? "fairlead-owner" : "fairlead"));
     send(edit_json(bare, edit), &Creation::deliver);
   }
 

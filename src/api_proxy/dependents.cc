@@ -1,6 +1,6 @@
 #include "api_proxy/dependents.h"
 
-#include <fmt/format.h>
+#include <format>
 
 #include "stream/responder.h"
 
@@ -119,7 +119,7 @@ void Dependents::on_change(const Tracker::Change& change) {
     owner.api_version = kind->second.api_version;
     if (!kind->second.namespaced) owner.ns.clear();
     if (toucher_ && change.type != "ADDED" && !change.status_only) toucher_->touch(owner);
-    const std::string line = fmt::format(R"({{"type":"{}","statusOnly":{},"owner":{},"object":{}}})"
+    const std::string line = std::format(R"({{"type":"{}","statusOnly":{},"owner":{},"object":{}}})"
                                          "\n",
                                          change.type, change.status_only, owner.json(), change.object.json());
     for (Subscription& subscription : subscriptions_) static_cast<Subscriber&>(subscription).tell(owner, line);

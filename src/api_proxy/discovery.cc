@@ -9,9 +9,9 @@ namespace {
 std::vector<Discovery::Resource> resources_in(const kube::Node& list) {
   std::vector<Discovery::Resource> resources;
   for (const kube::Node& entry : list["resources"].children) {
-    if (net::contains(entry["name"].text, "/")) continue;
+    if ((entry["name"].text).contains('/')) continue;
     const auto can = [&](std::string_view verb) {
-      return std::ranges::count(entry["verbs"].children, verb, &kube::Node::text) > 0;
+      return std::ranges::contains(entry["verbs"].children, verb, &kube::Node::text);
     };
     resources.push_back({entry["name"].text, entry["kind"].text, entry["namespaced"].is_true(),
                          can("get") && can("list") && can("watch")});

@@ -47,8 +47,7 @@ bool take_prefix(std::string_view& target, std::string_view prefix) {
 
 void drop_credentials(http::Head& request) {
   for (http::Field& field : request.fields) {
-    if (!net::equals_nocase(field.name, "Sec-WebSocket-Protocol") || !net::contains(field.value, kTokenProtocol))
-      continue;
+    if (!net::equals_nocase(field.name, "Sec-WebSocket-Protocol") || !field.value.contains(kTokenProtocol)) continue;
     std::string kept;
     for (std::string_view rest = field.value; !rest.empty();) {
       const std::string_view protocol = net::trim(net::take_until(rest, ','));

@@ -31,7 +31,7 @@ void Ledger::explain(Id id, const Evidence& evidence) {
   if (write.name.empty()) write.name = evidence.name;
   write.evidence = evidence;
   if (evidence.nothing_written || (evidence.version != 0 && evidence.version <= position_) ||
-      std::ranges::count(lately_deleted_, evidence.deleted_uid) > 0) {
+      std::ranges::contains(lately_deleted_, evidence.deleted_uid)) {
     writes_.erase(found);
   }
 }

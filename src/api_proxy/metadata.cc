@@ -16,7 +16,8 @@ constexpr size_t kLongestImplicitKey = 1000;
 // Every spelling of a number or a boolean is among these.
 bool can_stay_bare(std::string_view text) {
   return std::ranges::any_of(text, net::is_alphanumeric) && !text.starts_with("---") &&
-         std::ranges::all_of(text, [](char c) { return net::is_alphanumeric(c) || net::contains("+-._", {&c, 1}); });
+         std::ranges::all_of(
+             text, [](char c) { return net::is_alphanumeric(c) || std::string_view("+-._").contains({&c, 1}); });
 }
 
 // YAML has no surrogate pairs, so characters of four bytes are not escaped as JSON would.
@@ -91,7 +92,7 @@ std::string edit_json(std::string_view object, const Edit& edit) {
   const auto set = [](std::string& in, std::string_view name, std::string_view text) {
     if (!text.empty()) in = kube::with_json_member(in, name, http::json_string(text));
   };
-  if (edit.reference && std::ranges::count(json_metadata(object).owner_uids, edit.reference->uid) == 0) {
+  if (edit.reference && !std::ranges::contains(json_metadata(object).owner_uids, edit.reference->uid)) {
     const std::string references =
         kube::with_json_element(json_member(metadata, "ownerReferences"), edit.reference->reference_json());
     metadata = kube::with_json_member(metadata, "ownerReferences", references);

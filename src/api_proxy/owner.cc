@@ -1,8 +1,7 @@
 #include "api_proxy/owner.h"
 
-#include <fmt/format.h>
-
 #include <filesystem>
+#include <format>
 
 #include "http/json_text.h"
 #include "kube/json_spans.h"
@@ -17,7 +16,7 @@ bool is_complete(const Owner& owner) {
 }
 
 std::string file_entry(std::string_view key, const std::string& path) {
-  return path.empty() ? "" : fmt::format("{}: {}", key, http::json_string(std::filesystem::absolute(path).string()));
+  return path.empty() ? "" : std::format("{}: {}", key, http::json_string(std::filesystem::absolute(path).string()));
 }
 
 }  // namespace
@@ -57,9 +56,9 @@ Owner Owner::from_manifest(std::string_view text, const std::string& file) {
   try {
     kube::parse_json(text).is_null() ? kube::read_yaml(text, builder) : kube::read_json(text, builder);
   } catch (const kube::SyntaxError& error) {
-    throw std::runtime_error(fmt::format("{}:{}: {}", file, error.line, error.what()));
+    throw std::runtime_error(std::format("{}:{}: {}", file, error.line, error.what()));
   }
-  if (objects.size() != 1) throw std::runtime_error(fmt::format("{} holds {} objects, not one", file, objects.size()));
+  if (objects.size() != 1) throw std::runtime_error(std::format("{} holds {} objects, not one", file, objects.size()));
   const kube::Node& metadata = objects[0]["metadata"];
   Owner owner{objects[0]["apiVersion"].text, objects[0]["kind"].text, metadata["name"].text, metadata["uid"].text,
               metadata["namespace"].text};
@@ -71,10 +70,10 @@ Owner Owner::from_manifest(std::string_view text, const std::string& file) {
 
 std::string Owner::reference_json() const {
   using http::json_string;
-  std::string text = fmt::format(R"({{"apiVersion":{},"kind":{},"name":{},"uid":{})", json_string(api_version),
+  std::string text = std::format(R"({{"apiVersion":{},"kind":{},"name":{},"uid":{})", json_string(api_version),
                                  json_string(kind), json_string(name), json_string(uid));
-  if (controller) text += fmt::format(R"(,"controller":{})", *controller);
-  if (blocks_deletion) text += fmt::format(R"(,"blockOwnerDeletion":{})", *blocks_deletion);
+  if (controller) text += std::format(R"(,"controller":{})", *controller);
+  if (blocks_deletion) text += std::format(R"(,"blockOwnerDeletion":{})", *blocks_deletion);
   return text + '}';
 }
 
@@ -97,7 +96,7 @@ std::string kubeconfig_for(const Owner& owner, const KubeconfigOptions& options)
   std::string server = options.server;
   while (server.ends_with('/')) server.pop_back();
   const std::string authority = file_entry(", certificate-authority", options.authority_file);
-  return fmt::format(R"(apiVersion: v1
+  return std::format(R"(apiVersion: v1
 kind: Config
 current-context: fairlead
 contexts:

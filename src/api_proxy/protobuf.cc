@@ -128,7 +128,7 @@ std::string edit_protobuf(std::string_view object, const Edit& edit) {
   if (!raw.well_formed || !old.well_formed || !last_field(old.content, kName).well_formed) return std::string(object);
 
   std::string metadata(old.content);
-  if (edit.reference && std::ranges::count(protobuf_metadata(object).owner_uids, edit.reference->uid) == 0) {
+  if (edit.reference && !std::ranges::contains(protobuf_metadata(object).owner_uids, edit.reference->uid)) {
     metadata += reference_to(*edit.reference);
   }
   if (edit.annotations) {

@@ -8,7 +8,7 @@ namespace {
 // The API server takes the first of the most specific types, unless weights say otherwise.
 bool prefers_plain_json(std::string_view accept) {
   if (accept.empty() || accept == "*/*") return true;
-  return !net::contains(accept, ";") && net::trim(net::take_until(accept, ',')) == "application/json";
+  return !accept.contains(';') && net::trim(net::take_until(accept, ',')) == "application/json";
 }
 
 bool read_fields(const http::Head& request, Read& read) {

@@ -13,14 +13,13 @@ constexpr size_t kLongestSelector = 4096;
 
 bool is_word(std::string_view text, std::string_view inner_marks) {
   return !text.empty() && net::is_alphanumeric(text.front()) && net::is_alphanumeric(text.back()) &&
-         std::ranges::all_of(text,
-                             [&](char c) { return net::is_alphanumeric(c) || net::contains(inner_marks, {&c, 1}); });
+         std::ranges::all_of(text, [&](char c) { return net::is_alphanumeric(c) || inner_marks.contains({&c, 1}); });
 }
 
 bool is_label_value(std::string_view text) { return text.empty() || (text.size() <= 63 && is_word(text, "-_.")); }
 
 bool is_label_key(std::string_view key) {
-  if (net::contains(key, "/")) {
+  if (key.contains('/')) {
     std::string_view domain = net::take_until(key, '/');
     if (!kube::is_object_name(domain) || domain.ends_with('.')) return false;
     while (!domain.empty()) {
@@ -98,7 +97,7 @@ bool LabelSelector::Requirement::holds_for(std::optional<std::string_view> value
   if (!value) return test == Test::absent || test == Test::not_in;
   if (test == Test::exists || test == Test::absent) return test == Test::exists;
   if (test == Test::in || test == Test::not_in) {
-    return (std::ranges::find(values, *value) != values.end()) == (test == Test::in);
+    return (std::ranges::contains(values, *value)) == (test == Test::in);
   }
   const auto number = net::parse_number<int64_t>(*value);
   const auto bound = net::parse_number<int64_t>(values[0]);

@@ -31,7 +31,7 @@ class StaticFile final : public stream::Responder {
   void write_head(http::Head& request, bool) override {
     std::string name = '/' + http::percent_decode(request.path().substr(options_.www_prefix.size()));
     if (name.ends_with('/')) name += "index.html";
-    if (net::contains(name, "/.") || name.find('\0') != std::string::npos) return finish(refusal(404, "no such file"));
+    if (name.contains("/.") || name.contains('\0')) return finish(refusal(404, "no such file"));
     try {
       finish_with(stream::response_head(200, media_type_of(name)), net::read_bytes(options_.www + name));
     } catch (const std::runtime_error&) {

@@ -1,6 +1,6 @@
 #include "api_proxy/toucher.h"
 
-#include <fmt/format.h>
+#include <format>
 
 #include "api_proxy/api_path.h"
 #include "api_proxy/metadata.h"
@@ -40,7 +40,7 @@ void Toucher::stamp(const Owner& owner, bool discovered) {
   }
   // With the uid, a later object of the same name is left alone.
   const std::string patch =
-      fmt::format(R"({{"metadata":{{"annotations":{{"{}":"{}"}}}}}})", kTouchedAnnotation, kube::timestamp_now());
+      std::format(R"({{"metadata":{{"annotations":{{"{}":"{}"}}}}}})", kTouchedAnnotation, kube::timestamp_now());
   ticket_ = api_.send({ApiPath{owner.api_version, owner.ns, resource->name, owner.name}.object(), "PATCH",
                        edit_json(patch, {.uid = owner.uid}), "application/merge-patch+json"},
                       [=, this](const kube::Response& response) { on_stamped(owner, response); });
@@ -52,7 +52,7 @@ void Toucher::on_stamped(const Owner& owner, const kube::Response& response) {
   if (response.ok()) {
     complained_ = false;
   } else if (!gone && !std::exchange(complained_, true)) {
-    net::say(fmt::format("cannot touch {} {}: {}", owner.type(), owner.key(), response.describe()));
+    net::say(std::format("cannot touch {} {}: {}", owner.type(), owner.key(), response.describe()));
   }
   if (status == 0 || status == 429 || status >= 500) touch(owner);
   next_.start({});

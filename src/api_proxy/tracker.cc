@@ -94,7 +94,7 @@ void Tracker::on_json(std::string_view json, bool deleted) {
   if (!before) return report(deleted ? "DELETED" : "ADDED", now);
   // An owner that has just lost the object wants to know, too.
   for (const Owner& former : before.mapped().owners) {
-    if (std::ranges::find(now.owners, former) == now.owners.end()) now.owners.push_back(former);
+    if (!std::ranges::contains(now.owners, former)) now.owners.push_back(former);
   }
   report(deleted ? "DELETED" : "MODIFIED", now, !deleted && before.mapped().digest == now.digest);
 }

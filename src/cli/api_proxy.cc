@@ -1,7 +1,7 @@
-#include <fmt/format.h>
-#include <fmt/ranges.h>
 
 #include <cstdlib>
+#include <format>
+#include <print>
 #include <stdexcept>
 
 #include "api_proxy/proxy.h"
@@ -14,6 +14,7 @@
 #include "net/diagnostics.h"
 #include "net/environment.h"
 #include "net/file.h"
+#include "net/joined.h"
 
 namespace fairlead::cli {
 namespace {
@@ -32,13 +33,12 @@ struct ApiProxyOptions {
 };
 
 std::vector<std::string> watched_namespaces(const std::vector<std::string>& flags) {
-  const std::string text =
-      flags.empty() ? net::environment("WATCH_NAMESPACE") : fmt::format("{}", fmt::join(flags, ","));
+  const std::string text = flags.empty() ? net::environment("WATCH_NAMESPACE") : net::joined(flags, ",");
   std::vector<std::string> names;
   for (std::string_view rest = text; !rest.empty();) {
     const std::string_view name = net::trim(net::take_until(rest, ','));
     if (name.empty()) continue;
-    if (!kube::is_object_name(name)) throw std::invalid_argument(fmt::format("'{}' is not a namespace's name", name));
+    if (!kube::is_object_name(name)) throw std::invalid_argument(std::format("'{}' is not a namespace's name", name));
     names.emplace_back(name);
   }
   return names;
@@ -58,7 +58,7 @@ int run_api_proxy(ApiProxyOptions& options) {
   const std::string& host = proxy.gate.address;
   if (!on_socket_file) {
     auto& addresses = options.listen.certificates.empty() ? options.listen.plain : options.listen.tls;
-    addresses.push_back(fmt::format("{}:{}", net::bracketed(host), options.port));
+    addresses.push_back(std::format("{}:{}", net::bracketed(host), options.port));
   }
   options.listen.workers = 1;
 
@@ -68,7 +68,7 @@ int run_api_proxy(ApiProxyOptions& options) {
     return std::make_unique<api_proxy::Proxy>(settings, proxy, cluster);
   });
   if (!on_socket_file && !running.first_address().is_loopback() && proxy.gate.token_file.empty()) {
-    throw std::invalid_argument(fmt::format(
+    throw std::invalid_argument(std::format(
         "--address {} is not loopback, and whoever reaches it would act with our credentials; add --token-file", host));
   }
   const net::Address& own = running.first_address();
@@ -77,7 +77,7 @@ int run_api_proxy(ApiProxyOptions& options) {
   if (!on_socket_file && server &&
       (*server == own || (own.is_wildcard() && server->is_loopback() && server->port == own.port))) {
     throw std::runtime_error(
-        fmt::format("the kubeconfig's server, {}, is this proxy itself; give the cluster's own with --kubeconfig",
+        std::format("the kubeconfig's server, {}, is this proxy itself; give the cluster's own with --kubeconfig",
                     cluster.server.text()));
   }
   admin::Subject subject{"api-proxy", [&] { return !running.draining(); }, {"http", "websocket", "spdy"}};
@@ -111,12 +111,12 @@ void add_owner_kubeconfig(Flags& parent) {
   flags.value("--token-file", "FILE", options.token_file, "For a proxy that needs a token");
   flags.action([&] {
     if (file.empty()) throw std::invalid_argument("name the owner with --owner FILE");
-    if (options.server.empty()) options.server = fmt::format("http://localhost:{}", port == 0 ? 8888 : port);
+    if (options.server.empty()) options.server = std::format("http://localhost:{}", port == 0 ? 8888 : port);
     if (!options.server.starts_with("http://") && !options.server.starts_with("https://")) {
       throw std::invalid_argument("--server must be an http:// or https:// URL");
     }
     const auto owner = api_proxy::Owner::from_manifest(net::read_file(file == "-" ? "/dev/stdin" : file), file);
-    fmt::print("{}", api_proxy::kubeconfig_for(owner, options));
+    std::print("{}", api_proxy::kubeconfig_for(owner, options));
     return 0;
   });
 }

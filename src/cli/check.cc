@@ -1,7 +1,6 @@
 #include "ingress/check.h"
 
-#include <fmt/format.h>
-
+#include <print>
 #include <stdexcept>
 
 #include "cli/cluster_flags.h"
@@ -20,7 +19,7 @@ struct CheckOptions {
 
 int check(const CheckOptions& options) {
   if (options.annotations) {
-    fmt::print("{}", ingress::annotation_reference());
+    std::print("{}", ingress::annotation_reference());
     return 0;
   }
   if (!has_source(options.objects)) throw std::invalid_argument("there is nothing to check; give -f PATH or --cluster");

@@ -1,10 +1,10 @@
-#include <fmt/format.h>
-#include <fmt/ranges.h>
 
 #include <algorithm>
+#include <format>
 #include <stdexcept>
 
 #include "cli/usage.h"
+#include "net/joined.h"
 
 namespace fairlead::cli {
 namespace {
@@ -43,14 +43,14 @@ std::string for_bash(const Usage& program) {
     std::string with_value;
     for (const Usage& below : command.commands) commands += below.name + " ";
     for (const Usage::Item& flag : command.flags) {
-      const std::string names = fmt::format("{} ", fmt::join(flag.names, " "));
+      const std::string names = std::format("{} ", net::joined(flag.names, " "));
       flags += names;
       if (!flag.kind.empty()) (takes_path(flag) ? with_path : with_value) += names;
     }
-    cases += fmt::format("      '{}') commands='{}' flags='{}' with_path='{}' with_value='{}' ;;\n", command.path,
+    cases += std::format("      '{}') commands='{}' flags='{}' with_path='{}' with_value='{}' ;;\n", command.path,
                          commands, flags, with_path, with_value);
   });
-  return fmt::format(kBashScript, cases);
+  return std::format(kBashScript, cases);
 }
 
 std::string zsh_word(const std::string& text) { return '"' + with_escapes(text, "\"$`\\") + '"'; }
@@ -64,10 +64,10 @@ std::string zsh_flags(const Usage& command) {
   std::string specs;
   for (const Usage::Item& flag : command.flags) {
     const bool has_value = !flag.kind.empty();
-    const std::string value = fmt::format(":{}:{}", with_escapes(flag.kind, ":"), takes_path(flag) ? "_files" : " ");
+    const std::string value = std::format(":{}:{}", with_escapes(flag.kind, ":"), takes_path(flag) ? "_files" : " ");
     for (const std::string& name : flag.names) {
       const char* joint = name.starts_with("--") ? "=" : "+";
-      specs += " \\\n    " + zsh_word(fmt::format("{}{}{}[{}]{}", flag.repeats ? "*" : "", name, has_value ? joint : "",
+      specs += " \\\n    " + zsh_word(std::format("{}{}{}[{}]{}", flag.repeats ? "*" : "", name, has_value ? joint : "",
                                                   with_escapes(flag.help, "[]:\\"), has_value ? value : ""));
     }
   }
@@ -78,7 +78,7 @@ std::string for_zsh(const Usage& program) {
   std::string script = "#compdef fairlead\n";
   program.for_each([&](const Usage& command) {
     const std::string function = zsh_function(command.path);
-    script += fmt::format("\n{}() {{\n  local context state state_descr line; local -A opt_args\n  _arguments{}",
+    script += std::format("\n{}() {{\n  local context state state_descr line; local -A opt_args\n  _arguments{}",
                           function, zsh_flags(command));
     if (command.commands.empty()) {
       script += command.arguments.empty() ? "\n}\n" : " '*: : '\n}\n";
@@ -86,7 +86,7 @@ std::string for_zsh(const Usage& program) {
     }
     script += " '1: :->command' '*:: :->rest' && return\n  local -a commands=(\n";
     for (const Usage& below : command.commands) script += "    " + zsh_word(below.name + ":" + below.help) + "\n";
-    script += fmt::format(R"sh(  )
+    script += std::format(R"sh(  )
   case $state in
     command) _describe command commands ;;
     rest) (( $+functions[{0}_$words[1]] )) && {0}_$words[1] ;;
@@ -116,9 +116,9 @@ std::string for_fish(const Usage& program) {
   std::string lines;
   program.for_each([&](const Usage& command) {
     paths += " " + fish_word(command.path);
-    const std::string start = fmt::format("complete -c fairlead -n \"__fairlead_is '{}'\"", command.path);
+    const std::string start = std::format("complete -c fairlead -n \"__fairlead_is '{}'\"", command.path);
     for (const Usage& below : command.commands) {
-      lines += fmt::format("{} -a {} -d {}\n", start, below.name, fish_word(below.help));
+      lines += std::format("{} -a {} -d {}\n", start, below.name, fish_word(below.help));
     }
     for (const Usage::Item& flag : command.flags) {
       lines += start;
@@ -129,7 +129,7 @@ std::string for_fish(const Usage& program) {
       lines += " -d " + fish_word(flag.help) + "\n";
     }
   });
-  return fmt::format(kFishScript, paths, lines);
+  return std::format(kFishScript, paths, lines);
 }
 
 }  // namespace
@@ -138,7 +138,7 @@ std::string completion_script(const Usage& program, const std::string& shell) {
   if (shell == "bash") return for_bash(program);
   if (shell == "zsh") return for_zsh(program);
   if (shell == "fish") return for_fish(program);
-  throw std::invalid_argument(fmt::format("there is no completion for '{}'; name bash, zsh or fish", shell));
+  throw std::invalid_argument(std::format("there is no completion for '{}'; name bash, zsh or fish", shell));
 }
 
 }  // namespace fairlead::cli

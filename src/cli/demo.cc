@@ -1,4 +1,5 @@
-#include <fmt/format.h>
+
+#include <print>
 
 #include "cli/commands.h"
 #include "cli/serve.h"
@@ -61,15 +62,15 @@ int run_demo(DemoOptions& options) {
   gateway.start();
   const std::string address = gateway.first_address().text();
 
-  fmt::print(
+  std::print(
       "A gateway on {0}, in front of the echo backend. This is all of its configuration:\n\n"
       "    fairlead serve --listen {0} --to {1}\n\nThrough that one port:\n\n",
       address, serve_options.routes[0]);
   const bool ok = demo::take_tour(gateway.first_address(), [](const demo::Sight& sight) {
-    fmt::print("{:<6} {:<10} {}\n", sight.ok ? "ok" : "FAILED", sight.kind, sight.evidence);
+    std::print("{:<6} {:<10} {}\n", sight.ok ? "ok" : "FAILED", sight.kind, sight.evidence);
   });
   if (!ok) return 1;
-  fmt::print(
+  std::print(
       "\nTry it from another terminal:\n\n"
       "    curl http://{0}/hello\n"
       "    curl --http2-prior-knowledge http://{0}/hello\n"
@@ -78,7 +79,7 @@ int run_demo(DemoOptions& options) {
       address);
   if (options.once) return 0;
   gateway.drain_on_signals();
-  fmt::print("See its streams live at http://{0}/ or with `fairlead streams --admin {0}`.\nServing until Ctrl-C.\n",
+  std::print("See its streams live at http://{0}/ or with `fairlead streams --admin {0}`.\nServing until Ctrl-C.\n",
              admin.addresses()[0].text());
   std::fflush(stdout);
   net::say("listening on http://" + address);

@@ -1,8 +1,7 @@
 #include "cli/flags.h"
 
-#include <fmt/format.h>
-
 #include <CLI/CLI.hpp>
+#include <format>
 #include <map>
 #include <stdexcept>
 
@@ -23,7 +22,7 @@ net::Duration parse_duration(const std::string& flag, std::string_view text, boo
                                                    : 0;
   const double seconds = net::parse_number<double>(text.substr(0, digits)).value_or(-1) * scale;
   if (scale == 0 || seconds < 0 || seconds > kYear || (seconds == 0 && !zero_allowed)) {
-    throw std::invalid_argument(fmt::format("{}: '{}' is not a {}duration of at most a year, such as 500ms, 30s or 5m",
+    throw std::invalid_argument(std::format("{}: '{}' is not a {}duration of at most a year, such as 500ms, 30s or 5m",
                                             flag, text, zero_allowed ? "" : "positive "));
   }
   return std::chrono::duration_cast<net::Duration>(std::chrono::duration<double>(seconds));
@@ -86,7 +85,7 @@ int Flags::run(int argc, char** argv, const std::function<void(Flags&)>& declare
     for (const CLI::App* outer = &app; !outer->get_subcommands().empty(); outer = outer->get_subcommands().front()) {
       if (outer->get_help_ptr()->count() > 0) return app.exit(CLI::CallForHelp());
     }
-    throw std::invalid_argument(fmt::format("{}; see --help", error.what()));
+    throw std::invalid_argument(std::format("{}; see --help", error.what()));
   }
   const CLI::App* chosen = &app;
   while (!chosen->get_subcommands().empty()) chosen = chosen->get_subcommands().front();
@@ -117,7 +116,7 @@ void Flags::value(const std::string& flag, const std::string& kind, std::string&
 }
 
 void Flags::number(const std::string& flag, unsigned& into, unsigned least, unsigned most, const std::string& help) {
-  add_flag(app_, flag, "N", into, help)->check(CLI::Range(least, most).description(fmt::format("{}..{}", least, most)));
+  add_flag(app_, flag, "N", into, help)->check(CLI::Range(least, most).description(std::format("{}..{}", least, most)));
 }
 
 void Flags::list(const std::string& flag, const std::string& kind, std::vector<std::string>& into,
@@ -137,7 +136,7 @@ void Flags::toggle(const std::string& flag, bool& into, const std::string& help)
 void Flags::duration(const std::string& flag, net::Duration& into, const std::string& help, bool zero_allowed) {
   const auto assign = [=, &into](const std::string& text) { into = parse_duration(flag, text, zero_allowed); };
   const auto seconds = std::chrono::duration_cast<std::chrono::seconds>(into).count();
-  const std::string described = seconds == 0 ? help : fmt::format("{} (default {}s)", help, seconds);
+  const std::string described = seconds == 0 ? help : std::format("{} (default {}s)", help, seconds);
   with_variable(app_.add_option_function<std::string>(flag, assign, described), flag)->type_name("DURATION");
 }
 

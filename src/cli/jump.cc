@@ -1,7 +1,6 @@
 #include "cli/jump.h"
 
-#include <fmt/format.h>
-
+#include <format>
 #include <stdexcept>
 
 #include "cli/cluster_flags.h"
@@ -22,7 +21,7 @@ void read_seconds_variable(const char* name, net::Duration& into) {
   if (text.empty()) return;
   const double seconds = net::parse_number<double>(net::trim(text)).value_or(0);
   const bool in_range = seconds >= 0.01 && seconds <= kMostSeconds;
-  if (!in_range) throw std::invalid_argument(fmt::format("{}: '{}' is not a positive number of seconds", name, text));
+  if (!in_range) throw std::invalid_argument(std::format("{}: '{}' is not a positive number of seconds", name, text));
   into = std::chrono::duration_cast<net::Duration>(std::chrono::duration<double>(seconds));
 }
 
@@ -34,15 +33,15 @@ void complete_jump_options(jump::Options& options) {
   const std::string& name = options.own_name = net::environment("MY_POD_NAME");
   const std::string ns = net::environment("MY_POD_NAMESPACE");
   if (name.empty() != ns.empty()) {
-    throw std::invalid_argument(fmt::format("{} is not set: give both MY_POD_NAME and MY_POD_NAMESPACE, or neither",
+    throw std::invalid_argument(std::format("{} is not set: give both MY_POD_NAME and MY_POD_NAMESPACE, or neither",
                                             name.empty() ? "MY_POD_NAME" : "MY_POD_NAMESPACE"));
   }
   if (!name.empty()) {
     if (!kube::is_object_name(name)) {
-      throw std::invalid_argument(fmt::format("MY_POD_NAME: '{}' is not the name of a pod", name));
+      throw std::invalid_argument(std::format("MY_POD_NAME: '{}' is not the name of a pod", name));
     }
     if (!options.ns.empty() && options.ns != ns) {
-      throw std::invalid_argument(fmt::format("--namespace {} is not MY_POD_NAMESPACE, {}", options.ns, ns));
+      throw std::invalid_argument(std::format("--namespace {} is not MY_POD_NAMESPACE, {}", options.ns, ns));
     }
     options.ns = ns;
     if (options.selector.empty()) options.selector = "skypilot-ssh-jump=" + name;

@@ -1,7 +1,9 @@
-#include <fmt/format.h>
-#include <fmt/ranges.h>
+
+#include <format>
+#include <print>
 
 #include "cli/commands.h"
+#include "net/joined.h"
 
 namespace fairlead::cli {
 namespace {
@@ -50,7 +52,7 @@ std::string roff_text(const std::string& text) {
 
 std::string roff_item(const Usage::Item& item) {
   std::string text = ".TP\n";
-  if (!item.names.empty()) text += "\\fB" + roff_text(fmt::to_string(fmt::join(item.names, ", "))) + "\\fR";
+  if (!item.names.empty()) text += "\\fB" + roff_text(net::joined(item.names, ", ")) + "\\fR";
   if (!item.kind.empty()) text += (item.names.empty() ? "\\fI" : " \\fI") + roff_text(item.kind) + "\\fR";
   if (item.repeats) text += "...";
   if (!item.variable.empty()) text += " (" + item.variable + ")";
@@ -74,7 +76,7 @@ std::string roff_command(const Usage& command) {
 }  // namespace
 
 std::string man_page(const Usage& program) {
-  std::string page = fmt::format(kManualHead, FAIRLEAD_VERSION, roff_text(program.help));
+  std::string page = std::format(kManualHead, FAIRLEAD_VERSION, roff_text(program.help));
   for (const Usage::Item& flag : program.flags) page += roff_item(flag);
   page += ".SH COMMANDS\n";
   for (const Usage& top : program.commands) top.for_each([&](const Usage& command) { page += roff_command(command); });
@@ -86,13 +88,13 @@ void add_manual_and_completion(Flags& program) {
   auto& shell = completion.keep<std::string>();
   completion.argument("SHELL", shell, "bash, zsh or fish");
   completion.action([completion, &shell] {
-    fmt::print("{}", completion_script(completion.usage(), shell));
+    std::print("{}", completion_script(completion.usage(), shell));
     return 0;
   });
 
   Flags manual = program.command("manual", "Print the man page, for man -l -");
   manual.action([manual] {
-    fmt::print("{}", man_page(manual.usage()));
+    std::print("{}", man_page(manual.usage()));
     return 0;
   });
 }

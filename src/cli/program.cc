@@ -1,11 +1,11 @@
 #include "cli/program.h"
 
 #include <fcntl.h>
-#include <fmt/format.h>
 
 #include <csignal>
 #include <cstdio>
 #include <filesystem>
+#include <format>
 #include <stdexcept>
 
 #include "net/diagnostics.h"
@@ -47,11 +47,11 @@ int run_program(int argc, char** argv, const std::function<void(Flags&)>& declar
 void hand_over_to(std::string_view name) {
   const std::string folder = std::filesystem::read_symlink("/proc/self/exe").parent_path();
   for (const char* place : {"", "/../libexec/fairlead"}) {
-    const std::string path = fmt::format("{}{}/{}", folder, place, name);
+    const std::string path = std::format("{}{}/{}", folder, place, name);
     execv(path.c_str(), command_line);
     if (errno != ENOENT) net::throw_errno("cannot run " + path);
   }
-  throw std::runtime_error(fmt::format("cannot find {0} in {1} or {1}/../libexec/fairlead; install it", name, folder));
+  throw std::runtime_error(std::format("cannot find {0} in {1} or {1}/../libexec/fairlead; install it", name, folder));
 }
 
 }  // namespace fairlead::cli

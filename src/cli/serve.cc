@@ -1,7 +1,5 @@
 #include "cli/serve.h"
 
-#include <fmt/format.h>
-
 #include <csignal>
 #include <stdexcept>
 

@@ -1,5 +1,6 @@
-#include <fmt/format.h>
 
+#include <format>
+#include <print>
 #include <stdexcept>
 
 #include "admin/access.h"
@@ -27,7 +28,7 @@ kube::Url admin_url(const std::string& text) {
   std::string first(net::take_until(list, ','));
   if (const auto parts = net::split_host_port(first); parts && parts->port) {
     const auto ip = net::Address::parse_ip(parts->host);
-    if (parts->host.empty() || (ip && ip->is_wildcard())) first = fmt::format("localhost:{}", *parts->port);
+    if (parts->host.empty() || (ip && ip->is_wildcard())) first = std::format("localhost:{}", *parts->port);
   }
   const auto url = kube::Url::parse(first, "http");
   if (!url || url->scheme == "socks5") throw std::invalid_argument("--admin: '" + text + "' is not host:port or a URL");
@@ -54,7 +55,7 @@ std::string ask_admin(const StreamsOptions& options, std::string_view method, co
   const std::string_view advice = response.status == 0     ? "; is it running, with this address as its --admin?"
                                   : response.status == 401 ? "; give --admin-token-file"
                                                            : "";
-  throw std::runtime_error(fmt::format("{}: {}{}", config.server.text(), response.describe(), advice));
+  throw std::runtime_error(std::format("{}: {}{}", config.server.text(), response.describe(), advice));
 }
 
 // Clients and tenants write much of this, and it goes to a terminal.
@@ -62,19 +63,19 @@ std::string table_cell(std::string_view text) { return text.empty() ? "-" : net:
 
 std::string short_age(const kube::Node& milliseconds) {
   const uint64_t seconds = net::parse_number<uint64_t>(milliseconds.text).value_or(0) / 1000;
-  if (seconds < 60) return fmt::format("{}s", seconds);
-  if (seconds < 3600) return fmt::format("{}m{}s", seconds / 60, seconds % 60);
-  if (seconds < 86400) return fmt::format("{}h{}m", seconds / 3600, seconds / 60 % 60);
-  return fmt::format("{}d{}h", seconds / 86400, seconds / 3600 % 24);
+  if (seconds < 60) return std::format("{}s", seconds);
+  if (seconds < 3600) return std::format("{}m{}s", seconds / 60, seconds % 60);
+  if (seconds < 86400) return std::format("{}h{}m", seconds / 3600, seconds / 60 % 60);
+  return std::format("{}d{}h", seconds / 86400, seconds / 3600 % 24);
 }
 
 std::string short_size(const kube::Node& bytes) {
   constexpr std::string_view kUnits = "KMGTPE";
   double size = net::parse_number<double>(bytes.text).value_or(0);
-  if (size < 1024) return fmt::format("{}B", size);
+  if (size < 1024) return std::format("{}B", size);
   size_t unit = 0;
   while ((size /= 1024) >= 1024 && unit + 1 < kUnits.size()) ++unit;
-  return fmt::format("{:.1f}{}iB", size, kUnits[unit]);
+  return std::format("{:.1f}{}iB", size, kUnits[unit]);
 }
 
 std::string streams_table(const std::vector<kube::Node>& streams) {
@@ -110,14 +111,14 @@ kube::Node answer_with(std::string_view member, const std::string& body, const S
 int print_streams(const StreamsOptions& options) {
   const std::string body = ask_admin(options, "GET", "/api/streams?filter=" + http::escape_component(options.filter));
   const kube::Node answer = answer_with("rows", body, options);
-  fmt::print("{}", options.json ? body + '\n' : streams_table(answer["rows"].children));
+  std::print("{}", options.json ? body + '\n' : streams_table(answer["rows"].children));
   return 0;
 }
 
 int end_stream(const StreamsOptions& options) {
   const std::string body = ask_admin(options, "DELETE", "/api/streams/" + http::escape_component(options.id));
   answer_with("closed", body, options);
-  fmt::print("{}\n", options.json ? body : "closed " + options.id);
+  std::print("{}\n", options.json ? body : "closed " + options.id);
   return 0;
 }
 

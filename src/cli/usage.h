@@ -39,7 +39,7 @@ std::string completion_script(const Usage& program, const std::string& shell);
 inline std::string with_escapes(const std::string& text, std::string_view special, std::string_view prefix = "\\") {
   std::string result;
   for (const char c : text) {
-    if (special.find(c) != std::string_view::npos) result += prefix;
+    if (special.contains(c)) result += prefix;
     result += c;
   }
   return result;

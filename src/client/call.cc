@@ -158,7 +158,7 @@ void Call::choose_among(std::span<const net::Address> addresses, size_t preferre
       continue;
     }
     Pool& pool = pool_at(address);
-    if (std::ranges::find(unreachable_, pool.key().address) != unreachable_.end()) continue;
+    if (std::ranges::contains(unreachable_, pool.key().address)) continue;
     if (!chosen || !pool.failed_lately()) chosen = &pool;
     if (!pool.failed_lately()) break;
   }
@@ -189,8 +189,8 @@ bool Call::may_try_again(size_t tries) const {
 
 bool Call::wants_another_answer(int status) const {
   const Persistence* limits = target_->persistence.get();
-  return limits && std::ranges::find(limits->retried_statuses, status) != limits->retried_statuses.end() &&
-         replayable_ && is_idempotent(request_.method) && request_.upgrade.empty() && attempts_ < kMostAttempts &&
+  return limits && std::ranges::contains(limits->retried_statuses, status) && replayable_ &&
+         is_idempotent(request_.method) && request_.upgrade.empty() && attempts_ < kMostAttempts &&
          unreachable_.size() + 1 < target_->addresses.size() && may_try_again(unreachable_.size() + 1);
 }
 

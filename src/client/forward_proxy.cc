@@ -1,9 +1,8 @@
 #include "client/forward_proxy.h"
 
-#include <fmt/format.h>
-
 #include <algorithm>
 #include <array>
+#include <format>
 
 #include "net/address.h"
 #include "net/ascii.h"
@@ -31,7 +30,7 @@ std::string ProxyHandshake::greeting() const {
     return logs_in ? std::string{kSocks, 2, kNoLogin, kPassword} : std::string{kSocks, 1, kNoLogin};
   }
   std::string request =
-      fmt::format("CONNECT {0}:{1} HTTP/1.1\r\nHost: {0}:{1}\r\n", net::bracketed(proxy_.host), proxy_.port);
+      std::format("CONNECT {0}:{1} HTTP/1.1\r\nHost: {0}:{1}\r\n", net::bracketed(proxy_.host), proxy_.port);
   if (logs_in) {
     request += "Proxy-Authorization: Basic " + net::base64_encode(proxy_.username + ':' + proxy_.password) + "\r\n";
   }
@@ -60,7 +59,7 @@ ProxyHandshake::Step ProxyHandshake::read_http(std::string_view& input) {
   if (fault) return {.error = "its answer is not HTTP: "s + fault.what};
   if (!complete || head.is_interim()) return {};
   if (head.status / 100 == 2) return {.done = true};
-  return {.error = fmt::format("it answered CONNECT with {} {}", head.status, http::reason_phrase(head.status))};
+  return {.error = std::format("it answered CONNECT with {} {}", head.status, http::reason_phrase(head.status))};
 }
 
 ProxyHandshake::Step ProxyHandshake::ask_socks_to_connect() {

@@ -1,6 +1,6 @@
 #include "demo/tour.h"
 
-#include <fmt/format.h>
+#include <format>
 
 #include "client/probe.h"
 
@@ -15,7 +15,7 @@ bool take_tour(const net::Address& address, const std::function<void(const Sight
   const auto visit = [&](const char* kind, const char* evidence, const Probe& probe) {
     const client::Transcript seen = probe.run(gateway, kPatience);
     all_ok &= seen.passed;
-    const std::string failure = seen.error.empty() ? fmt::format("answered {}, and ended", seen.status) : seen.error;
+    const std::string failure = seen.error.empty() ? std::format("answered {}, and ended", seen.status) : seen.error;
     show({kind, seen.passed ? evidence : failure, seen.passed});
   };
   visit("WebSocket", "101, then 3 messages there and back", Probe::websocket("/chat").echo("ahoy", 3));

@@ -1,6 +1,6 @@
-#include <fmt/format.h>
 #include <openssl/ssl.h>
 
+#include <format>
 #include <thread>
 
 #include "doctor/causes.h"
@@ -118,7 +118,7 @@ Verdict check_tcp(Patient& patient, const std::vector<net::Address>& addresses, 
       patient.backend.addresses = {address};
       return pass("connected to " + address.text() + failures);
     }
-    failures += fmt::format("; {}: {}", address.text(), greeting.error);
+    failures += std::format("; {}: {}", address.text(), greeting.error);
   }
   return fail(cause::kNoConnection, failures.substr(2));
 }
@@ -127,14 +127,14 @@ Verdict check_tcp(Patient& patient, const std::vector<net::Address>& addresses, 
 Verdict check_certificate(Patient& patient, Greeting& greeting) {
   if (greeting.error.empty()) {
     return pass(
-        fmt::format("{}, valid for {}; whole days left: {}", greeting.version, patient.url.host, greeting.days_left));
+        std::format("{}, valid for {}; whole days left: {}", greeting.version, patient.url.host, greeting.days_left));
   }
   const std::string error = greeting.error;
-  if (!net::contains(error, "certificate verify failed")) return fail(cause::kNoTls, error);
+  if (!error.contains("certificate verify failed")) return fail(cause::kNoTls, error);
   patient.backend.tls = std::make_shared<net::TlsClient>(net::TlsClient{nullptr, patient.backend.tls->server_name});
   const bool had_token = !std::exchange(patient.token, "").empty();
   greeting = greet(patient.backend.addresses[0], patient.backend.tls.get(), patient.time_left());
-  return fail(cause::kProxyCertificate, fmt::format("\"{}\": {}; going on unverified{}", greeting.subject, error,
+  return fail(cause::kProxyCertificate, std::format("\"{}\": {}; going on unverified{}", greeting.subject, error,
                                                     had_token ? ", without the token" : ""));
 }
 

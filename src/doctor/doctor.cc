@@ -1,8 +1,8 @@
 #include "doctor/doctor.h"
 
-#include <fmt/format.h>
 #include <unistd.h>
 
+#include <print>
 #include <stdexcept>
 
 #include "doctor/checks.h"
@@ -37,7 +37,7 @@ auto* checks_for(const Patient& patient) {
 void draw_progress(net::Duration waited, net::Duration idle) {
   constexpr long kWidth = 30;
   waited = std::min(waited, idle);
-  fmt::print(stderr, "\r\x1b[Kholding quiet streams [{:<{}}] {} of {} s",
+  std::print(stderr, "\r\x1b[Kholding quiet streams [{:<{}}] {} of {} s",
              std::string(static_cast<size_t>(kWidth * waited / idle), '#'), kWidth, waited / std::chrono::seconds(1),
              std::chrono::ceil<std::chrono::seconds>(idle).count());
 }
@@ -66,13 +66,13 @@ int run(const Options& options) {
   report.findings = examination.collect([&] {
     if (shows_progress) draw_progress(net::Clock::now() - began, options.idle);
   });
-  if (shows_progress) fmt::print(stderr, "\r\x1b[K");
+  if (shows_progress) std::print(stderr, "\r\x1b[K");
   for (Finding& finding : report.findings) hide(finding.verdict.evidence, patient.token);
   if (error_page.valid()) report.recognition = recognise(answer, error_page.get(), subject);
 
   const bool colour =
       isatty(STDOUT_FILENO) == 1 && net::environment("NO_COLOR").empty() && net::environment("TERM") != "dumb";
-  fmt::print("{}", options.json ? as_json(report) : as_text(report, colour));
+  std::print("{}", options.json ? as_json(report) : as_text(report, colour));
   return count(report, Result::fail) == 0 ? 0 : 1;
 }
 

@@ -1,11 +1,12 @@
 // With `fairlead echo` as the backend, which tells what reached it.
-#include <fmt/format.h>
-#include <fmt/ranges.h>
+
+#include <format>
 
 #include "doctor/causes.h"
 #include "doctor/checks.h"
 #include "doctor/judging.h"
 #include "kube/node.h"
+#include "net/joined.h"
 #include "net/number.h"
 
 namespace fairlead::doctor {
@@ -36,7 +37,7 @@ std::string first_target(const Patient& patient) { return patient.url.path + ech
 
 Verdict judge_backend(const Patient& patient, const Transcript& seen) {
   if (seen.passed && is_from_echo(seen)) {
-    return pass(fmt::format("`fairlead echo` is reached over {}", seen.field("fairlead-echo")));
+    return pass(std::format("`fairlead echo` is reached over {}", seen.field("fairlead-echo")));
   }
   if (is_redirect(seen)) return skip(describe(seen) + "; to check that side, run the doctor on it");
   if (seen.passed || seen.status == 404) return fail(cause::kNotEcho, describe(seen));
@@ -74,7 +75,7 @@ Verdict check_repeats(const Patient& patient, net::Duration usual) {
   if (!seen.passed) return judge_failure(patient, seen);
   const std::vector<std::string> got = values_received(seen, "x-repeated");
   if (got == sent) return pass("3 lines of one header arrived in order");
-  return fail(cause::kRepeatsChanged, fmt::format("the lines [b] [c] [a] arrived as [{}]", fmt::join(got, "] [")));
+  return fail(cause::kRepeatsChanged, std::format("the lines [b] [c] [a] arrived as [{}]", net::joined(got, "] [")));
 }
 
 Verdict check_spdy(const Patient& patient, bool http2_behind, net::Duration usual) {
@@ -106,7 +107,7 @@ Verdict check_grpc(const Patient& patient, net::Duration usual) {
   if (was_hurried(unary, usual)) return too_slow();
   const std::string_view version = unary.field("fairlead-echo");
   if (!version.empty() && version != "HTTP/2") {
-    return fail(cause::kGrpcAsHttp1, fmt::format("the call reached the backend as {}", version));
+    return fail(cause::kGrpcAsHttp1, std::format("the call reached the backend as {}", version));
   }
   if (unary.field("grpc-status") != "0" || unary.body != message) return judge_failed_call(patient, unary);
   const Transcript stream = patient.send(echo_call().echo(message, kRounds).end().until_end());
@@ -115,13 +116,13 @@ Verdict check_grpc(const Patient& patient, net::Duration usual) {
   }
   if (!stream.timed_out) return judge_failed_call(patient, stream);
   if (was_hurried(stream, unary.elapsed)) return too_slow();
-  return fail(cause::kGrpcStalls, fmt::format("a unary call works; a stream stalled after {} of 3 replies",
+  return fail(cause::kGrpcStalls, std::format("a unary call works; a stream stalled after {} of 3 replies",
                                               stream.body.size() / message.size()));
 }
 
 Probe two_events(const Patient& patient, net::Duration apart) {
   return Probe::get(echo_path(patient))
-      .with("Fairlead-Echo-Target", fmt::format("/watch?count=2&interval={}", apart / std::chrono::milliseconds(1)));
+      .with("Fairlead-Echo-Target", std::format("/watch?count=2&interval={}", apart / std::chrono::milliseconds(1)));
 }
 
 Verdict check_upload(const Patient& patient, net::Duration pause, net::Duration usual) {
@@ -134,7 +135,7 @@ Verdict check_upload(const Patient& patient, net::Duration pause, net::Duration 
   const std::chrono::milliseconds apart(number_received(seen, "body_ms"));
   if (apart >= pause / 2) return pass("the backend saw an upload before its end was sent");
   return fail(cause::kUploadBuffered,
-              fmt::format("two pieces sent {} apart arrived within {} ms", in_seconds(pause), apart.count()));
+              std::format("two pieces sent {} apart arrived within {} ms", in_seconds(pause), apart.count()));
 }
 
 Verdict check_body_cap(const Patient& patient) {

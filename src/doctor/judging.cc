@@ -1,6 +1,6 @@
 #include "doctor/judging.h"
 
-#include <fmt/format.h>
+#include <format>
 
 #include "doctor/causes.h"
 #include "http/escapes.h"
@@ -13,7 +13,7 @@ namespace {
 std::string gist_of(const Transcript& seen) {
   constexpr size_t kLongest = 160;
   std::string_view body = seen.body;
-  if (body.starts_with('<') || net::contains(seen.field("content-type"), "html")) return "";
+  if (body.starts_with('<') || seen.field("content-type").contains("html")) return "";
   const std::string gist = body.starts_with('{') ? kube::parse_json(body)["message"].text
                                                  : std::string(body.substr(0, body.find_first_of("\r\n")));
   // Between words, since a part of the token would not be recognised and hidden.
@@ -28,7 +28,7 @@ std::string_view location_of(const Transcript& seen) {
 
 bool says(const Transcript& seen, std::initializer_list<std::string_view> phrases) {
   const std::string text = net::to_lower(seen.body + http::percent_decode(seen.field("grpc-message")));
-  return std::ranges::any_of(phrases, [&](std::string_view phrase) { return net::contains(text, phrase); });
+  return std::ranges::any_of(phrases, [&](std::string_view phrase) { return text.contains(phrase); });
 }
 
 const Cause& cause_of_gateway_error(const Transcript& seen, const Cause& otherwise) {
@@ -42,7 +42,7 @@ const Cause& cause_of_gateway_error(const Transcript& seen, const Cause& otherwi
 }  // namespace
 
 std::string in_seconds(net::Duration time) {
-  return fmt::format("{:.1f} s", std::chrono::duration<double>(time).count());
+  return std::format("{:.1f} s", std::chrono::duration<double>(time).count());
 }
 
 std::string describe(const Transcript& seen) {
@@ -50,10 +50,10 @@ std::string describe(const Transcript& seen) {
   if (seen.status == 0) return "no answer: " + failure;
   if (const std::string_view status = seen.field("grpc-status"); !status.empty()) {
     const std::string message = http::percent_decode(seen.field("grpc-message"));
-    return fmt::format("gRPC status {}{}", status, message.empty() ? "" : " \"" + message + '"');
+    return std::format("gRPC status {}{}", status, message.empty() ? "" : " \"" + message + '"');
   }
-  std::string text = fmt::format("answered {}", seen.status);
-  if (is_redirect(seen)) return fmt::format("{} to {}", text, location_of(seen));
+  std::string text = std::format("answered {}", seen.status);
+  if (is_redirect(seen)) return std::format("{} to {}", text, location_of(seen));
   if (const std::string gist = seen.status >= 400 ? gist_of(seen) : ""; !gist.empty()) text += " \"" + gist + '"';
   return failure.empty() ? text : text + ", then " + failure;
 }
@@ -90,7 +90,7 @@ Verdict judge_redirect(const Patient& patient, const Transcript& handshake) {
   if (handshake.status == 0) return skip("the handshake got no answer");
   if (!is_redirect(handshake)) return pass("a WebSocket handshake is not redirected");
   const std::string location = net::to_lower(location_of(handshake));
-  const bool relative = !net::contains(location.substr(0, location.find('/')), ":");
+  const bool relative = !(location.substr(0, location.find('/'))).contains(':');
   const std::string evidence = "a WebSocket handshake is " + describe(handshake);
   if (relative || location.starts_with("wss://") || (location.starts_with("ws://") && !patient.is_tls())) {
     return pass(evidence + ", which clients can follow (browsers and kubectl follow none)");
@@ -106,7 +106,7 @@ Verdict judge_failed_upgrade(const Patient& patient, const Transcript& seen, boo
   if (seen.status / 100 == 2 && is_from_echo(seen)) {
     const std::string_view version = seen.field("fairlead-echo");
     return fail(version == "HTTP/2" ? cause::kUpgradeToHttp2 : cause::kUpgradeDropped,
-                fmt::format("{}: the backend got an ordinary {} request", evidence, version));
+                std::format("{}: the backend got an ordinary {} request", evidence, version));
   }
   if (seen.status / 100 == 2) return fail(cause::kUpgradeAnswered200, evidence + ", not 101");
   if (seen.status == 426 || (seen.status == 400 && says(seen, {"upgrade"})))
@@ -125,7 +125,7 @@ Verdict judge_failed_call(const Patient& patient, const Transcript& seen) {
                 seen.timed_out ? "no HTTP/2 SETTINGS came in time" : "the HTTP/2 preface got no HTTP/2 in reply");
   }
   // nginx takes the HTTP/2 frames that come back to an HTTP/1.1 request for HTTP/0.9, and reports the status 009.
-  if (net::contains(seen.error, "the status is not a number")) {
+  if (seen.error.contains("the status is not a number")) {
     return fail(cause::kGrpcAsHttp1, "the answer has no valid status, as when HTTP/2 frames are read as HTTP/0.9");
   }
   const std::string_view status = seen.field("grpc-status");
@@ -180,7 +180,7 @@ void start_idle_check(const Patient& patient, Examination& examination, std::str
     }
     if (seen.timed_out) return fail(cause::kIdleCut, "dead, though not closed, after a silence of " + in_seconds(idle));
     const std::string how = !seen.error.empty() ? seen.error : seen.status == 101 ? "closed" : describe(seen);
-    return fail(cause::kIdleCut, fmt::format("cut after {} ({}){}", in_seconds(std::min(seen.elapsed, idle)), how,
+    return fail(cause::kIdleCut, std::format("cut after {} ({}){}", in_seconds(std::min(seen.elapsed, idle)), how,
                                              patient.client.empty() ? "" : ", by the proxy or by the backend itself"));
   });
 }

@@ -1,6 +1,7 @@
 // With an API server as the backend. The upgrades are port-forward's: until a stream is opened inside one, it does
 // nothing to the pod, where an exec would run a command.
-#include <fmt/format.h>
+
+#include <format>
 
 #include "doctor/causes.h"
 #include "doctor/checks.h"
@@ -20,7 +21,7 @@ bool is_from_api_server(const Transcript& seen) { return !seen.field("audit-id")
 std::string version_in(const Transcript& seen) { return kube::parse_json(seen.body)["gitVersion"].text; }
 
 std::string pods_path(const Patient& patient, const Pod& pod) {
-  return fmt::format("{}/api/v1/namespaces/{}/pods", patient.url.path, http::escape_component(pod.space));
+  return std::format("{}/api/v1/namespaces/{}/pods", patient.url.path, http::escape_component(pod.space));
 }
 
 Verdict judge_api_server(const Patient& patient, const Transcript& seen) {
@@ -34,15 +35,14 @@ Verdict check_api_path(const Patient& patient, const Transcript& version) {
   const std::string& prefix = patient.url.path;
   if (version_in(version).empty()) {
     if (!version.passed && version.status != 403 && version.status != 404) return judge_failure(patient, version);
-    const std::string evidence = fmt::format("{}/version is {}", prefix, describe(version));
-    if (net::contains(version.body, R"(path \"/version\")")) return pass(evidence);
+    const std::string evidence = std::format("{}/version is {}", prefix, describe(version));
+    if (version.body.contains(R"(path \"/version\")")) return pass(evidence);
     // With the prefix, the path is one that the server does not have, and a 403 names it.
-    const bool names_another =
-        net::contains(version.body, R"(path \")") && !net::contains(version.body, prefix + "/version");
+    const bool names_another = version.body.contains(R"(path \")") && !version.body.contains(prefix + "/version");
     return fail(prefix.empty() || version.passed || names_another ? cause::kPathChanged : cause::kPrefixKept, evidence);
   }
   if (!prefix.empty() && !version_in(patient.send(Probe::get(prefix + prefix + "/version").until_end())).empty()) {
-    return fail(cause::kPrefixTwice, fmt::format("{0}{0}/version arrived as /version", prefix));
+    return fail(cause::kPrefixTwice, std::format("{0}{0}/version arrived as /version", prefix));
   }
   return pass(prefix + "/version arrived as /version");
 }
@@ -54,21 +54,21 @@ Verdict find_pod(const Patient& patient, Pod& pod) {
   const Transcript seen = patient.send(Probe::get(pods_path(patient, pod) + query).until_end());
   const kube::Node list = kube::parse_json(seen.body);
   pod.name = list["items"].children.empty() ? "" : list["items"].children[0]["metadata"]["name"].text;
-  if (!pod.name.empty()) return pass(fmt::format("{}/{} is running", pod.space, pod.name));
+  if (!pod.name.empty()) return pass(std::format("{}/{} is running", pod.space, pod.name));
   if (list["kind"].text != "PodList") return judge_failure(patient, seen);
-  return skip(fmt::format("no such pod is running in {}; name one with --target NAMESPACE/POD", pod.space));
+  return skip(std::format("no such pod is running in {}; name one with --target NAMESPACE/POD", pod.space));
 }
 
 Verdict check_port_forward(const Patient& patient, const Pod& pod, bool websocket) {
   const std::string name = pod.name.empty() ? "fairlead-doctor" : http::escape_component(pod.name);
-  const std::string path = fmt::format("{}/{}/portforward", pods_path(patient, pod), name);
+  const std::string path = std::format("{}/{}/portforward", pods_path(patient, pod), name);
   const char* protocol = websocket ? "SPDY/3.1+portforward.k8s.io" : "portforward.k8s.io";
   const Transcript seen = patient.send(websocket ? Probe::websocket(path).with("Sec-WebSocket-Protocol", protocol)
                                                  : Probe::spdy(path, protocol).echo(client::spdy_ping()));
   if (seen.passed && seen.field(websocket ? "sec-websocket-protocol" : "x-stream-protocol-version") != protocol) {
-    return fail(cause::kTunnelBroken, fmt::format("answered 101 without the protocol {}", protocol));
+    return fail(cause::kTunnelBroken, std::format("answered 101 without the protocol {}", protocol));
   }
-  if (seen.passed) return pass(fmt::format("101 for {}{}", protocol, websocket ? "" : ", then a ping there and back"));
+  if (seen.passed) return pass(std::format("101 for {}{}", protocol, websocket ? "" : ", then a ping there and back"));
   // The API server looks at the caller and the pod before it looks for Upgrade.
   if (pod.name.empty() && is_from_api_server(seen) && seen.status != 400) {
     return skip("the request arrives, but only a running pod shows whether Upgrade does");
@@ -79,7 +79,7 @@ Verdict check_port_forward(const Patient& patient, const Pod& pod, bool websocke
 
 // It begins with an event for the pod as it is.
 Probe pod_watch(const Patient& patient, const Pod& pod, std::chrono::seconds length) {
-  return Probe::get(fmt::format("{}?watch=true&resourceVersion=0&timeoutSeconds={}&fieldSelector={}",
+  return Probe::get(std::format("{}?watch=true&resourceVersion=0&timeoutSeconds={}&fieldSelector={}",
                                 pods_path(patient, pod), length.count(),
                                 http::escape_component("metadata.name=" + pod.name)));
 }

@@ -1,7 +1,6 @@
 #include "doctor/patient.h"
 
-#include <fmt/format.h>
-
+#include <format>
 #include <stdexcept>
 
 #include "net/certificate_file.h"
@@ -16,7 +15,7 @@ kube::Url parse_url(std::string_view scheme, std::string_view rest) {
   if (!tls && scheme != "http" && scheme != "ws" && scheme != "ray") {
     throw std::invalid_argument("the URL must begin with http://, https://, ws://, wss:// or ray://");
   }
-  auto url = kube::Url::parse(fmt::format("{}://{}", tls ? "https" : "http", rest), "");
+  auto url = kube::Url::parse(std::format("{}://{}", tls ? "https" : "http", rest), "");
   if (!url || !net::is_visible(rest)) throw std::invalid_argument("the URL is malformed");
   if (!url->username.empty() || !url->password.empty()) {
     throw std::invalid_argument("the URL cannot hold a user or a password; use --token-file");
@@ -31,7 +30,7 @@ net::Address parse_resolve(std::string_view text, const kube::Url& url) {
   if (const std::string own = url.host_and_port() + ':'; net::starts_with_nocase(ip, own)) ip.remove_prefix(own.size());
   if (ip.starts_with('[') && ip.ends_with(']')) ip = ip.substr(1, ip.size() - 2);
   if (const auto address = net::Address::parse_ip(ip, url.port)) return *address;
-  throw std::invalid_argument(fmt::format("--resolve {}: give an IP address, or {}:IP", text, url.host_and_port()));
+  throw std::invalid_argument(std::format("--resolve {}: give an IP address, or {}:IP", text, url.host_and_port()));
 }
 
 std::string read_token(const std::string& path) {

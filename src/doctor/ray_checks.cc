@@ -1,5 +1,6 @@
 // With a Ray head node as the backend. No call starts a session.
-#include <fmt/format.h>
+
+#include <format>
 
 #include "doctor/causes.h"
 #include "doctor/checks.h"
@@ -10,7 +11,7 @@ namespace fairlead::doctor {
 namespace {
 
 Probe ray_call(const char* method) {
-  return Probe::grpc(method).with("client_id", fmt::format("fairlead-doctor-{:x}", net::random_bits()));
+  return Probe::grpc(method).with("client_id", std::format("fairlead-doctor-{:x}", net::random_bits()));
 }
 
 // ClusterInfo with the type PING, which is ray.init()'s first call, after a `silence`.

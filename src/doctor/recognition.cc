@@ -11,8 +11,8 @@ Transcript fetch_error_page(const Patient& patient) {
 // Marks that only a proxy leaves come first, since a Server header may be the backend's.
 Recognition recognise(const Transcript& answer, const Transcript& error_page, std::string_view subject) {
   const std::string echoed = is_from_echo(answer) ? net::to_lower(answer.body) : "";
-  const auto sent_on = [&](const std::string& name) { return net::contains(echoed, "[\"" + name + "\","); };
-  const auto page_has = [&](std::string_view text) { return net::contains(error_page.body, text); };
+  const auto sent_on = [&](const std::string& name) { return echoed.contains("[\"" + name + "\","); };
+  const auto page_has = [&](std::string_view text) { return error_page.body.contains(text); };
 
   if (subject == "Kubernetes Ingress Controller Fake Certificate")
     return {Proxy::ingress_nginx, "its default certificate"};
@@ -29,11 +29,11 @@ Recognition recognise(const Transcript& answer, const Transcript& error_page, st
   if (sent_on("x-forwarded-server") && sent_on("x-real-ip")) {
     return {Proxy::traefik, "the X-Forwarded-Server and X-Real-Ip that it adds"};
   }
-  if (net::contains(answer.field("via"), "Caddy")) return {Proxy::caddy, "its Via header"};
+  if (answer.field("via").contains("Caddy")) return {Proxy::caddy, "its Via header"};
   if (!answer.field("x-envoy-upstream-service-time").empty()) return {Proxy::envoy, "its x-envoy header"};
   for (const Transcript* seen : {&error_page, &answer}) {
     const std::string server = net::to_lower(seen->field("server"));
-    if (net::contains(server, "envoy")) return {Proxy::envoy, "its Server header"};
+    if (server.contains("envoy")) return {Proxy::envoy, "its Server header"};
     if (server == "caddy") return {Proxy::caddy, "its Server header"};
     if (seen == &error_page && server.starts_with("nginx")) return {Proxy::nginx, "its Server header", echoed.empty()};
   }

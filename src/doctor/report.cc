@@ -1,14 +1,13 @@
 #include "doctor/report.h"
 
-#include <fmt/format.h>
-#include <fmt/ranges.h>
-
 #include <algorithm>
 #include <array>
+#include <format>
 #include <map>
 
 #include "http/json_text.h"
 #include "net/diagnostics.h"
+#include "net/joined.h"
 
 namespace fairlead::doctor {
 namespace {
@@ -34,9 +33,9 @@ const ProxyFacts& facts_of(Proxy proxy) { return kProxies[static_cast<size_t>(pr
 std::string fix_for(const Cause& cause, const Report& report) {
   const ProxyFacts& proxy = facts_of(report.recognition.proxy);
   if (proxy.name.empty() || (cause.*proxy.fix).empty()) return std::string(cause.fix);
-  std::string fix = fmt::format("{}: {}", proxy.name, cause.*proxy.fix);
+  std::string fix = std::format("{}: {}", proxy.name, cause.*proxy.fix);
   if (report.recognition.may_be_ingress_nginx && !cause.ingress_nginx.empty()) {
-    fix += fmt::format("\nif it is ingress-nginx: {}", cause.ingress_nginx);
+    fix += std::format("\nif it is ingress-nginx: {}", cause.ingress_nginx);
   }
   return fix;
 }
@@ -74,28 +73,28 @@ std::string as_text(const Report& report, bool colour) {
   const Recognition& recognition = report.recognition;
   std::string text = recognition.proxy == Proxy::unknown
                          ? report.url + ": no proxy recognised\n\n"
-                         : fmt::format("{}: looks like {}, by {}\n\n", report.url, facts_of(recognition.proxy).name,
+                         : std::format("{}: looks like {}, by {}\n\n", report.url, facts_of(recognition.proxy).name,
                                        recognition.evidence);
   std::map<const Cause*, std::string_view> explained_at;
   for (const auto& [check, verdict] : report.findings) {
     const auto index = static_cast<size_t>(verdict.result);
     const std::string label =
-        colour ? fmt::format("\x1b[{}m{}\x1b[0m", kColours[index], kLabels[index]) : std::string(kLabels[index]);
-    text += fmt::format("{}  {:<17} {}\n", label, check, wrap(net::printable(verdict.evidence), kIndent));
+        colour ? std::format("\x1b[{}m{}\x1b[0m", kColours[index], kLabels[index]) : std::string(kLabels[index]);
+    text += std::format("{}  {:<17} {}\n", label, check, wrap(net::printable(verdict.evidence), kIndent));
     const auto add = [&text](std::string_view name, std::string_view value) {
-      text += fmt::format("{:>22}: {}\n", name, wrap(value, kIndent));
+      text += std::format("{:>22}: {}\n", name, wrap(value, kIndent));
     };
     const Cause* cause = verdict.cause;
     if (!cause) continue;
     if (const auto [first, added] = explained_at.emplace(cause, check); !added) {
-      add("cause", fmt::format("as for {}", first->second));
+      add("cause", std::format("as for {}", first->second));
       continue;
     }
     add("cause", cause->summary);
     add("breaks", cause->breaks);
     add("fix", fix_for(*cause, report));
   }
-  return text + fmt::format("\n{} passed, {} failed, {} skipped\n", count(report, Result::pass),
+  return text + std::format("\n{} passed, {} failed, {} skipped\n", count(report, Result::pass),
                             count(report, Result::fail), count(report, Result::skip));
 }
 
@@ -105,20 +104,20 @@ std::string as_json(const Report& report) {
   for (const auto& [check, verdict] : report.findings) {
     std::string advice;
     if (const Cause* cause = verdict.cause) {
-      advice = fmt::format(R"(,"cause":"{}","summary":{},"breaks":{},"fix":{})", cause->id, json_string(cause->summary),
+      advice = std::format(R"(,"cause":"{}","summary":{},"breaks":{},"fix":{})", cause->id, json_string(cause->summary),
                            json_string(cause->breaks), json_string(fix_for(*cause, report)));
     }
-    checks.push_back(fmt::format(R"({{"check":"{}","result":"{}","evidence":{}{}}})", check,
+    checks.push_back(std::format(R"({{"check":"{}","result":"{}","evidence":{}{}}})", check,
                                  kResultNames[static_cast<size_t>(verdict.result)], json_string(verdict.evidence),
                                  advice));
   }
   const Recognition& recognition = report.recognition;
   const std::string proxy = recognition.proxy == Proxy::unknown
                                 ? "null"
-                                : fmt::format(R"({{"name":"{}","evidence":{}}})", facts_of(recognition.proxy).name,
+                                : std::format(R"({{"name":"{}","evidence":{}}})", facts_of(recognition.proxy).name,
                                               json_string(recognition.evidence));
-  return fmt::format("{{\"url\":{},\"ok\":{},\"proxy\":{},\"checks\":[\n{}\n]}}\n", json_string(report.url),
-                     count(report, Result::fail) == 0, proxy, fmt::join(checks, ",\n"));
+  return std::format("{{\"url\":{},\"ok\":{},\"proxy\":{},\"checks\":[\n{}\n]}}\n", json_string(report.url),
+                     count(report, Result::fail) == 0, proxy, net::joined(checks, ",\n"));
 }
 
 }  // namespace fairlead::doctor

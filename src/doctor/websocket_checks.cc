@@ -1,5 +1,6 @@
 // With a real WebSocket server as the backend, which is sent a handshake and no data.
-#include <fmt/format.h>
+
+#include <format>
 
 #include "doctor/causes.h"
 #include "doctor/checks.h"
@@ -17,7 +18,7 @@ void examine_handshake(const Patient& patient, Examination& examination, Probe p
                        std::string_view endpoint) {
   examination.settle("redirect", [&] { return judge_redirect(patient, seen); });
   examination.settle("websocket", [&] {
-    return seen.passed ? pass(fmt::format("101 from {}", endpoint)) : judge_failed_upgrade(patient, seen, false);
+    return seen.passed ? pass(std::format("101 from {}", endpoint)) : judge_failed_upgrade(patient, seen, false);
   });
   if (!seen.passed) examination.obstruct("needs an open WebSocket");
   start_idle_check(patient, examination, "idle-websocket", probe.pause(patient.options.idle), 0);
@@ -37,7 +38,7 @@ Verdict open_and_close_tunnel(const Patient& patient) {
                                            .send("\x04")
                                            .until_end());
   if (seen.status == 101 && seen.field("sec-websocket-protocol") != kTunnelProtocol) {
-    return fail(cause::kTunnelBroken, fmt::format("answered 101 without the protocol {}", kTunnelProtocol));
+    return fail(cause::kTunnelBroken, std::format("answered 101 without the protocol {}", kTunnelProtocol));
   }
   if (seen.passed) return pass("101 from Fairlead's tunnel, then messages both ways");
   if (seen.status == 101 || !is_from_tunnel(seen)) return judge_failed_upgrade(patient, seen, false);
@@ -47,7 +48,7 @@ Verdict open_and_close_tunnel(const Patient& patient) {
 // `seen` answers a handshake with no target. The endpoint misses a token (401), and then the target (400), only once
 // it has found the handshake whole.
 Verdict check_tunnel(const Patient& patient, const Transcript& seen) {
-  if (seen.status == 426 && !net::contains(seen.body, "Sec-WebSocket-")) {
+  if (seen.status == 426 && !seen.body.contains("Sec-WebSocket-")) {
     return fail(cause::kUpgradeDropped, describe(seen));
   }
   if (seen.status != (patient.token.empty() ? 401 : 400)) return fail(cause::kTunnelRefused, describe(seen));

@@ -1,12 +1,13 @@
-#include <fmt/format.h>
-#include <fmt/ranges.h>
 #include <openssl/evp.h>
 #include <openssl/sha.h>
 
 #include <array>
+#include <boost/algorithm/hex.hpp>
+#include <format>
 
 #include "echo/behaviours.h"
 #include "http/json_text.h"
+#include "net/joined.h"
 #include "net/openssl.h"
 #include "stream/responder.h"
 
@@ -20,9 +21,9 @@ std::string describe_fields(const http::Head* head) {
   std::vector<std::string> pairs;
   pairs.reserve(head->fields.size());
   for (const http::Field& field : head->fields) {
-    pairs.push_back(fmt::format("[{},{}]", json_string(field.name), json_string(field.value)));
+    pairs.push_back(std::format("[{},{}]", json_string(field.name), json_string(field.value)));
   }
-  return fmt::format("[{}]", fmt::join(pairs, ","));
+  return std::format("[{}]", net::joined(pairs, ","));
 }
 
 class Describer final : public stream::Responder {
@@ -40,16 +41,18 @@ class Describer final : public stream::Responder {
   void write_end(http::Head* trailers) override {
     std::array<uint8_t, SHA256_DIGEST_LENGTH> sum{};
     EVP_DigestFinal(digest_.get(), sum.data(), nullptr);
+    std::string hex;
+    boost::algorithm::hex_lower(sum, std::back_inserter(hex));
     http::Head head = stream::response_head(200, "application/json");
     sign(head, request_);
     const auto body_ms = (net::Loop::current().now() - began_) / std::chrono::milliseconds(1);
     finish_with(std::move(head),
-                fmt::format(R"({{"method":{},"target":{},"host":{},"protocol":"{}","headers":{},"trailers":{},)"
-                            R"("body_bytes":{},"body_sha256":"{:02x}","body_ms":{}}})"
+                std::format(R"({{"method":{},"target":{},"host":{},"protocol":"{}","headers":{},"trailers":{},)"
+                            R"("body_bytes":{},"body_sha256":"{}","body_ms":{}}})"
                             "\n",
                             json_string(request_.method), json_string(request_.target), json_string(request_.authority),
                             name_of(request_.version), describe_fields(&request_), describe_fields(trailers),
-                            body_bytes_, fmt::join(sum, ""), body_ms));
+                            body_bytes_, hex, body_ms));
   }
 
   http::Head request_;

@@ -1,5 +1,5 @@
-#include <fmt/format.h>
 
+#include <format>
 #include <limits>
 
 #include "echo/behaviours.h"
@@ -75,7 +75,7 @@ class Ticker final : public Source {
   }
 
   uint64_t produce(uint64_t) override {
-    const std::string event = fmt::format(R"({{"type":"ADDED","object":{{"sequence":{}}}}})", ++sequence_);
+    const std::string event = std::format(R"({{"type":"ADDED","object":{{"sequence":{}}}}})", ++sequence_);
     peer().write_data(events_ ? "data: " + event + "\n\n" : event + '\n');
     return 1;
   }

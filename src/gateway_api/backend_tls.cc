@@ -1,6 +1,6 @@
 #include "gateway_api/backend_tls.h"
 
-#include <fmt/format.h>
+#include <format>
 
 #include "gateway_api/grants.h"
 
@@ -108,11 +108,11 @@ Flaw TlsPolicies::refusal_of(const TlsPolicy& policy) const {
   Flaw flaw = policy.refused;
   for (const auto& [key, port_name] : policy.targets) {
     if (const TlsPolicy* oldest = oldest_for(key, port_name); oldest && oldest != &policy) {
-      flaw.note({"Conflicted", fmt::format("{} has the same target, and comes first", oldest->seniority.key.text())});
+      flaw.note({"Conflicted", std::format("{} has the same target, and comes first", oldest->seniority.key.text())});
     }
     const auto* service = resources_.store.find<kube::Service>(key.ns, key.name);
-    if (!service || (!port_name.empty() && std::ranges::count(service->ports, port_name, &kube::Port::name) == 0)) {
-      flaw.note({"TargetNotFound", fmt::format("Service {} {}", key.text(),
+    if (!service || (!port_name.empty() && !std::ranges::contains(service->ports, port_name, &kube::Port::name))) {
+      flaw.note({"TargetNotFound", std::format("Service {} {}", key.text(),
                                                service ? "has no port " + port_name.str() : "is not found")});
     }
   }

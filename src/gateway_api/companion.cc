@@ -1,6 +1,6 @@
 #include "gateway_api/companion.h"
 
-#include <fmt/format.h>
+#include <format>
 
 #include "gateway_api/report.h"
 #include "gateway_api/status_writer.h"
@@ -49,7 +49,7 @@ class GatewayApi final : public ingress::Companion {
       for (const ingress::Finding& finding : translator_.findings_of(id)) {
         if (!finding.is_problem() || ingress::is_about_waiting(finding)) continue;
         problems_[id].push_back(finding);
-        if (!before || std::ranges::count(before.mapped(), finding) == 0)
+        if (!before || !std::ranges::contains(before.mapped(), finding))
           news.fresh_problems.push_back(located(id, finding));
       }
     }
@@ -59,7 +59,7 @@ class GatewayApi final : public ingress::Companion {
   kube::Problem located(const kube::Change& id, const ingress::Finding& finding) const {
     const kube::Packed* object = store_.packed(id.kind, id.key);
     const bool in_file = object && !object->origin.from_cluster();
-    return {fmt::format("{}{} {}", in_file ? object->origin.text() + ": " : "", name_of(id.kind), id.key.text()),
+    return {std::format("{}{} {}", in_file ? object->origin.text() + ": " : "", name_of(id.kind), id.key.text()),
             finding.text() + (finding.verdict == Verdict::closed ? "; that is closed" : "")};
   }
 

@@ -1,10 +1,11 @@
 #include "gateway_api/filters.h"
 
-#include <fmt/ranges.h>
+#include <format>
 
 #include "http/escapes.h"
 #include "http/path.h"
 #include "http/validator.h"
+#include "net/joined.h"
 #include "net/number.h"
 
 namespace fairlead::gateway_api {
@@ -17,13 +18,13 @@ policy::Policy& policy_of(Treatment& treatment) {
 }
 
 const std::string& header_name(const Node& name) {
-  if (!http::is_token(name.text)) unsupported(fmt::format("\"{}\" is not the name of a header", name.text));
+  if (!http::is_token(name.text)) unsupported(std::format("\"{}\" is not the name of a header", name.text));
   return name.text;
 }
 
 policy::Template fixed_host(const std::string& host) {
   if (!http::is_authority(host) || host.find_first_of("$*") != std::string::npos)
-    unsupported(fmt::format("\"{}\" is not a host", host));
+    unsupported(std::format("\"{}\" is not a host", host));
   return policy::Template(host);
 }
 
@@ -34,7 +35,7 @@ void add_edits(const Node& modifier, bool of_request, policy::Policy& policy) {
       const std::string& name = header_name(action == Action::remove ? item : item["name"]);
       const std::string value(net::trim(item["value"].text));
       if (!seen.insert(net::to_lower(name)).second) continue;
-      if (!http::is_field_value(value)) unsupported(fmt::format("the value of {} has a control character", name));
+      if (!http::is_field_value(value)) unsupported(std::format("the value of {} has a control character", name));
       if (of_request && action == Action::set && net::equals_nocase(name, "host")) {
         policy.backend_host = fixed_host(value);
       } else if (http::is_framing(name)) {
@@ -54,7 +55,7 @@ void read_new_path(const Node& path, Treatment& treatment) {
     unsupported("a new path needs the type ReplaceFullPath or ReplacePrefixMatch, and the field of that name");
   }
   std::string text = http::make_target(written.text);
-  if (net::contains(text, "?") || http::resolve_dot_segments(text) != text)
+  if (text.contains('?') || http::resolve_dot_segments(text) != text)
     unsupported("a new path cannot have a query or dot segments");
   if (!whole && text.ends_with('/')) text.pop_back();
   treatment.new_path = treatment.new_prefix = std::nullopt;
@@ -65,7 +66,7 @@ void read_redirect(const Node& redirect, Treatment& treatment) {
   constexpr std::array kStatuses{301U, 302U, 303U, 307U, 308U};
   const std::string& scheme = redirect["scheme"].text;
   if (!scheme.empty() && scheme != "http" && scheme != "https") unsupported("a redirect's scheme is http or https");
-  if (std::ranges::count(kStatuses, number_in(redirect["statusCode"])) == 0)
+  if (!std::ranges::contains(kStatuses, number_in(redirect["statusCode"])))
     unsupported("a redirect's status is 301, 302, 303, 307 or 308");
   if (!redirect["hostname"].is_null()) fixed_host(redirect["hostname"].text);
   read_new_path(redirect["path"], treatment);
@@ -88,7 +89,7 @@ std::string token_list(const Node& list) {
     if (name.text == "*") return "*";
     names.emplace_back(header_name(name));
   }
-  return fmt::format("{}", fmt::join(names, ", "));
+  return net::joined(names, ", ");
 }
 
 std::shared_ptr<const policy::Cors> read_cors(const Node& node) {
@@ -104,7 +105,7 @@ std::shared_ptr<const policy::Cors> read_cors(const Node& node) {
     std::string origin = net::to_lower(each.text);
     const bool secure = origin.starts_with("https://");
     if (origin != "*" && !secure && !origin.starts_with("http://"))
-      unsupported(fmt::format("\"{}\" is not an origin", each.text));
+      unsupported(std::format("\"{}\" is not an origin", each.text));
     // A browser leaves these out.
     if (origin.ends_with(secure ? ":443" : ":80")) origin.resize(origin.rfind(':'));
     cors.origins.push_back(std::move(origin));
@@ -126,7 +127,7 @@ net::Duration duration_in(const Node& node) {
                                 : unit == "ms" ? 1ms
                                                : 0ms;
     if (digits == 0 || digits > 5 || scale == 0ms || node.text.size() > kLongest)
-      unsupported(fmt::format("timeouts.{} is not a duration such as 1m30s", node.key));
+      unsupported(std::format("timeouts.{} is not a duration such as 1m30s", node.key));
     total += scale * net::parse_number<int>(rest.substr(0, digits)).value_or(0);
     rest.remove_prefix(digits + unit.size());
   }
@@ -142,9 +143,9 @@ void Treatment::add_filters(const Node& filters, References& references) {
   for (const Node& filter : filters.children) {
     const std::string& type = filter["type"].text;
     const auto settings = [&](std::string_view field) -> const Node& {
-      if (filter[field].is_null()) unsupported(fmt::format("the filter {} has no {}", type, field));
+      if (filter[field].is_null()) unsupported(std::format("the filter {} has no {}", type, field));
       if (!seen.insert(type).second && type != "RequestMirror")
-        throw Invalid("IncompatibleFilters", fmt::format("the filter {} is repeated", type));
+        throw Invalid("IncompatibleFilters", std::format("the filter {} is repeated", type));
       return filter[field];
     };
     const bool for_http = references.route.kind == Kind::http_route;
@@ -164,7 +165,7 @@ void Treatment::add_filters(const Node& filters, References& references) {
     } else if (type == "CORS" && for_http) {
       policy_of(*this).cors = read_cors(settings("cors"));
     } else {
-      const std::string why = fmt::format("the filter {} is not supported", type);
+      const std::string why = std::format("the filter {} is not supported", type);
       if (type == "ExtensionRef") references.unresolved.note({"InvalidKind", why});
       unsupported(why);
     }
@@ -191,8 +192,8 @@ std::shared_ptr<const policy::Policy> Treatment::policy_for(uint16_t listener_po
   if (port == 0 && scheme.empty()) port = listener_port;
   const bool is_usual = port == ((scheme.empty() ? listener_has_tls : scheme != "http") ? 443 : 80);
   made->redirect = {
-      policy::Template(fmt::format("{}://{}{}", scheme.empty() ? "$scheme" : scheme, host.empty() ? "$host" : host,
-                                   port == 0 || is_usual ? "" : fmt::format(":{}", port))),
+      policy::Template(std::format("{}://{}{}", scheme.empty() ? "$scheme" : scheme, host.empty() ? "$host" : host,
+                                   port == 0 || is_usual ? "" : std::format(":{}", port))),
       static_cast<int>(number_in(redirect["statusCode"])), true};
   return made;
 }

@@ -1,6 +1,6 @@
 #include "gateway_api/gateways.h"
 
-#include <fmt/format.h>
+#include <format>
 
 #include "kube/resource.h"
 
@@ -85,7 +85,7 @@ class GatewayReader {
     const std::vector<uint16_t>& from_flags = tls ? options.tls_ports : options.plain_ports;
     const auto is_standard = [&](const Node& other) { return number_in(other["port"]) == standard; };
     const auto refuse = [&](std::string_view why) {
-      listener.refused = {"PortUnavailable", fmt::format("port {} {}", listener.port, why)};
+      listener.refused = {"PortUnavailable", std::format("port {} {}", listener.port, why)};
     };
     if (listener.port == standard) {
       // `check` has no ports, and takes both to be there.
@@ -94,9 +94,9 @@ class GatewayReader {
       listener.served_port = standard;
     } else if (listener.port == Port::kPlain || listener.port == Port::kTls) {
       refuse(listener.port == Port::kPlain ? "is for HTTP" : "is for HTTPS and TLS");
-    } else if (std::ranges::count(options.own_ports, listener.port) == 0) {
+    } else if (!std::ranges::contains(options.own_ports, listener.port)) {
       listener.served_port = listener.port;
-    } else if (standard != 0 && std::ranges::count(from_flags, listener.port) > 0 &&
+    } else if (standard != 0 && std::ranges::contains(from_flags, listener.port) &&
                std::ranges::none_of(spec_["listeners"].children, is_standard)) {
       listener.served_port = standard;
     } else {
@@ -112,7 +112,7 @@ class GatewayReader {
       if (kind == possible.end() || each["group"].text != kube::kGatewayGroup) {
         listener.unresolved.note(
             {"InvalidRouteKinds", each["kind"].text + " is not a kind of route for this protocol"});
-      } else if (std::ranges::count(listener.kinds, *kind) == 0) {
+      } else if (!std::ranges::contains(listener.kinds, *kind)) {
         listener.kinds.push_back(*kind);
       }
     }
@@ -180,7 +180,7 @@ class GatewayReader {
     if (listener.served_port == 0 || listener.served_port != other.served_port) return {};
     if (listener.transport() == other.transport() && listener.hostname != other.hostname) return {};
     return {listener.protocol == other.protocol ? "HostnameConflict" : "ProtocolConflict",
-            fmt::format("its traffic cannot be told from that of listener {}", other.name)};
+            std::format("its traffic cannot be told from that of listener {}", other.name)};
   }
 
   const kube::Packed& gateway_;
@@ -208,14 +208,14 @@ std::string why_not_ours(const kube::Packed& object, const ingress::Resources& r
     const std::string& controller = spec["controllerName"].text;
     return controller == resources.options.gateway_controller
                ? ""
-               : fmt::format("its controller is {0}; --gateway-controller {0} would serve it", controller);
+               : std::format("its controller is {0}; --gateway-controller {0} would serve it", controller);
   }
   const std::string& name = spec["gatewayClassName"].text;
   if (const kube::Packed* its_class = resources.store.packed(Kind::gateway_class, {{}, Text(name)}))
     return why_not_ours(*its_class, resources);
   // A file's Gateway that is too malformed to name a class must not pass `check` as another's.
   const bool implied = !object.origin.from_cluster() && (name == "fairlead" || name.empty());
-  return implied ? "" : fmt::format("there is no GatewayClass {}", name);
+  return implied ? "" : std::format("there is no GatewayClass {}", name);
 }
 
 Flaw flaw_of_class(const kube::Packed& gateway_class) {

@@ -1,6 +1,6 @@
 #include "gateway_api/grants.h"
 
-#include <fmt/format.h>
+#include <format>
 
 #include "kube/resource.h"
 
@@ -28,7 +28,7 @@ Key named_by(const Node& reference, Kind wanted, std::string_view if_other_kind,
   const std::string& ns = reference["namespace"].text;
   Key key{ns.empty() ? from.ns : Text(ns), Text(reference["name"].text)};
   if (!reference["group"].text.empty() || (!kind.empty() && kind != name_of(wanted))) {
-    throw Invalid(if_other_kind, fmt::format("{} {} is not a {} of the core group", kind, key.text(), name_of(wanted)));
+    throw Invalid(if_other_kind, std::format("{} {} is not a {} of the core group", kind, key.text(), name_of(wanted)));
   }
   return key;
 }
@@ -54,7 +54,7 @@ Key Grants::follow(const Node& reference, Kind wanted, std::string_view if_other
     const kube::Packed* grant = lookup.resources().store.packed(Kind::reference_grant, at->second);
     if (grant && grants(*grant, from, wanted, key.name)) return key;
   }
-  throw Invalid("RefNotPermitted", fmt::format("{} {} needs a ReferenceGrant there, for {}s in {}", name_of(wanted),
+  throw Invalid("RefNotPermitted", std::format("{} {} needs a ReferenceGrant there, for {}s in {}", name_of(wanted),
                                                key.text(), name_of(from.kind), from.ns.view()));
 }
 

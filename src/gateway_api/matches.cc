@@ -1,7 +1,6 @@
 #include "gateway_api/matches.h"
 
-#include <fmt/format.h>
-
+#include <format>
 #include <set>
 
 #include "gateway_api/filters.h"
@@ -32,7 +31,7 @@ std::shared_ptr<const policy::Regex> compile(const std::string& pattern, ingress
 bool is_pattern(const Node& node) {
   const std::string& type = node["type"].text;
   if (type != "Exact" && type != "RegularExpression")
-    unsupported(fmt::format("the type of match {} is not supported", type));
+    unsupported(std::format("the type of match {} is not supported", type));
   return type != "Exact";
 }
 
@@ -62,7 +61,7 @@ void read_path(const Node& path, ingress::Pool& pool, Match& match) {
 // Fit to stand inside a longer pattern.
 std::string pattern_for(std::string_view name, bool is_regex) {
   if (name.empty()) return "[^/]+";
-  if (!is_regex) return fmt::format("\\Q{}\\E", name);
+  if (!is_regex) return std::format("\\Q{}\\E", name);
   // Anchors are to mean the ends of the name, not of the path.
   std::string pattern = "(?:";
   size_t set_from = std::string_view::npos;  // inside brackets, the first place where `]` closes them
@@ -92,9 +91,9 @@ void read_call(const Node& call, ingress::Pool& pool, Match& match) {
   const std::string& service = call["service"].text;
   const std::string& method = call["method"].text;
   const bool is_regex = !call.is_null() && is_pattern(call);
-  match.label = fmt::format("/{}/{}", service.empty() ? "*" : service, method.empty() ? "*" : method);
+  match.label = std::format("/{}/{}", service.empty() ? "*" : service, method.empty() ? "*" : method);
   if (is_regex || (service.empty() && !method.empty())) {
-    set_pattern(rule, fmt::format("/{}/{}", pattern_for(service, is_regex), pattern_for(method, is_regex)), pool);
+    set_pattern(rule, std::format("/{}/{}", pattern_for(service, is_regex), pattern_for(method, is_regex)), pool);
   } else if (!method.empty()) {
     rule.match = Route::Match::exact;
     rule.path = match.label;
@@ -110,7 +109,7 @@ void add_conditions(const Node& list, bool of_headers, ingress::Pool& pool, Matc
   for (const Node& each : list.children) {
     const std::string name = of_headers ? net::to_lower(each["name"].text) : each["name"].text;
     if (!http::is_token(name)) unsupported("a match needs the name of a header or parameter");
-    if (std::ranges::count(conditions, name, &Rule::Condition::name) > 0) continue;
+    if (std::ranges::contains(conditions, name, &Rule::Condition::name)) continue;
     conditions.push_back({name, each["value"].text, is_pattern(each) ? compile(each["value"].text, pool) : nullptr});
     // Not the value, which may be a secret.
     match.label += (of_headers ? " +" : " ?") + name;

@@ -1,6 +1,8 @@
 #include "gateway_api/report.h"
 
-#include <fmt/ranges.h>
+#include <format>
+
+#include "net/joined.h"
 
 namespace fairlead::gateway_api {
 namespace {
@@ -12,15 +14,15 @@ std::string destination_of(const proxy::Route& route) {
     std::vector<std::string> shares;
     shares.reserve(rule->shares.size());
     for (const auto& [weight, share] : rule->shares)
-      shares.push_back(fmt::format("{} (weight {})", destination_of(*share), weight));
-    return fmt::format("{}", fmt::join(shares, ", "));
+      shares.push_back(std::format("{} (weight {})", destination_of(*share), weight));
+    return net::joined(shares, ", ");
   }
   if (route.backend) return route.backend->authority;
   return route.policy && route.policy->redirect ? "a redirect" : "closed";
 }
 
 std::string place_of(const Text& host, uint16_t port) {
-  return fmt::format("{}:{}", host.empty() ? "*" : host.view(), port);
+  return std::format("{}:{}", host.empty() ? "*" : host.view(), port);
 }
 
 void describe_route(const RouteEntry& entry, const Sites& sites, const proxy::RouteTable& table, Item& item) {
@@ -48,7 +50,7 @@ void describe_route(const RouteEntry& entry, const Sites& sites, const proxy::Ro
         const bool takes_all =
             listener.relays() || (route->match != proxy::Route::Match::exact && route->path.size() <= 1);
         item.findings.emplace_back(takes_all ? Verdict::broken : Verdict::notice, place,
-                                   fmt::format("the protected wildcard of Ingress {} comes first", route->name));
+                                   std::format("the protected wildcard of Ingress {} comes first", route->name));
       }
     }
   }

@@ -1,6 +1,6 @@
 #include "gateway_api/route_entry.h"
 
-#include <fmt/format.h>
+#include <format>
 
 #include "kube/resource.h"
 
@@ -35,7 +35,7 @@ Flaw attach(const Node& reference, const Node& hostnames, const GatewayEntry& ga
     if (!reference["port"].is_null() && number_in(reference["port"]) != listener->port) continue;
     named = true;
     if (listener->namespaces["from"].text == "Selector") lookup.depend_on({Kind::name_space, {{}, ns}});
-    if (std::ranges::count(listener->kinds, entry.kind) == 0 ||
+    if (!std::ranges::contains(listener->kinds, entry.kind) ||
         !admits(listener->namespaces, key.ns, ns, lookup.resources().store))
       continue;
     allowed = true;
@@ -45,7 +45,7 @@ Flaw attach(const Node& reference, const Node& hostnames, const GatewayEntry& ga
   const std::string none = "no listener of Gateway " + key.text();
   if (!named) return {"NoMatchingParent", none + " has that name and port"};
   if (allowed) return {"NoMatchingListenerHostname", none + " is for any of its hostnames"};
-  return {"NotAllowedByListeners", fmt::format("{} allows {}s from {}", none, name_of(entry.kind), ns.view())};
+  return {"NotAllowedByListeners", std::format("{} allows {}s from {}", none, name_of(entry.kind), ns.view())};
 }
 
 std::shared_ptr<const Outcome> shared(Outcome outcome, ingress::Pool& pool) {
@@ -64,7 +64,7 @@ std::shared_ptr<const Outcome> shared(Outcome outcome, ingress::Pool& pool) {
 
 Flaw taken_by_other_kind(const Placement& placement) {
   return {"NotAllowedByListeners",
-          fmt::format("an older {} has {} on listener {}", name_of(placement.first_kind),
+          std::format("an older {} has {} on listener {}", name_of(placement.first_kind),
                       placement.host.empty() ? "all hosts" : placement.host.view(), placement.listener->name)};
 }
 
@@ -86,7 +86,7 @@ Flaw RouteEntry::refusal_by(size_t parent) const {
 Findings RouteEntry::findings() const {
   Findings all;
   const auto add = [&](const ingress::Finding& finding) {
-    if (std::ranges::find(all, finding) == all.end()) all.push_back(finding);
+    if (!std::ranges::contains(all, finding)) all.push_back(finding);
   };
   std::ranges::for_each(outcome->findings, add);
   for (const Outcome::Parent& parent : outcome->parents) {
@@ -116,7 +116,7 @@ RouteEntry read_route(const kube::Packed& route, const Gateways& gateways, const
           {reference, key, attach(reference, spec["hostnames"], gateway->second, parent, lookup, entry)});
     } else if (!route.origin.from_cluster() && !resources.store.packed(Kind::gateway, key)) {
       references.findings.emplace_back(Verdict::broken, "parentRefs",
-                                       fmt::format("Gateway {} is not found", key.text()));
+                                       std::format("Gateway {} is not found", key.text()));
     }
   }
   if (!outcome.parents.empty()) {

@@ -1,6 +1,6 @@
 #include "gateway_api/rules.h"
 
-#include <fmt/format.h>
+#include <format>
 
 #include "gateway_api/filters.h"
 #include "gateway_api/matches.h"
@@ -42,7 +42,7 @@ class RuleReader {
 
   Rules read(const Node& list) {
     size_t index = 0;
-    for (const Node& rule : or_default(list)) add_rule(rule, fmt::format("rules[{}]", index++));
+    for (const Node& rule : or_default(list)) add_rule(rule, std::format("rules[{}]", index++));
     rules_.routes.shrink_to_fit();
     return std::move(rules_);
   }
@@ -68,13 +68,13 @@ class RuleReader {
     }
     if (flaw) {
       outlets = {closed_outlet(1, flaw.message)};
-      rules_.invalid.note({flaw.reason, fmt::format("{}: {}", subject, flaw.message)});
+      rules_.invalid.note({flaw.reason, std::format("{}: {}", subject, flaw.message)});
       references_.findings.emplace_back(Verdict::closed, route_.problem.empty() ? subject : "malformed", flaw.message);
     }
     rules_.any_valid |= !flaw;
     for (const char* field : {"retry", "sessionPersistence"}) {
       if (!rule[field].is_null())
-        references_.findings.emplace_back(Verdict::unsupported, subject, fmt::format("{} is ignored", field));
+        references_.findings.emplace_back(Verdict::unsupported, subject, std::format("{} is ignored", field));
     }
     const bool by_port =
         std::ranges::any_of(outlets, [](const Outlet& each) { return !each.treatment.redirect.is_null(); });
@@ -116,7 +116,7 @@ class RuleReader {
 
   proxy::RoutePointer make_route(const Match& match, std::vector<Outlet>& outlets, ListenerPort port) const {
     proxy::Rule whole = match.rule;
-    whole.name = fmt::format("{} {}", name_of(route_.kind), route_.key().text());
+    whole.name = std::format("{} {}", name_of(route_.kind), route_.key().text());
     if (route_.kind < Kind::tls_route) whole.name += ' ' + match.label;
     whole.created = proxy::Route::age_of(route_.created);
     if (outlets.size() == 1) return lead_to(outlets[0], std::move(whole), port);

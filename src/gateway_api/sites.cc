@@ -1,6 +1,6 @@
 #include "gateway_api/sites.h"
 
-#include <fmt/format.h>
+#include <format>
 
 namespace fairlead::gateway_api {
 namespace {
@@ -46,7 +46,7 @@ Flaw Sites::obstacle_to(const Listener& listener, const Holders& holders, const 
   const auto neighbour = holders.lower_bound({listener.served_port, {}});
   if (neighbour != holders.end() && neighbour->first.first == listener.served_port &&
       neighbour->second.listener->transport() != listener.transport()) {
-    return {"ProtocolConflict", fmt::format("Gateway {} has this port for another protocol",
+    return {"ProtocolConflict", std::format("Gateway {} has this port for another protocol",
                                             neighbour->second.listener->gateway.key.text())};
   }
   const Holder* holder = holder_over(holders, {listener.served_port, listener.hostname});
@@ -54,12 +54,12 @@ Flaw Sites::obstacle_to(const Listener& listener, const Holders& holders, const 
   const Listener& older = *holder->listener;
   const Key& owner = older.gateway.key;
   if (older.hostname == listener.hostname)
-    return {"HostnameConflict", fmt::format("Gateway {} has this port and hostname", owner.text())};
+    return {"HostnameConflict", std::format("Gateway {} has this port and hostname", owner.text())};
   // A listener takes its names from a wider one, which must not be a way round that one's allowedRoutes.
   const Text& ns = listener.gateway.key.ns;
   if (owner.ns == ns || admits(older.namespaces, owner.ns, ns, store)) return {};
   return {"HostnameConflict",
-          fmt::format("Gateway {} has a listener over this hostname, which does not allow namespace {}", owner.text(),
+          std::format("Gateway {} has a listener over this hostname, which does not allow namespace {}", owner.text(),
                       ns.view())};
 }
 
@@ -208,13 +208,13 @@ std::string Sites::why_unreachable(const RouteEntry& entry, const Placement& pla
   const Place place{listener.served_port, placement.host};
   const Holder* holder = holder_over(holders_, place);
   if (!listener.serves() || !holder)
-    return fmt::format("listener {} of Gateway {} does not serve", listener.name, listener.gateway.key.text());
+    return std::format("listener {} of Gateway {} does not serve", listener.name, listener.gateway.key.text());
   const Listener* closest = holder->listener.get();
   if (closest != &listener) {
     const auto is_there = [&](const Placement& each) { return each.listener.get() == closest; };
     return std::ranges::any_of(entry.placements, is_there)
                ? ""
-               : fmt::format("listener {} of Gateway {} is closer to it", closest->name, closest->gateway.key.text());
+               : std::format("listener {} of Gateway {} is closer to it", closest->name, closest->gateway.key.text());
   }
   if (!listener.relays() || entry.routes.empty()) return {};
   const auto routes = in_order(entries_at(place), listener, place.second);

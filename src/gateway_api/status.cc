@@ -1,7 +1,5 @@
 #include "gateway_api/status.h"
 
-#include <fmt/format.h>
-
 #include "http/escapes.h"
 #include "kube/resource.h"
 #include "kube/timestamp.h"
@@ -74,8 +72,8 @@ class StatusMaker {
     const auto type_of = [](const Node& condition) -> std::string_view { return condition["type"].text; };
     std::vector<Node> all = owner["conditions"].children;
     std::erase_if(all, [&](const Node& each) {
-      return std::ranges::count(kOurs, type_of(each)) > 0 &&
-             std::ranges::count(wanted, type_of(each), &Condition::type) == 0;
+      return std::ranges::contains(kOurs, type_of(each)) &&
+             !std::ranges::contains(wanted, type_of(each), &Condition::type);
     });
     for (const Condition& condition : wanted) {
       const auto found = std::ranges::find(all, condition.type, type_of);
@@ -167,7 +165,7 @@ class StatusMaker {
     for (const Node& address : spec["addresses"].children) {
       const std::string& value = address["value"].text;
       if (value.empty() && addresses_.empty()) return {"AddressNotAssigned", "the gateway publishes no address"};
-      if (!value.empty() && std::ranges::count(addresses_, value) == 0)
+      if (!value.empty() && !std::ranges::contains(addresses_, value))
         return {"AddressNotUsable", value + " is not one of the addresses that the gateway publishes"};
     }
     return {};

@@ -1,6 +1,6 @@
 #include "gateway_api/status_writer.h"
 
-#include <fmt/format.h>
+#include <format>
 
 #include "gateway_api/status.h"
 #include "http/json_text.h"
@@ -78,14 +78,14 @@ std::optional<kube::RequestQueue::Job> StatusWriter::next_write(const kube::Chan
   const kube::Resource& resource = kube::resource_of(id.kind);
   // The version makes the write fail if it would undo another controller's.
   kube::Request request{resource.path(id.key) + "/status", "PATCH",
-                        fmt::format(R"({{"metadata":{{"resourceVersion":{}}},"status":{}}})",
+                        std::format(R"({{"metadata":{{"resourceVersion":{}}},"status":{}}})",
                                     http::json_string(object->version), kube::status_as_json(id.kind, *status)),
                         "application/merge-patch+json"};
   return kube::RequestQueue::Job{std::move(request), [this, id, &resource](const kube::Response& response) {
                                    if (response.ok() || response.status == 409) return true;
                                    superseded_.erase(id);
                                    return publisher_.is_settled(response,
-                                                                fmt::format("patch {}/status", resource.plural));
+                                                                std::format("patch {}/status", resource.plural));
                                  }};
 }
 

@@ -20,7 +20,7 @@ bool selects(const Node& selector, const Text& ns, const kube::Store& store) {
     const Node& value = labels[expression["key"].text];
     // Labels that could not be read are not known to be absent.
     if (value.is_null()) return object && (relation == "NotIn" || relation == "DoesNotExist");
-    const bool listed = std::ranges::count(expression["values"].children, value.text, &Node::text) > 0;
+    const bool listed = std::ranges::contains(expression["values"].children, value.text, &Node::text);
     return relation == "Exists" || relation == (listed ? "In" : "NotIn");
   };
   return !selector.is_null() && std::ranges::all_of(selector["matchLabels"].children, has) &&

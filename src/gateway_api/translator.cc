@@ -1,6 +1,6 @@
 #include "gateway_api/translator.h"
 
-#include <fmt/format.h>
+#include <format>
 
 namespace fairlead::gateway_api {
 namespace {
@@ -180,7 +180,7 @@ Flaw Translator::refusal_of(const Listener& listener) const {
   flaw.note(listener.conflict);
   flaw.note(listener.displaced);
   if (refused_ports_.contains(listener.served_port))
-    flaw.note({"PortUnavailable", fmt::format("port {} cannot be opened", listener.port)});
+    flaw.note({"PortUnavailable", std::format("port {} cannot be opened", listener.port)});
   return flaw;
 }
 
@@ -190,7 +190,7 @@ Findings Translator::findings_of(const GatewayEntry& gateway) const {
   for (const auto& listener : gateway.listeners) {
     for (const Flaw& flaw : {refusal_of(*listener), listener->unresolved}) {
       if (flaw)
-        findings.emplace_back(Verdict::broken, fmt::format("listener {}: {}", listener->name, flaw.reason),
+        findings.emplace_back(Verdict::broken, std::format("listener {}: {}", listener->name, flaw.reason),
                               flaw.message);
     }
   }

@@ -1,12 +1,12 @@
 #include "http/head.h"
 
-#include <fmt/chrono.h>
-#include <fmt/format.h>
-
 #include <algorithm>
+#include <chrono>
+#include <format>
 #include <new>
 
 #include "net/ascii.h"
+#include "net/number.h"
 
 namespace fairlead::http {
 namespace {
@@ -126,8 +126,7 @@ bool is_framing(std::string_view name) {
 
 void Head::set_content_length(uint64_t length) {
   content_length = length;
-  const fmt::format_int digits(length);
-  add("Content-Length", {digits.data(), digits.size()}, Known::content_length);
+  add("Content-Length", net::Digits(length).view(), Known::content_length);
 }
 
 bool has_token(std::string_view list, std::string_view token) {
@@ -137,6 +136,8 @@ bool has_token(std::string_view list, std::string_view token) {
   return false;
 }
 
-std::string date_text(std::time_t time) { return fmt::format("{:%a, %d %b %Y %T} GMT", fmt::gmtime(time)); }
+std::string date_text(std::time_t time) {
+  return std::format("{:%a, %d %b %Y %T} GMT", std::chrono::sys_seconds(std::chrono::seconds(time)));
+}
 
 }  // namespace fairlead::http

@@ -200,7 +200,7 @@ ChunkReader::Result ChunkReader::read(std::string_view& input) {
   const size_t used = events.parse(input, error);
   const std::string_view data = std::exchange(events.data, {});
   parser_->in_empty_body =
-      error == beast::error::need_more && used == 0 && input.starts_with('0') && net::contains(input, "\r\n");
+      error == beast::error::need_more && used == 0 && input.starts_with('0') && input.contains("\r\n");
   if (error == beast::error::header_limit) return {.data = {}, .fault = kTooLarge};
   if (error == beast::error::need_more) {
     input.remove_prefix(used);  // newer versions take trailers one by one

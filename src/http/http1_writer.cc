@@ -8,7 +8,7 @@ namespace {
 
 void write_fields(const Head& head, Framing framing, net::Buffer& out) {
   const bool request = head.status == 0;
-  if (request && std::ranges::find(head.fields, Known::host, &Field::known) == head.fields.end()) {
+  if (request && !std::ranges::contains(head.fields, Known::host, &Field::known)) {
     out.append_all("Host: ", head.authority, "\r\n");
   }
   // HTTP/2 may split Cookie into many fields, and HTTP/1.1 may not (RFC 9113, section 8.2.3).

@@ -106,10 +106,10 @@ std::vector<Reading> readings_of(std::string_view path) {
   const std::string decoded = percent_decode(path);
   unsigned relevant = 0;
   if (std::ranges::count(decoded, '/') != std::ranges::count(path, '/')) relevant |= kEscapedSlashSeparates;
-  if (net::contains(path, "\\")) relevant |= kBackslashSeparates;
+  if (path.contains('\\')) relevant |= kBackslashSeparates;
   if (std::ranges::count(decoded, '\\') != std::ranges::count(path, '\\')) relevant |= kEscapedBackslashSeparates;
-  if (net::contains(decoded, ";")) relevant |= kDropsParameters | kDropsParametersBeforeDecoding;
-  if (relevant != 0 && net::contains(decoded, "..")) relevant |= kCountsEmptySegments;
+  if (decoded.contains(';')) relevant |= kDropsParameters | kDropsParametersBeforeDecoding;
+  if (relevant != 0 && decoded.contains("..")) relevant |= kCountsEmptySegments;
 
   std::vector<Reading> readings;
   for (unsigned habits = 0; habits <= kAllHabits; ++habits) {

@@ -1,7 +1,6 @@
 #include "ingress/backends.h"
 
-#include <fmt/format.h>
-
+#include <format>
 #include <stdexcept>
 
 namespace fairlead::ingress {
@@ -141,7 +140,7 @@ Resolved resolve_service(Lookup& lookup, const kube::Text& ns, const kube::Ingre
                          const Approach& approach) {
   if (wanted.service.empty()) return {.remark = "only a Service can be a backend"};
   const kube::Key key{ns, wanted.service};
-  const auto about = [&](std::string_view what) { return fmt::format("Service {} {}", key.text(), what); };
+  const auto about = [&](std::string_view what) { return std::format("Service {} {}", key.text(), what); };
   const kube::Service* service = lookup.service(key);
   if (!service) return {.remark = about("is not found")};
   if (!service->problem.empty()) return {.remark = about("is malformed")};
@@ -168,7 +167,7 @@ Resolved resolve_service(Lookup& lookup, const kube::Text& ns, const kube::Ingre
 
   if (external) {
     plan.port = port->target != 0 ? port->target : port->number;
-    if (!aim(plan, service->external_name)) return {.remark = about(fmt::format("names a host that {}", kOffLimits))};
+    if (!aim(plan, service->external_name)) return {.remark = about(std::format("names a host that {}", kOffLimits))};
   } else {
     if (approach.by_cluster_ip && service->cluster_ip) {
       plan.addresses = {{service->cluster_ip->ip, port->number}};
@@ -177,7 +176,7 @@ Resolved resolve_service(Lookup& lookup, const kube::Text& ns, const kube::Ingre
     }
     const auto off_limits = [&](const net::Address& address) { return plan.untrusted && address.is_host_local(); };
     if (std::erase_if(plan.addresses, off_limits) > 0 && plan.addresses.empty()) {
-      return {.remark = about(fmt::format("has an address that {}", kOffLimits))};
+      return {.remark = about(std::format("has an address that {}", kOffLimits))};
     }
   }
   Resolved resolved{share(resources.pool, plan, approach)};
@@ -189,7 +188,7 @@ Resolved resolve_service(Lookup& lookup, const kube::Text& ns, const kube::Ingre
 policy::BackendPointer resolve_server(Lookup& lookup, std::string_view authority, bool secure, bool untrusted) {
   const net::HostPort parts = net::split_host_port(authority).value_or(net::HostPort{});
   Plan plan{.authority = authority, .port = parts.port.value_or(secure ? 443 : 80), .untrusted = untrusted};
-  if (!aim(plan, parts.host)) throw std::runtime_error(fmt::format("{} {}", parts.host, kOffLimits));
+  if (!aim(plan, parts.host)) throw std::runtime_error(std::format("{} {}", parts.host, kOffLimits));
   // A Service that we know needs no cluster DNS, which a gateway outside the cluster does not have.
   if (const auto key = service_named_by(parts.host)) {
     const kube::IngressBackend wanted{key->name, {}, plan.port};

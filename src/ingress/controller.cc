@@ -1,6 +1,6 @@
 #include "ingress/controller.h"
 
-#include <fmt/format.h>
+#include <format>
 
 #include "ingress/companion.h"
 #include "ingress/translator.h"
@@ -120,7 +120,7 @@ class Controller::Parts {
   std::string place_of(const kube::Key& key) {
     const auto* ingress = sources_.store().find<kube::Ingress>(key.ns, key.name);
     const bool in_file = ingress && !ingress->origin.from_cluster();
-    return fmt::format("{}Ingress {}", in_file ? ingress->origin.text() + ": " : "", key.text());
+    return std::format("{}Ingress {}", in_file ? ingress->origin.text() + ": " : "", key.text());
   }
 
   void follow_cluster_ca() {
@@ -136,7 +136,7 @@ class Controller::Parts {
     const kube::Key key = key_of(options_.publish_service);
     const auto* service = sources_.store().find<kube::Service>(key.ns, key.name);
     if (!std::exchange(published_service_missing_, !service) && !service) {
-      net::say(fmt::format("--publish-service: Service {} is not found, so no status is written", key.text()));
+      net::say(std::format("--publish-service: Service {} is not found, so no status is written", key.text()));
     }
     // Until a load balancer is first there, the addresses that another controller left may still work.
     if (service && (published_ || !service->public_addresses.empty()) && published_ != service->public_addresses) {

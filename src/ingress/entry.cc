@@ -1,7 +1,6 @@
 #include "ingress/entry.h"
 
-#include <fmt/format.h>
-
+#include <format>
 #include <set>
 #include <stdexcept>
 
@@ -126,7 +125,7 @@ void add_tls(const kube::IngressTls& tls, std::vector<UnlistedHost>& unlisted, c
   std::erase(hosts, kube::Text());
   if (hosts.empty() && certificate && !is_spare) {
     findings.emplace_back(Verdict::unsupported, "tls",
-                          fmt::format("Secret {} is for none of the hosts, so it is not used; a certificate for all "
+                          std::format("Secret {} is for none of the hosts, so it is not used; a certificate for all "
                                       "hosts goes in --default-ssl-certificate",
                                       tls.secret.view()));
   }
@@ -139,14 +138,14 @@ void add_tls(const kube::IngressTls& tls, std::vector<UnlistedHost>& unlisted, c
                !certificate->covers(host)) {
       name.certificate = nullptr;
       findings.emplace_back(Verdict::unsupported, "tls",
-                            fmt::format("the certificate in Secret {} is not for {}, so the default one is used",
+                            std::format("the certificate in Secret {} is not for {}, so the default one is used",
                                         tls.secret.view(), host.view()));
     }
     entry.names.push_back(std::move(name));
   }
   if (!problem.empty()) {
     findings.emplace_back(Verdict::unsupported, "tls",
-                          fmt::format("{}, so the {} certificate is used", problem, kept ? "last good" : "default"));
+                          std::format("{}, so the {} certificate is used", problem, kept ? "last good" : "default"));
   }
 }
 
@@ -154,7 +153,7 @@ void add_tls(const kube::IngressTls& tls, std::vector<UnlistedHost>& unlisted, c
 
 std::string Path::label() const {
   const std::string_view where = host.empty() ? "*" : host.view();
-  return kind == Kind::unmatched ? fmt::format("{} (default backend)", where) : fmt::format("{}{}", where, text.view());
+  return kind == Kind::unmatched ? std::format("{} (default backend)", where) : std::format("{}{}", where, text.view());
 }
 
 std::vector<kube::Text> Entry::hosts() const {
@@ -169,8 +168,7 @@ std::vector<kube::Text> Entry::hosts() const {
 
 bool Entry::has_rule_for(const kube::Text& host) const {
   const auto is_rule = [&](const Name& name) { return name.host == host && name.use == Name::Use::rule_without_paths; };
-  return !profile->canary &&
-         (std::ranges::find(paths, host, &Path::host) != paths.end() || std::ranges::any_of(names, is_rule));
+  return !profile->canary && (std::ranges::contains(paths, host, &Path::host) || std::ranges::any_of(names, is_rule));
 }
 
 Findings Entry::findings() const {

@@ -1,11 +1,10 @@
 #include "ingress/explanation.h"
 
-#include <fmt/format.h>
-#include <fmt/ranges.h>
-
+#include <format>
 #include <stdexcept>
 
 #include "ingress/values.h"
+#include "net/joined.h"
 
 namespace fairlead::ingress {
 namespace {
@@ -17,8 +16,8 @@ int64_t seconds_in(net::Duration duration) {
 std::string describe(const client::Backend& backend) {
   const char* protocol = backend.hint == client::Protocol::http2 ? "HTTP/2" : "HTTP/1.1";
   if (backend.tls && backend.hint == client::Protocol::negotiated) protocol = "HTTP/1.1 or HTTP/2";
-  if (!backend.tls) return fmt::format("{} ({})", backend.authority, protocol);
-  return fmt::format("{} ({} over {} TLS)", backend.authority, protocol,
+  if (!backend.tls) return std::format("{} ({})", backend.authority, protocol);
+  return std::format("{} ({} over {} TLS)", backend.authority, protocol,
                      backend.tls->trust ? "verified" : "unverified");
 }
 
@@ -31,7 +30,7 @@ void add_backend(const client::Backend* backend, Explanation& explanation) {
   explanation.backend = describe(*backend);
   for (const net::Address& address : backend->addresses) explanation.endpoints.push_back(address.text());
   if (!backend->dns_name.empty())
-    explanation.endpoints.push_back(fmt::format("{}:{}", backend->dns_name, backend->port));
+    explanation.endpoints.push_back(std::format("{}:{}", backend->dns_name, backend->port));
 }
 
 std::vector<std::string> rules_of(const policy::Policy& policy, const policy::Facts& facts) {
@@ -41,23 +40,23 @@ std::vector<std::string> rules_of(const policy::Policy& policy, const policy::Fa
     add(rule->demand == policy::ClientCertificate::Demand::required ? "client certificate required"
                                                                     : "client certificate optional");
   }
-  if (policy.cors) add(fmt::format("CORS for {}", fmt::join(policy.cors->origins, ", ")));
+  if (policy.cors) add(std::format("CORS for {}", net::joined(policy.cors->origins, ", ")));
   if (const auto& limits = policy.limits) {
-    if (limits->per_second) add(fmt::format("rate limit of {} requests a second", limits->per_second));
-    if (limits->per_minute) add(fmt::format("rate limit of {} requests a minute", limits->per_minute));
-    if (limits->concurrent) add(fmt::format("limit of {} requests at once", limits->concurrent));
+    if (limits->per_second) add(std::format("rate limit of {} requests a second", limits->per_second));
+    if (limits->per_minute) add(std::format("rate limit of {} requests a minute", limits->per_minute));
+    if (limits->concurrent) add(std::format("limit of {} requests at once", limits->concurrent));
   }
-  if (!policy.denied.empty()) add(fmt::format("deny list (address ranges: {})", policy.denied.size()));
-  if (policy.allowed) add(fmt::format("allow list (address ranges: {})", policy.allowed->size()));
-  if (policy.basic_auth) add(fmt::format("basic auth (users: {})", policy.basic_auth->hashes->size()));
+  if (!policy.denied.empty()) add(std::format("deny list (address ranges: {})", policy.denied.size()));
+  if (policy.allowed) add(std::format("allow list (address ranges: {})", policy.allowed->size()));
+  if (policy.basic_auth) add(std::format("basic auth (users: {})", policy.basic_auth->hashes->size()));
   if (const auto& auth = policy.external_auth) {
     const std::string target = auth->target.expand(facts);
-    add(fmt::format("external auth by {}{}", auth->authority.expand(facts), target.substr(0, target.find('?'))));
+    add(std::format("external auth by {}{}", auth->authority.expand(facts), target.substr(0, target.find('?'))));
   }
   if (policy.satisfy_any) add("any one of the allow list and the authentications is enough");
   if (policy.backend_host) add("Host becomes " + policy.backend_host->expand(facts));
   if (const auto& canary = policy.canary) {
-    add(fmt::format("canary {} by {}{}weight {}/{}", canary->backend->authority,
+    add(std::format("canary {} by {}{}weight {}/{}", canary->backend->authority,
                     canary->header.empty() ? "" : "header " + canary->header + ", ",
                     canary->cookie.empty() ? "" : "cookie " + canary->cookie + ", ", canary->weight,
                     canary->weight_total));
@@ -65,17 +64,17 @@ std::vector<std::string> rules_of(const policy::Policy& policy, const policy::Fa
   for (const policy::FieldEdit& edit : policy.request_edits) add("request header " + edit.name + " changed");
   for (const policy::FieldEdit& edit : policy.response_edits) add("response header " + edit.name + " changed");
   for (const policy::Mirror& mirror : policy.mirrors)
-    add(fmt::format("{}/{} mirrored to {}", mirror.numerator, mirror.denominator, mirror.backend->authority));
-  if (policy.deadline.count()) add(fmt::format("time-out of {} ms", policy.deadline / std::chrono::milliseconds(1)));
+    add(std::format("{}/{} mirrored to {}", mirror.numerator, mirror.denominator, mirror.backend->authority));
+  if (policy.deadline.count()) add(std::format("time-out of {} ms", policy.deadline / std::chrono::milliseconds(1)));
   if (policy.affinity) add("affinity by cookie " + policy.affinity->cookie);
   if (policy.hash_by) add("pod chosen by a hash of " + policy.hash_by->text());
-  if (policy.max_body) add(fmt::format("body of at most {} bytes", policy.max_body));
+  if (policy.max_body) add(std::format("body of at most {} bytes", policy.max_body));
   if (policy.read_timeout.count())
-    add(fmt::format("read time-out of {} s, not for streams", seconds_in(policy.read_timeout)));
+    add(std::format("read time-out of {} s, not for streams", seconds_in(policy.read_timeout)));
   if (policy.send_timeout.count())
-    add(fmt::format("send time-out of {} s, not for streams", seconds_in(policy.send_timeout)));
+    add(std::format("send time-out of {} s, not for streams", seconds_in(policy.send_timeout)));
   if (const auto& pages = policy.error_pages) {
-    add(fmt::format("error pages from {} for {}", pages->backend->authority, fmt::join(pages->statuses, ", ")));
+    add(std::format("error pages from {} for {}", pages->backend->authority, net::joined(pages->statuses, ", ")));
   }
   for (const auto& [name, value] : policy.response_fields) {
     const bool varies = std::ranges::any_of(policy.variable_response_fields,
@@ -88,11 +87,11 @@ std::vector<std::string> rules_of(const policy::Policy& policy, const policy::Fa
 // Empty if there is none.
 std::string redirect_for(const policy::Policy& policy, const policy::Facts& facts, std::string_view scheme) {
   if (const auto& https = policy.https_redirect; https && !facts.secure) {
-    return fmt::format("{}: redirect to {}s://{}{}{}", https->status, scheme, facts.host(),
-                       https->port == 0 ? "" : fmt::format(":{}", https->port), facts.target);
+    return std::format("{}: redirect to {}s://{}{}{}", https->status, scheme, facts.host(),
+                       https->port == 0 ? "" : std::format(":{}", https->port), facts.target);
   }
   const auto& redirect = policy.root_redirect ? policy.root_redirect : policy.redirect;
-  return redirect ? fmt::format("{}: redirect to {}", redirect->status, redirect->location_for(facts)) : "";
+  return redirect ? std::format("{}: redirect to {}", redirect->status, redirect->location_for(facts)) : "";
 }
 
 void follow(const proxy::Route& route, const policy::Facts& facts, std::string_view scheme, Explanation& explanation) {
@@ -100,7 +99,7 @@ void follow(const proxy::Route& route, const policy::Facts& facts, std::string_v
   const policy::Policy& policy = route.policy ? *route.policy : none;
   explanation.route = route.name;
   if (!policy.closed.empty()) {
-    explanation.answer = fmt::format("{}: the route is closed: {}", policy.closed_status, policy.closed);
+    explanation.answer = std::format("{}: the route is closed: {}", policy.closed_status, policy.closed);
     return;
   }
   explanation.rules = rules_of(policy, facts);
@@ -123,7 +122,7 @@ Explanation explain(const proxy::RouteTable& table, const std::string& url) {
   try {
     parts = values::url(as_http);
   } catch (const std::invalid_argument& error) {
-    values::refuse(fmt::format("--url: {}", error.what()));
+    values::refuse(std::format("--url: {}", error.what()));
   }
   http::Head request;
   request.method = "GET";
@@ -149,7 +148,7 @@ Explanation explain(const proxy::RouteTable& table, const std::string& url) {
     follow(*match.route, facts, websocket ? "ws" : "http", explanation);
   } else {
     explanation.answer =
-        match.fault ? fmt::format("{}: {}", match.fault.status, match.fault.what) : "404: no route matches";
+        match.fault ? std::format("{}: {}", match.fault.status, match.fault.what) : "404: no route matches";
   }
   return explanation;
 }

@@ -1,7 +1,6 @@
 #include "ingress/globals.h"
 
-#include <fmt/format.h>
-
+#include <format>
 #include <stdexcept>
 
 #include "ingress/values.h"
@@ -14,19 +13,19 @@ void locate(const kube::ConfigMap& map, const Findings& own, Findings& findings)
   const std::string place = map.origin.from_cluster() ? "" : map.origin.file.str() + ": ";
   for (const Finding& finding : own) {
     findings.emplace_back(finding.verdict,
-                          fmt::format("{}ConfigMap {}: {}", place, map.key().text(), finding.subject.view()),
+                          std::format("{}ConfigMap {}: {}", place, map.key().text(), finding.subject.view()),
                           finding.detail);
   }
 }
 
 void add_response_field(const std::string& name, const std::string& value, Settings& settings, Findings& findings) {
-  const bool varies = net::contains(value, "$") && !http::is_framing(name);
+  const bool varies = value.contains('$') && !http::is_framing(name);
   try {
     if (varies) settings.variable_response_fields.emplace_back(name, policy::Template(value));
     settings.response_fields.emplace_back(name, varies ? "" : value);
   } catch (const std::invalid_argument& error) {
     findings.emplace_back(Verdict::unsupported, "add-headers",
-                          fmt::format("{}: {}, so it is sent as written", name, error.what()));
+                          std::format("{}: {}, so it is sent as written", name, error.what()));
     settings.response_fields.emplace_back(name, value);
   }
 }
@@ -46,7 +45,7 @@ void read_settings(const kube::ConfigMap& map, Lookup& lookup, Defaults& default
         add_response_field(name, value, settings, own);
     }
   } catch (const std::exception& error) {
-    own.emplace_back(Verdict::unsupported, "add-headers", fmt::format("{}, so it is ignored", error.what()));
+    own.emplace_back(Verdict::unsupported, "add-headers", std::format("{}, so it is ignored", error.what()));
   }
   if ((settings.trusts_forwarded || settings.trusts_address) && !settings.proxies) {
     own.emplace_back(Verdict::notice, settings.trusts_forwarded ? "use-forwarded-headers" : "enable-real-ip",
@@ -71,7 +70,7 @@ void apply(Defaults& defaults, proxy::RouteTable& table) {
   const Settings& settings = defaults.settings;
   if (settings.hsts) {
     defaults.hsts =
-        fmt::format("max-age={}{}{}", settings.hsts_max_age, settings.hsts_subdomains ? "; includeSubDomains" : "",
+        std::format("max-age={}{}{}", settings.hsts_max_age, settings.hsts_subdomains ? "; includeSubDomains" : "",
                     settings.hsts_preload ? "; preload" : "");
   }
   // A bad list has closed the routes, and must not widen the trust.
@@ -89,7 +88,7 @@ void apply(Defaults& defaults, proxy::RouteTable& table) {
 proxy::TcpService parse_tcp_service(std::string_view text, bool untrusted, Lookup& lookup, Resolved& resolved) {
   const std::string_view reference = net::take_until(text, ':');
   const std::string_view port = net::take_until(text, ':');
-  if (!net::contains(reference, "/") || port.empty()) values::refuse("write NAMESPACE/SERVICE:PORT[:PROXY][:PROXY]");
+  if (!reference.contains('/') || port.empty()) values::refuse("write NAMESPACE/SERVICE:PORT[:PROXY][:PROXY]");
   proxy::TcpService service;
   for (bool* speaks_proxy : {&service.expects_proxy_header, &service.sends_proxy_header}) {
     const std::string_view word = net::take_until(text, ':');
@@ -105,7 +104,7 @@ proxy::TcpService parse_tcp_service(std::string_view text, bool untrusted, Looku
   }
   resolved = resolve_service(lookup, key.ns, wanted, {.protocol = BackendProtocol::http, .untrusted = untrusted});
   auto route = std::make_shared<proxy::Route>();
-  route->name = fmt::format("{}:{}", reference, port);
+  route->name = std::format("{}:{}", reference, port);
   route->backend = resolved.backend;
   service.route = std::move(route);
   return service;
@@ -124,18 +123,18 @@ void check_options(const Options& options) {
     std::string_view name = value;
     const std::string_view ns = net::take_until(name, '/');
     if (!value.empty() && (!net::is_host_name(ns) || !net::is_host_name(name))) {
-      values::refuse(fmt::format("{} {}: write it as NAMESPACE/NAME", flag, value));
+      values::refuse(std::format("{} {}: write it as NAMESPACE/NAME", flag, value));
     }
   }
   for (const std::string& address : options.publish_status_addresses) {
     if (!net::is_host_name(address) && !net::Address::parse_ip(address)) {
-      values::refuse(fmt::format("--publish-status-address {}: it is not an IP address or a host name", address));
+      values::refuse(std::format("--publish-status-address {}: it is not an IP address or a host name", address));
     }
   }
   if (!options.publish_service.empty() && !options.publish_status_addresses.empty()) {
     values::refuse("give --publish-service or --publish-status-address, not both");
   }
-  if (!net::contains(options.gateway_controller, "/")) values::refuse("--gateway-controller: write it as DOMAIN/NAME");
+  if (!options.gateway_controller.contains('/')) values::refuse("--gateway-controller: write it as DOMAIN/NAME");
   if (options.ingress_class.empty()) values::refuse("--ingress-class cannot be empty");
 }
 
@@ -148,7 +147,7 @@ void read_defaults(Lookup& lookup, Defaults& defaults, proxy::RouteTable& table,
   } catch (const std::runtime_error& error) {
     if (defaults.is_read) {
       findings.emplace_back(Verdict::unsupported, "--configmap",
-                            fmt::format("{}, so its last content stays in use", error.what()));
+                            std::format("{}, so its last content stays in use", error.what()));
       return;
     }
     // A misspelt name, or a missing right to read it, must not drop the access rules in it.
@@ -185,7 +184,7 @@ void read_tcp_services(Lookup& lookup, const Defaults& defaults, proxy::RouteTab
   for (const auto& [key, value] : map->data) {
     try {
       const auto port = static_cast<uint16_t>(values::number_within(key, 1, UINT16_MAX));
-      if (std::ranges::count(options.own_ports, port) > 0) values::refuse("the gateway itself listens on that port");
+      if (std::ranges::contains(options.own_ports, port)) values::refuse("the gateway itself listens on that port");
       if (defaults.closes_tcp) values::refuse("a snippet in --configmap may hold an access rule for it");
       Resolved resolved;
       table.tcp_services[port] =

@@ -1,6 +1,6 @@
 #include "ingress/host.h"
 
-#include <fmt/format.h>
+#include <format>
 
 #include "ingress/host_tls.h"
 #include "ingress/overlap.h"
@@ -45,7 +45,7 @@ class Merger {
     if (canary.entry->profile->is_closed()) return;
     const CanaryPlace place{canary.entry->key.ns, canary.path->text, canary.path->kind};
     if (const auto [first, is_new] = canaries_.emplace(place, canary); !is_new) {
-      note(canary, Verdict::broken, fmt::format("Ingress {} is already its canary", first->second.entry->key.text()));
+      note(canary, Verdict::broken, std::format("Ingress {} is already its canary", first->second.entry->key.text()));
     }
   }
 
@@ -53,14 +53,14 @@ class Merger {
     const auto closed = [&](const Entry* by, std::string_view why) {
       if (by == entry) return;
       outcome_.findings[entry].emplace_back(Verdict::closed, in_.label(),
-                                            fmt::format("Ingress {} closes the host: {}", by->key.text(), why));
+                                            std::format("Ingress {} closes the host: {}", by->key.text(), why));
     };
     if (tenant.closed_by) closed(tenant.closed_by, tenant.closed_by->profile->policy.closed);
     if (client_rule && !client_rule->profile->client_certificate)
       closed(client_rule, client_rule->profile->client_problem);
     if (entry->profile->judges_clients() && tenancy_.came_after_another(entry)) {
       outcome_.note(entry, Verdict::unsupported, "auth-tls-secret",
-                    fmt::format("it does not cover the routes of namespaces that had {} first", in_.label()));
+                    std::format("it does not cover the routes of namespaces that had {} first", in_.label()));
     }
   }
 
@@ -90,7 +90,7 @@ class Merger {
       return true;
     }
     outcome_.note(entry, Verdict::unsupported, "app-root",
-                  fmt::format("another namespace has {}/, so it is ignored", in_.label()));
+                  std::format("another namespace has {}/, so it is ignored", in_.label()));
     return false;
   }
 
@@ -142,7 +142,7 @@ class Merger {
           is_alias ? copy_routes(entry, name) : redirect(entry, name);
         } else if (alias_ != std::pair(entry->key.ns, name.stands_for) && name.stands_for != in_.name) {
           outcome_.note(entry, Verdict::unsupported, is_alias ? "server-alias" : "from-to-www-redirect",
-                        fmt::format("{} has other routes, so it is ignored", in_.label()));
+                        std::format("{} has other routes, so it is ignored", in_.label()));
         }
       });
     }
@@ -161,8 +161,8 @@ class Merger {
     }
     for (proxy::RoutePointer& route : routes) {
       const auto* auth = route->policy ? route->policy->external_auth.get() : nullptr;
-      if (!in_.name.view().starts_with('*') || !auth || !net::contains(auth->authority.text(), "$")) continue;
-      const std::string why = fmt::format("a client could choose the auth service of {}, by its Host", route->name);
+      if (!in_.name.view().starts_with('*') || !auth || !auth->authority.text().contains('$')) continue;
+      const std::string why = std::format("a client could choose the auth service of {}, by its Host", route->name);
       outcome_.note(entry, Verdict::closed, "server-alias", why);
       route = close_route(*route, why);
     }
@@ -188,7 +188,7 @@ class Merger {
 // With no routes and no offer, both its requests and its handshakes go to the wildcard.
 HostOutcome leave_to_wildcard(const HostInputs& inputs, const kube::Text& wildcard, const Entry& keeper) {
   HostOutcome outcome{.follows_wildcard = true};
-  const std::string why = fmt::format(
+  const std::string why = std::format(
       "it gets no requests, as it lies under {}, which namespace {} protects; to give the name up, that namespace "
       "writes a rule for it with no paths",
       wildcard.view(), keeper.key.ns.view());

@@ -1,6 +1,6 @@
 #include "ingress/host_tls.h"
 
-#include <fmt/format.h>
+#include <format>
 
 #include "ingress/routes.h"
 
@@ -35,7 +35,7 @@ void HostTls::choose_certificate() {
     if (!may_list_tls(entry)) {
       outcome_.findings[entry].emplace_back(
           Verdict::unsupported, "tls",
-          fmt::format("another namespace routes {}, and this one has no rule for it, so it is ignored", in_.label()));
+          std::format("another namespace routes {}, and this one has no rule for it, so it is ignored", in_.label()));
       return;
     }
     listed.emplace_back(entry, &name);
@@ -56,7 +56,7 @@ void HostTls::choose_certificate() {
       secure_.offer.certificate = name->certificate;
     } else {
       outcome_.findings[entry].emplace_back(
-          Verdict::notice, "tls", fmt::format("an earlier Ingress decides which certificate {} has", in_.label()));
+          Verdict::notice, "tls", std::format("an earlier Ingress decides which certificate {} has", in_.label()));
     }
   }
 }
@@ -64,11 +64,11 @@ void HostTls::choose_certificate() {
 void HostTls::add_authorities(const Profile& profile) {
   if (!profile.client_certificate) return;
   const auto& authorities = profile.client_certificate->authorities;
-  if (std::ranges::count(authorities_, authorities) == 0) authorities_.push_back(authorities);
+  if (!std::ranges::contains(authorities_, authorities)) authorities_.push_back(authorities);
 }
 
 void HostTls::add_wishes() {
-  const std::string shared = fmt::format("another namespace has had {} for as long or longer", in_.label());
+  const std::string shared = std::format("another namespace has had {} for as long or longer", in_.label());
   for (Entry* entry : tenancy_.ruling()) {
     const Profile& profile = *entry->profile;
     add_authorities(profile);
@@ -87,7 +87,7 @@ void HostTls::add_wishes() {
     if (!passthrough_ || entry == passthrough_) continue;
     outcome_.findings[entry].emplace_back(
         Verdict::unsupported, in_.label(),
-        fmt::format("Ingress {} passes its TLS connections through", passthrough_->key.text()));
+        std::format("Ingress {} passes its TLS connections through", passthrough_->key.text()));
   }
 }
 
@@ -106,7 +106,7 @@ void HostTls::add_passthrough(Entry* entry) {
   if (client_rule && client_rule->key.ns == entry->key.ns && client_rule != entry) {
     outcome_.note(
         entry, Verdict::broken, "ssl-passthrough",
-        fmt::format("Ingress {} asks for client certificates on this host, so it is ignored", client_rule->key.text()));
+        std::format("Ingress {} asks for client certificates on this host, so it is ignored", client_rule->key.text()));
     return;
   }
   for (Entry* sibling : tenancy_.ruling()) {
@@ -117,7 +117,7 @@ void HostTls::add_passthrough(Entry* entry) {
     if (only_challenges) continue;
     outcome_.note(
         entry, Verdict::broken, "ssl-passthrough",
-        fmt::format("it would lead round the access rules of Ingress {}, so it is ignored", sibling->key.text()));
+        std::format("it would lead round the access rules of Ingress {}, so it is ignored", sibling->key.text()));
     return;
   }
   secure_.passthrough =

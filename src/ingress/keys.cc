@@ -129,7 +129,7 @@ constexpr Key kTimeAndSize[] = {
   {"proxy-body-size", both, setting, set<size, &S::max_body>,
    "A larger request body gets 413; for gRPC it holds for each message. None by default, and never for an upgrade"},
   {"proxy-next-upstream", both, setting,
-   [](S& s, V v) { s.persistence.retried_statuses = retried_statuses(v); s.never_retries = net::contains(v, "off"); },
+   [](S& s, V v) { s.persistence.retried_statuses = retried_statuses(v); s.never_retries = v.contains("off"); },
    "`off`, or statuses such as `http_503` that send an idempotent request to another pod, as a failed connect does. `timeout` means that of the connect; `invalid_header` and `non_idempotent` have no effect"},
   {"proxy-next-upstream-tries", both, setting, set<number, &S::persistence, &client::Persistence::most_tries>, "The most tries"},
   {"proxy-next-upstream-timeout", both, setting, set<seconds, &S::persistence, &client::Persistence::retry_within>,

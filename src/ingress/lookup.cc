@@ -1,7 +1,6 @@
 #include "ingress/lookup.h"
 
-#include <fmt/format.h>
-
+#include <format>
 #include <stdexcept>
 
 #include "ingress/values.h"
@@ -34,7 +33,7 @@ std::shared_ptr<const net::Certificate> Resources::certificate_in(const kube::Se
     try {
       return std::make_shared<net::Certificate>(chain, key);
     } catch (const std::runtime_error& error) {
-      throw std::runtime_error(fmt::format("Secret {}: {}", secret.key().text(), error.what()));
+      throw std::runtime_error(std::format("Secret {}: {}", secret.key().text(), error.what()));
     }
   });
 }
@@ -47,7 +46,7 @@ kube::Key key_of(std::string_view reference, std::string_view default_namespace)
 
 std::string_view entry_of(const kube::Secret& secret, std::string_view key) {
   const kube::Text* value = secret.data.find(key);
-  if (!value || value->empty()) throw std::runtime_error(fmt::format("Secret {} has no {}", secret.key().text(), key));
+  if (!value || value->empty()) throw std::runtime_error(std::format("Secret {} has no {}", secret.key().text(), key));
   return *value;
 }
 
@@ -61,7 +60,7 @@ policy::FieldList fields_in(const kube::ConfigMap& map) {
 }
 
 bool Lookup::depend_on(const kube::Change& object) {
-  if (std::ranges::find(dependencies_, object) != dependencies_.end()) return false;
+  if (std::ranges::contains(dependencies_, object)) return false;
   dependencies_.push_back(object);
   return true;
 }
@@ -70,10 +69,10 @@ template <typename T>
 const T& Lookup::fetch(std::string_view reference) {
   const kube::Key key = key_of(values::object_name(reference), confined_to_.empty() ? "default" : confined_to_.view());
   const auto fail = [&](std::string_view what) {
-    return std::runtime_error(fmt::format("{} {} {}", kube::name_of(T::kKind), key.text(), what));
+    return std::runtime_error(std::format("{} {} {}", kube::name_of(T::kKind), key.text(), what));
   };
   if (!confined_to_.empty() && key.ns != confined_to_) {
-    throw fail(fmt::format("is in another namespace; copy it to {}", confined_to_.view()));
+    throw fail(std::format("is in another namespace; copy it to {}", confined_to_.view()));
   }
   kube::Store& store = resources_.store;
   if (depend_on({T::kKind, key})) store.want(T::kKind, key);
@@ -121,6 +120,6 @@ void release(kube::Store& store, const std::vector<kube::Change>& dependencies) 
   }
 }
 
-bool is_about_waiting(const Finding& finding) { return net::contains(finding.detail, kStillAwaited); }
+bool is_about_waiting(const Finding& finding) { return finding.detail.view().contains(kStillAwaited); }
 
 }  // namespace fairlead::ingress

@@ -1,7 +1,6 @@
 #include "ingress/password_files.h"
 
-#include <fmt/format.h>
-
+#include <format>
 #include <stdexcept>
 
 #include "ingress/lookup.h"
@@ -18,7 +17,7 @@ PasswordFile parse_users(const kube::Secret& secret, PasswordFile::Form form) {
   const auto add = [&](std::string_view user, std::string_view hash) {
     if (const char* problem = policy::problem_with_hash(hash)) {
       // A line with no hash may be a password written by mistake.
-      trouble = hash.empty() ? "a line is not USER:HASH" : fmt::format("user '{:.40}': {}", user, problem);
+      trouble = hash.empty() ? "a line is not USER:HASH" : std::format("user '{:.40}': {}", user, problem);
     } else {
       hashes->emplace(user, hash);
     }
@@ -35,7 +34,7 @@ PasswordFile parse_users(const kube::Secret& secret, PasswordFile::Form form) {
   }
   if (!hashes->empty()) return {std::move(hashes), trouble};
   return {nullptr,
-          fmt::format("Secret {} has no usable user{}{}", secret.key().text(), trouble.empty() ? "" : ": ", trouble)};
+          std::format("Secret {} has no usable user{}{}", secret.key().text(), trouble.empty() ? "" : ": ", trouble)};
 }
 
 }  // namespace

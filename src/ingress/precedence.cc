@@ -1,7 +1,6 @@
 #include "ingress/precedence.h"
 
-#include <fmt/format.h>
-
+#include <format>
 #include <map>
 #include <unordered_map>
 
@@ -129,7 +128,7 @@ void report_undercut(const Candidate& lower, const Candidate& guard, FindingsByE
   const bool shadowed = is_shadowed(lower, guard);
   findings[lower.entry].emplace_back(
       shadowed ? Verdict::broken : Verdict::notice, lower.path->label(),
-      fmt::format("it {} {}, a protected path of another namespace",
+      std::format("it {} {}, a protected path of another namespace",
                   shadowed ? "gets no requests, as it lies under" : "is tried after", guard.path->label()));
 }
 
@@ -138,7 +137,7 @@ void dispute(Candidate& lower, const Candidate& guard, size_t& overlaps_left, Fi
   constexpr size_t kMostOverlaps = 16;
   if (lower.is_closed_whole) return;
   const std::string why =
-      fmt::format("requests for both {} and {}, a protected path of a later namespace, go to neither",
+      std::format("requests for both {} and {}, a protected path of a later namespace, go to neither",
                   lower.path->label(), guard.path->label());
   proxy::RoutePointer closed;
   if (lower.disputed.size() < kMostOverlaps && overlaps_left > 0) {
@@ -173,7 +172,7 @@ const Candidate* find_guard(Candidate& each, const std::vector<const Candidate*>
     } else if (upper->match != Match::regex) {
       findings[upper->entry].emplace_back(
           Verdict::unsupported, upper->path->label(),
-          fmt::format("its rules do not cover {}, whose namespace had the host first", each.path->label()));
+          std::format("its rules do not cover {}, whose namespace had the host first", each.path->label()));
     }
   }
   return guard;
@@ -215,7 +214,7 @@ void report_duplicate(const Candidate& loser, const Candidate& winner, FindingsB
   const Verdict verdict = is_path ? Verdict::broken : Verdict::unsupported;
   findings[loser.entry].emplace_back(
       harmless ? Verdict::needless : verdict, loser.path->label(),
-      fmt::format("Ingress {} has the same host and path, and comes first", winner.entry->key.text()));
+      std::format("Ingress {} has the same host and path, and comes first", winner.entry->key.text()));
 }
 
 // The Prefix `/a/` counts as `/a`, so the same path written as text would be the longer one, and take its requests.

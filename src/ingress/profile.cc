@@ -1,7 +1,6 @@
 #include "ingress/profile.h"
 
-#include <fmt/format.h>
-
+#include <format>
 #include <stdexcept>
 
 #include "ingress/keys.h"
@@ -11,7 +10,7 @@
 namespace fairlead::ingress {
 namespace {
 
-std::string annotation_key(std::string_view name) { return fmt::format("{}{}", kNginxPrefix, name); }
+std::string annotation_key(std::string_view name) { return std::format("{}{}", kNginxPrefix, name); }
 
 template <typename Visit>
 void visit_templates(policy::Policy& policy, policy::ExternalAuth* auth, Visit visit) {
@@ -242,10 +241,10 @@ class Builder {
     const values::Url url = values::url(settings_.auth.url);
     const std::string authority = auth->authority.filled_in({ingress_.ns, ingress_.name, {}, {}}).text();
     const std::string per_request = auth->authority.filled_in({"a", "a", "a", "1"}).text();
-    if (!net::contains(authority, "$")) {
+    if (!authority.contains('$')) {
       const bool untrusted = settings_.auth.is_global ? defaults_.from_cluster : ingress_.origin.from_cluster();
       auth->service = resolve_server(lookup_, authority, url.secure, untrusted);
-    } else if (net::contains(per_request, "$") && lets_client_choose(per_request)) {
+    } else if (per_request.contains('$') && lets_client_choose(per_request)) {
       throw std::runtime_error(
           "a client could choose the auth service, by its Host or another variable; name the service in full");
     } else if (url.secure) {

@@ -1,9 +1,10 @@
-#include <fmt/format.h>
-#include <fmt/ranges.h>
+
+#include <format>
 
 #include "ingress/check.h"
 #include "ingress/keys.h"
 #include "ingress/values.h"
+#include "net/joined.h"
 
 namespace fairlead::ingress {
 namespace {
@@ -39,15 +40,15 @@ std::string_view outcome_text(Role role) {
 std::string annotation_reference() {
   std::string page(kIntroduction);
   for (const Section& section : key_table()) {
-    page += fmt::format("\n## {}\n\n| Key | Where | Meaning | If not applied |\n| --- | --- | --- | --- |\n",
+    page += std::format("\n## {}\n\n| Key | Where | Meaning | If not applied |\n| --- | --- | --- | --- |\n",
                         section.title);
     for (const Key& key : section.keys) {
-      std::string remark = key.needs.empty() ? "" : fmt::format(". Needs `{}`", key.needs);
+      std::string remark = key.needs.empty() ? "" : std::format(". Needs `{}`", key.needs);
       if (!key.yields_to.empty()) {
         remark +=
-            fmt::format(". Yields to ingress-nginx's `{}`", fmt::join(values::split(key.yields_to, " "), "` or `"));
+            std::format(". Yields to ingress-nginx's `{}`", net::joined(values::split(key.yields_to, " "), "` or `"));
       }
-      page += fmt::format("| `{}` | {} | {}{} | {} |\n", fmt::join(values::split(key.names, " "), "`, `"),
+      page += std::format("| `{}` | {} | {}{} | {} |\n", net::joined(values::split(key.names, " "), "`, `"),
                           place_text(key.place), key.meaning, remark, outcome_text(key.role));
     }
   }

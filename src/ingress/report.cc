@@ -1,11 +1,11 @@
 #include "ingress/report.h"
 
-#include <fmt/format.h>
-#include <fmt/ranges.h>
+#include <format>
 
 #include "http/json_text.h"
 #include "ingress/companion.h"
 #include "ingress/keys.h"
+#include "net/joined.h"
 
 namespace fairlead::ingress {
 namespace {
@@ -30,7 +30,7 @@ std::string line(std::string_view text) {
 }
 
 std::string row(std::string_view label, std::string_view text) {
-  return text.empty() ? "" : line(fmt::format("  {:<12} {}", label, text));
+  return text.empty() ? "" : line(std::format("  {:<12} {}", label, text));
 }
 
 std::string rows_of(const Findings& findings) {
@@ -44,8 +44,8 @@ std::string rows_of(const Findings& findings) {
 
 std::string block_of(const Report::Object& object) {
   std::string block = line(
-      fmt::format("{} {} ({}): {}", kube::name_of(object.kind), object.key.text(), object.place, status_of(object)));
-  for (const auto& [path, backend] : object.routes) block += row("route", fmt::format("{} -> {}", path, backend));
+      std::format("{} {} ({}): {}", kube::name_of(object.kind), object.key.text(), object.place, status_of(object)));
+  for (const auto& [path, backend] : object.routes) block += row("route", std::format("{} -> {}", path, backend));
   return block + row("reason", object.skipped) + rows_of(object.findings);
 }
 
@@ -53,12 +53,12 @@ std::string block_of(const Explanation& url) {
   std::string block = line(url.url) + row("route", url.route);
   for (const std::string& rule : url.rules) block += row("rule", rule);
   if (!url.backend.empty()) block += row("sent as", url.target) + row("backend", url.backend);
-  return block + row("endpoints", fmt::format("{}", fmt::join(url.endpoints, ", "))) + row("answer", url.answer);
+  return block + row("endpoints", net::joined(url.endpoints, ", ")) + row("answer", url.answer);
 }
 
 std::string tally_of(const std::vector<Report::Object>& objects, std::string_view one, std::string_view many) {
   const auto count = [&](std::string_view status) { return std::ranges::count(objects, status, status_of); };
-  return fmt::format("{} {}: {} working, {} failing, {} skipped", objects.size(), objects.size() == 1 ? one : many,
+  return std::format("{} {}: {} working, {} failing, {} skipped", objects.size(), objects.size() == 1 ? one : many,
                      count("works"), count("fails"), count("skipped"));
 }
 
@@ -70,7 +70,7 @@ std::string summary_of(const Report& report) {
     summary +=
         (summary.empty() ? "" : "; ") + tally_of(report.gateway_api, "Gateway API object", "Gateway API objects");
   const auto others = std::ssize(report.problems) + std::ranges::count_if(report.global, &Finding::is_failure);
-  if (others > 0) summary += fmt::format("; {} other error{}", others, others == 1 ? "" : "s");
+  if (others > 0) summary += std::format("; {} other error{}", others, others == 1 ? "" : "s");
   return line(summary);
 }
 
@@ -78,24 +78,24 @@ std::string json_or_null(const std::string& text) { return text.empty() ? "null"
 
 std::string json_of(const Findings& findings) {
   return http::json_array(findings, [](const Finding& finding) {
-    return fmt::format(R"({{"verdict":"{}","subject":{},"detail":{}}})", name_of(finding.verdict),
+    return std::format(R"({{"verdict":"{}","subject":{},"detail":{}}})", name_of(finding.verdict),
                        json_string(finding.subject), json_string(finding.detail));
   });
 }
 
 std::string json_of_object(const Report::Object& object) {
   const std::string routes = http::json_array(object.routes, [](const auto& route) {
-    return fmt::format(R"({{"path":{},"backend":{}}})", json_string(route.first), json_string(route.second));
+    return std::format(R"({{"path":{},"backend":{}}})", json_string(route.first), json_string(route.second));
   });
-  return fmt::format(
+  return std::format(
       R"({{{}"namespace":{},"name":{},"place":{},"status":"{}","reason":{},"routes":{},"findings":{}}})",
-      object.kind == kube::Kind::ingress ? "" : fmt::format(R"("kind":"{}",)", kube::name_of(object.kind)),
+      object.kind == kube::Kind::ingress ? "" : std::format(R"("kind":"{}",)", kube::name_of(object.kind)),
       json_string(object.key.ns), json_string(object.key.name), json_string(object.place), status_of(object),
       json_or_null(object.skipped), routes, json_of(object.findings));
 }
 
 std::string json_of_url(const Explanation& url) {
-  return fmt::format(
+  return std::format(
       R"({{"url":{},"works":{},"route":{},"target":{},"rules":{},"backend":{},"endpoints":{},"answer":{}}})",
       json_string(url.url), url.works, json_or_null(url.route), json_or_null(url.target),
       http::json_array(url.rules, json_string), json_or_null(url.backend), http::json_array(url.endpoints, json_string),
@@ -142,14 +142,14 @@ std::string Report::text() const {
   for (const Explanation& url : urls) blocks.push_back(block_of(url));
   if (!global.empty()) blocks.push_back("Global settings\n" + rows_of(global));
   if (urls.empty()) blocks.push_back(summary_of(*this));
-  return fmt::format("{}", fmt::join(blocks, "\n"));
+  return net::joined(blocks, "\n");
 }
 
 std::string Report::json() const {
   const std::string errors = http::json_array(problems, [](const kube::Problem& problem) {
-    return fmt::format(R"({{"place":{},"detail":{}}})", json_string(problem.place), json_string(problem.what));
+    return std::format(R"({{"place":{},"detail":{}}})", json_string(problem.place), json_string(problem.what));
   });
-  return fmt::format(R"({{"ok":{},"ingresses":{},"gateway_api":{},"global":{},"errors":{},"urls":{}}})", passes(),
+  return std::format(R"({{"ok":{},"ingresses":{},"gateway_api":{},"global":{},"errors":{},"urls":{}}})", passes(),
                      http::json_array(ingresses, json_of_object), http::json_array(gateway_api, json_of_object),
                      json_of(global), errors, http::json_array(urls, json_of_url)) +
          '\n';

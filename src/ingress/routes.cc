@@ -1,7 +1,6 @@
 #include "ingress/routes.h"
 
-#include <fmt/format.h>
-
+#include <format>
 #include <stdexcept>
 
 #include "http/escapes.h"
@@ -13,7 +12,7 @@ namespace {
 using Match = proxy::Route::Match;
 
 std::string route_name(const Entry& entry, std::string_view path) {
-  return fmt::format("{}/{} {}", entry.key.ns.view(), entry.key.name.view(), path);
+  return std::format("{}/{} {}", entry.key.ns.view(), entry.key.name.view(), path);
 }
 
 // The entry depends on the Service already, so the lookup is not kept.
@@ -265,7 +264,7 @@ proxy::RoutePointer make_passthrough_route(const Entry& entry, const Path& path,
 
 proxy::RoutePointer make_www_redirect(const Entry& entry, const kube::Text& target, const Defaults& defaults) {
   auto policy = std::make_shared<policy::Policy>();
-  policy->redirect = {policy::Template(fmt::format("$scheme://{}$request_uri", target.view())),
+  policy->redirect = {policy::Template(std::format("$scheme://{}$request_uri", target.view())),
                       defaults.settings.https_redirect_status};
   policy->denied = defaults.settings.blocked;
   auto route = std::make_shared<proxy::Route>();

@@ -1,7 +1,6 @@
 #include "ingress/settings.h"
 
-#include <fmt/format.h>
-
+#include <format>
 #include <numeric>
 
 #include "ingress/keys.h"
@@ -66,7 +65,7 @@ std::string_view without_prefix(std::string_view name) { return name.substr(name
 
 // Empty if nothing is close.
 std::string closest(std::string_view name, const Spellings& known) {
-  if (std::string moved = fmt::format("{}{}", kNginxPrefix, without_prefix(name)); known.contains(moved)) return moved;
+  if (std::string moved = std::format("{}{}", kNginxPrefix, without_prefix(name)); known.contains(moved)) return moved;
   std::string_view best;
   size_t least = std::min<size_t>(4, without_prefix(name).size() / 3 + 1);
   for (const auto& [candidate, spelling] : known) {
@@ -83,13 +82,13 @@ Finding unknown(std::string_view name, const Spellings& known) {
   const std::string suggestion = closest(name, known);
   return {Verdict::unsupported, name,
           suggestion.empty() ? "not a known key, so it is ignored"
-                             : fmt::format("not a known key, so it is ignored; did you mean {}?", suggestion)};
+                             : std::format("not a known key, so it is ignored; did you mean {}?", suggestion)};
 }
 
 bool is_meant_for_us(std::string_view name) {
   const std::string_view prefix = name.substr(0, name.find('/'));
   return prefix.starts_with("traefik.") || prefix == "ingress.kubernetes.io" || prefix.starts_with("nginx.") ||
-         (net::contains(prefix, "ingress") && edit_distance(prefix, kNginxPrefix) <= 4);
+         (prefix.contains("ingress") && edit_distance(prefix, kNginxPrefix) <= 4);
 }
 
 struct Written {
@@ -105,7 +104,7 @@ void apply_one(const Written& written, Settings& settings, Findings& findings) {
     if (key.apply) key.apply(settings, written.value);
   } catch (const std::invalid_argument& error) {
     if (key.role == Role::setting && !dynamic_cast<const Unservable*>(&error)) {
-      findings.emplace_back(Verdict::unsupported, written.name, fmt::format("{}, so it is ignored", error.what()));
+      findings.emplace_back(Verdict::unsupported, written.name, std::format("{}, so it is ignored", error.what()));
       return;
     }
     settings.has_access_rule |= key.role == Role::access || key.role == Role::opaque;
@@ -126,7 +125,7 @@ void apply_one(const Written& written, Settings& settings, Findings& findings) {
     settings.any_applied = true;
     settings.has_access_rule |= key.role == Role::access;
     // A URL may hold a token.
-    const bool is_url = net::contains(written.value, "://");
+    const bool is_url = written.value.contains("://");
     findings.emplace_back(Verdict::applied, written.name,
                           is_url ? written.value.substr(0, written.value.find('?')) : written.value);
   }
@@ -135,7 +134,7 @@ void apply_one(const Written& written, Settings& settings, Findings& findings) {
 // The annotation of ingress-nginx's that says the same thing as `key`, if one is written.
 const Written* rival_of(const Key& key, const std::vector<Written>& written) {
   for (const std::string& name : values::split(key.yields_to, " ")) {
-    const auto found = std::ranges::find(written, fmt::format("{}{}", kNginxPrefix, name), &Written::name);
+    const auto found = std::ranges::find(written, std::format("{}{}", kNginxPrefix, name), &Written::name);
     if (found != written.end()) return &*found;
   }
   return nullptr;
@@ -146,18 +145,17 @@ void apply_all(std::vector<Written>& written, std::string_view prefix, Settings&
   const Written* previous = nullptr;
   for (const Written& each : written) {
     const Key& key = *each.spelling.key;
-    const std::string needed = fmt::format("{}{}", prefix, key.needs);
+    const std::string needed = std::format("{}{}", prefix, key.needs);
     const auto enables = [&](const Written& other) { return other.name == needed && other.value != "false"; };
     const bool is_repeat = previous && previous->spelling.key == &key && key.role <= Role::access;
     if (!key.needs.empty() && std::ranges::none_of(written, enables)) {
-      const bool asks_for_check = key.role == Role::access ||
-                                  (net::contains(each.name, "-verify") && each.value != "off") ||
+      const bool asks_for_check = key.role == Role::access || (each.name.contains("-verify") && each.value != "off") ||
                                   each.name.ends_with("-match-cn");
       findings.emplace_back(asks_for_check ? Verdict::unsupported : Verdict::needless, each.name,
-                            fmt::format("it has no effect without {}", without_prefix(needed)));
+                            std::format("it has no effect without {}", without_prefix(needed)));
     } else if (const Written* winner = is_repeat ? previous : rival_of(key, written)) {
       findings.emplace_back(winner->value == each.value ? Verdict::needless : Verdict::unsupported, each.name,
-                            fmt::format("{} is used in its place", winner->name));
+                            std::format("{} is used in its place", winner->name));
     } else {
       apply_one(each, settings, findings);
       previous = &each;

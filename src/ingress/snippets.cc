@@ -1,11 +1,11 @@
 #include "ingress/snippets.h"
 
-#include <fmt/format.h>
-#include <fmt/ranges.h>
+#include <format>
 
 #include "http/validator.h"
 #include "ingress/values.h"
 #include "net/ascii.h"
+#include "net/joined.h"
 
 namespace fairlead::ingress {
 namespace {
@@ -61,17 +61,17 @@ bool is_space(char c) { return c == ' ' || c == '\t' || c == '\r' || c == '\n'; 
 // Arguments may be secrets, so only the name is told.
 [[noreturn]] void refuse(const Words& words) {
   values::refuse(
-      fmt::format("the nginx directive '{:.40}' cannot be applied here, and may be an access rule", words[0]));
+      std::format("the nginx directive '{:.40}' cannot be applied here, and may be an access rule", words[0]));
 }
 
 bool is_harmless(const Words& words) {
   const auto is_amount = [](const std::string& word) { return !word.empty() && net::is_digit(word[0]); };
-  return (std::ranges::count(kAllowances, words[0]) > 0 && std::all_of(words.begin() + 1, words.end(), is_amount)) ||
-         std::ranges::count(kDefaults, net::to_lower(fmt::format("{}", fmt::join(words, " ")))) > 0;
+  return (std::ranges::contains(kAllowances, words[0]) && std::all_of(words.begin() + 1, words.end(), is_amount)) ||
+         std::ranges::contains(kDefaults, net::to_lower(net::joined(words, " ")));
 }
 
 void set_auth_field(const Words& words, policy::ExternalAuth& auth) {
-  if (words.size() != 3 || net::contains(words[2], "\\")) refuse(words);
+  if (words.size() != 3 || (words[2]).contains('\\')) refuse(words);
   if (words[2].empty() && http::is_framing(words[1])) return;  // the call has no body
   auth.extra_request_fields.emplace_back(values::settable_field(words[1]), policy::Template(words[2]));
   values::require_few_fields(auth.extra_request_fields.size());
@@ -107,7 +107,7 @@ void apply_snippet(std::string_view snippet, Snippet place, Settings& settings) 
       if (!words.empty()) apply_directive(std::exchange(words, {}), place, settings);
     } else if (first == '"' || first == '\'') {
       snippet.remove_prefix(1);
-      const bool closed = snippet.find(first) != std::string_view::npos;
+      const bool closed = snippet.contains(first);
       words.emplace_back(net::take_until(snippet, first));
       if (!closed) refuse(words);
     } else {

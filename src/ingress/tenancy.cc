@@ -1,6 +1,6 @@
 #include "ingress/tenancy.h"
 
-#include <fmt/format.h>
+#include <format>
 
 #include "ingress/routes.h"
 
@@ -66,7 +66,7 @@ const Entry* first_to_route(const std::vector<Entry*>& entries, const kube::Text
 
 std::string wildcard_over(std::string_view host) {
   const size_t dot = host.find('.');
-  return dot == std::string_view::npos || host.starts_with('*') ? "" : fmt::format("*{}", host.substr(dot));
+  return dot == std::string_view::npos || host.starts_with('*') ? "" : std::format("*{}", host.substr(dot));
 }
 
 const Entry* keeper_of(const kube::Text& host, const std::vector<Entry*>& entries, const kube::Text& wildcard,

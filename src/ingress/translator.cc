@@ -1,6 +1,6 @@
 #include "ingress/translator.h"
 
-#include <fmt/format.h>
+#include <format>
 
 #include "ingress/globals.h"
 #include "ingress/host.h"
@@ -16,7 +16,7 @@ constexpr int kLongWait = 30;
 Findings fresh_among(const Findings& now, const Findings& before) {
   Findings fresh;
   for (const Finding& finding : now) {
-    if (std::ranges::find(before, finding) == before.end()) fresh.push_back(finding);
+    if (!std::ranges::contains(before, finding)) fresh.push_back(finding);
   }
   return fresh;
 }
@@ -68,7 +68,7 @@ std::string Translator::why_not_ours(const kube::Ingress& ingress) const {
   // Naming a class on the command line takes it over, whichever controller it has, as a migration needs.
   const auto* declared = resources_.store.find<kube::IngressClass>("", name);
   if (name == options.ingress_class || (declared && declared->controller == options.controller_class)) return {};
-  return fmt::format("its class is {0}; --ingress-class {0} would serve it", name);
+  return std::format("its class is {0}; --ingress-class {0} would serve it", name);
 }
 
 Translator::News Translator::update(const std::vector<kube::Change>& changes) {
@@ -181,7 +181,7 @@ bool Translator::holds_back(Entry& entry, const Entry& next, Lookup& lookup) {
   // The version in use still follows its Services.
   std::vector<kube::Change> dependencies = lookup.take_dependencies();
   for (const kube::Change& old : entry.dependencies) {
-    if (old.kind == kube::Kind::service && std::ranges::count(dependencies, old) == 0) dependencies.push_back(old);
+    if (old.kind == kube::Kind::service && !std::ranges::contains(dependencies, old)) dependencies.push_back(old);
   }
   set_dependencies(entry, std::move(dependencies));
   for (Path& path : entry.paths) {

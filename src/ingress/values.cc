@@ -1,12 +1,11 @@
 #include "ingress/values.h"
 
-#include <fmt/format.h>
-#include <fmt/ranges.h>
-
+#include <format>
 #include <stdexcept>
 
 #include "http/validator.h"
 #include "net/ascii.h"
+#include "net/joined.h"
 #include "net/number.h"
 
 namespace fairlead::ingress::values {
@@ -14,7 +13,7 @@ namespace {
 
 [[noreturn]] void expected(std::string_view text, std::string_view form) {
   constexpr size_t kShown = 80;
-  refuse(fmt::format("'{}{}' is not {}", text.substr(0, kShown), text.size() > kShown ? "..." : "", form));
+  refuse(std::format("'{}{}' is not {}", text.substr(0, kShown), text.size() > kShown ? "..." : "", form));
 }
 
 template <typename Parse>
@@ -103,7 +102,7 @@ std::vector<std::string> split(std::string_view text, std::string_view separator
 
 size_t one_of(std::string_view text, std::initializer_list<std::string_view> words) {
   const auto found = std::ranges::find_if(words, [text](auto word) { return net::equals_nocase(text, word); });
-  if (found == words.end()) expected(text, fmt::format("{}", fmt::join(words.begin(), words.end(), " or ")));
+  if (found == words.end()) expected(text, net::joined(words, " or "));
   return static_cast<size_t>(found - words.begin());
 }
 
@@ -115,7 +114,7 @@ bool boolean(std::string_view text) {
 
 uint32_t number_within(std::string_view text, uint32_t least, uint32_t most) {
   const auto value = net::parse_number<uint32_t>(text);
-  if (!value || *value < least || *value > most) expected(text, fmt::format("a number from {} to {}", least, most));
+  if (!value || *value < least || *value > most) expected(text, std::format("a number from {} to {}", least, most));
   return *value;
 }
 
@@ -149,7 +148,7 @@ std::string field_value(std::string_view text) {
 }
 
 std::string field_list(std::string_view text) {
-  return field_value(net::contains(text, "\n") ? fmt::format("{}", fmt::join(split(text), ", ")) : std::string(text));
+  return field_value(text.contains('\n') ? net::joined(split(text), ", ") : std::string(text));
 }
 
 std::string settable_field(std::string_view text) {
@@ -168,11 +167,11 @@ std::vector<std::string> settable_fields(std::string_view text) {
 
 void require_few_fields(size_t count) {
   constexpr size_t kMost = 64;
-  if (count > kMost) refuse(fmt::format("it has {} headers, and the most is {}", count, kMost));
+  if (count > kMost) refuse(std::format("it has {} headers, and the most is {}", count, kMost));
 }
 
 std::string cookie_attribute(std::string_view text) {
-  if (text.empty() || has_blank(text) || net::contains(text, ";")) expected(text, "fit for a cookie");
+  if (text.empty() || has_blank(text) || text.contains(';')) expected(text, "fit for a cookie");
   return std::string(text);
 }
 
@@ -187,7 +186,7 @@ void host_names(std::string_view text, std::vector<std::string>& names) {
   constexpr size_t kMostNames = 1000;
   const std::vector<std::string> written = split(text, ", \n");
   if (written.size() > kMostNames)
-    refuse(fmt::format("it has {} names, and the most is {}", written.size(), kMostNames));
+    refuse(std::format("it has {} names, and the most is {}", written.size(), kMostNames));
   for (const std::string& name : written) {
     try {
       names.push_back(host_name(name));
@@ -288,7 +287,7 @@ std::map<int, net::Duration> cache_durations(std::string_view text) {
 
 void cors_origins(std::string_view text, std::vector<std::string>& origins) {
   origins = split(text);
-  if (std::ranges::count(origins, "*") > 0) {
+  if (std::ranges::contains(origins, "*")) {
     origins = {"*"};
     return;
   }
@@ -325,11 +324,11 @@ Url url(std::string_view text) {
   if (has_blank(text)) refuse("a URL cannot have a space");
   text.remove_prefix(text.find('/') + 2);
   parsed.authority = text.substr(0, end_of_authority(text));
-  if (net::contains(parsed.authority, "@")) refuse("a URL cannot hold a user or a password");
+  if (parsed.authority.contains('@')) refuse("a URL cannot hold a user or a password");
   const auto parts = net::split_host_port(parsed.authority);
   const bool fixed =
       parts && parts->port != 0 && (net::is_host_name(parts->host) || net::Address::parse_ip(parts->host));
-  if (!fixed && !net::contains(parsed.authority, "$")) expected(parsed.authority, "a host, with or without a port");
+  if (!fixed && !parsed.authority.contains('$')) expected(parsed.authority, "a host, with or without a port");
   const std::string_view rest = text.substr(0, text.find('#')).substr(parsed.authority.size());
   const bool lacks_path =
       rest.empty() || rest[0] == '?' || rest.starts_with("$is_args") || rest.starts_with("${is_args");

@@ -1,6 +1,6 @@
 #include "jump/audit.h"
 
-#include <fmt/format.h>
+#include <format>
 
 #include "http/json_text.h"
 #include "kube/timestamp.h"
@@ -9,18 +9,18 @@ namespace fairlead::jump {
 
 Fields& Fields::text(std::string_view name, std::string_view value) {
   constexpr size_t kLongest = 512;
-  if (!value.empty()) json_ += fmt::format(R"(,"{}":{})", name, http::json_string(value.substr(0, kLongest)));
+  if (!value.empty()) json_ += std::format(R"(,"{}":{})", name, http::json_string(value.substr(0, kLongest)));
   return *this;
 }
 
 Fields& Fields::number(std::string_view name, uint64_t value) {
-  json_ += fmt::format(R"(,"{}":{})", name, value);
+  json_ += std::format(R"(,"{}":{})", name, value);
   return *this;
 }
 
 void Audit::write(std::string_view event, const Fields& who, const Fields& what) {
   writer_.write(
-      fmt::format("{{\"time\":\"{}\",\"event\":\"{}\"{}{}}}\n", kube::timestamp_now(), event, who.json(), what.json()));
+      std::format("{{\"time\":\"{}\",\"event\":\"{}\"{}{}}}\n", kube::timestamp_now(), event, who.json(), what.json()));
 }
 
 }  // namespace fairlead::jump

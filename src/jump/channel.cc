@@ -1,9 +1,8 @@
 #include "jump/channel.h"
 
-#include <fmt/format.h>
-
 #include <algorithm>
 #include <array>
+#include <format>
 
 #include "net/closing.h"
 
@@ -84,7 +83,7 @@ void Channel::on_writable() {
 }
 
 void Channel::fail_dial(std::string_view why) {
-  cut(fmt::format("cannot connect to port {} of pod {}: {}", port(), destination_.pod, why));
+  cut(std::format("cannot connect to port {} of pod {}: {}", port(), destination_.pod, why));
 }
 
 void Channel::cut(const std::string& reason) {

@@ -1,9 +1,9 @@
 #include "jump/connection.h"
 
-#include <fmt/format.h>
 #include <sys/epoll.h>
 
 #include <algorithm>
+#include <format>
 
 #include "jump/read_ahead.h"
 #include "net/backlog.h"
@@ -230,11 +230,11 @@ void Connection::open_channel(Message request) {
   if (context_.draining) {
     destination.refusal = kStopping;
   } else if (channels_.size() >= kMostChannels) {
-    destination.refusal = fmt::format("a connection may have {} channels", kMostChannels);
+    destination.refusal = std::format("a connection may have {} channels", kMostChannels);
   } else if (largest_packet(request.get()) < kLeastPacket) {
-    destination.refusal = fmt::format("a channel's maximum packet size must be at least {} bytes", kLeastPacket);
+    destination.refusal = std::format("a channel's maximum packet size must be at least {} bytes", kLeastPacket);
   } else if (!grant_ || !grant_->permits(host, port)) {
-    destination.refusal = fmt::format("your key's permitopen does not include {:.253}:{}", host, port);
+    destination.refusal = std::format("your key's permitopen does not include {:.253}:{}", host, port);
   } else {
     destination = context_.pods.find(host, port);
   }

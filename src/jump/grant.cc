@@ -1,10 +1,10 @@
 #include "jump/grant.h"
 
-#include <fmt/format.h>
 #include <fnmatch.h>
 
 #include <algorithm>
 #include <array>
+#include <format>
 #include <stdexcept>
 
 #include "jump/libssh.h"
@@ -25,7 +25,7 @@ constexpr std::array<std::string_view, 9> kMootOptions{
 std::string_view take_field(std::string_view& text, std::string_view separators) {
   bool quoted = false;
   size_t end = 0;
-  for (; end < text.size() && (quoted || separators.find(text[end]) == std::string_view::npos); ++end) {
+  for (; end < text.size() && (quoted || !separators.contains(text[end])); ++end) {
     if (text.substr(end).starts_with("\\\"")) {
       ++end;
     } else if (text[end] == '"') {
@@ -40,7 +40,7 @@ std::string_view take_field(std::string_view& text, std::string_view separators)
 
 std::string_view unquote(const std::string& option, std::string_view value) {
   if (value.size() < 3 || value.front() != '"' || value.back() != '"') {
-    throw std::invalid_argument(fmt::format("the option {} needs a value in double quotes", option));
+    throw std::invalid_argument(std::format("the option {} needs a value in double quotes", option));
   }
   return value.substr(1, value.size() - 2);
 }
@@ -50,7 +50,7 @@ Grant::Source parse_source(std::string_view pattern) {
   source.negated = pattern.starts_with('!');
   pattern.remove_prefix(source.negated ? 1 : 0);
   const std::string text = net::to_lower(pattern);
-  const char* alphabet = net::contains(text, ":") ? "0123456789abcdef:*?" : "0123456789.*?";
+  const char* alphabet = text.contains(':') ? "0123456789abcdef:*?" : "0123456789.*?";
   if (text.find_first_of("*?") != std::string::npos && text.find_first_not_of(alphabet) == std::string::npos) {
     source.wildcard = text;
     return source;
@@ -58,7 +58,7 @@ Grant::Source parse_source(std::string_view pattern) {
   try {
     source.range = net::Cidr::parse(text);
   } catch (const std::invalid_argument&) {
-    throw std::invalid_argument(fmt::format("from= can be enforced for addresses and ranges, not for '{}'", pattern));
+    throw std::invalid_argument(std::format("from= can be enforced for addresses and ranges, not for '{}'", pattern));
   }
   return source;
 }
@@ -70,7 +70,7 @@ Grant::Target parse_target(std::string_view text) {
   const std::string_view port = colon == std::string_view::npos ? "" : text.substr(colon + 1);
   const auto number = net::parse_number<uint16_t>(port);
   if (host.empty() || (!number && port != "*")) {
-    throw std::invalid_argument(fmt::format("permitopen= takes HOST:PORT, not '{}'", text));
+    throw std::invalid_argument(std::format("permitopen= takes HOST:PORT, not '{}'", text));
   }
   return {std::string(host), number};
 }
@@ -88,10 +88,10 @@ void apply_options(std::string_view options, Grant& grant) {
     } else if (name == "permitopen") {
       grant.targets.push_back(parse_target(unquote(name, value)));
     } else if (name == "restrict" || name == "no-port-forwarding" || name == "port-forwarding") {
-      if (!value.empty()) throw std::invalid_argument(fmt::format("the option {} takes no value", name));
+      if (!value.empty()) throw std::invalid_argument(std::format("the option {} takes no value", name));
       may_forward = name == "port-forwarding";
-    } else if (std::ranges::find(kMootOptions, name) == kMootOptions.end()) {
-      throw std::invalid_argument(fmt::format("the option {:.40} cannot be enforced", name));
+    } else if (!std::ranges::contains(kMootOptions, name)) {
+      throw std::invalid_argument(std::format("the option {:.40} cannot be enforced", name));
     }
   }
   if (!may_forward) throw std::invalid_argument("its options forbid port forwarding, which is all that there is here");
@@ -104,9 +104,9 @@ std::string read_public_key(ssh_keytypes_e type, const std::string& base64) {
                               SSH_KEYTYPE_ECDSA_P521};
   if (type == SSH_KEYTYPE_UNKNOWN) throw std::invalid_argument("it is not a public key, as in id_ed25519.pub");
   // Among the others are security keys, whose touch libssh does not check.
-  if (std::ranges::find(kTypes, type) == kTypes.end()) {
+  if (!std::ranges::contains(kTypes, type)) {
     throw std::invalid_argument(
-        fmt::format("{} is not supported; use an Ed25519, ECDSA or RSA key", ssh_key_type_to_char(type)));
+        std::format("{} is not supported; use an Ed25519, ECDSA or RSA key", ssh_key_type_to_char(type)));
   }
   ssh_key imported = nullptr;
   const bool read = ssh_pki_import_pubkey_base64(base64.c_str(), type, &imported) == SSH_OK;
@@ -149,7 +149,7 @@ bool Grant::permits(std::string_view host, uint16_t port) const {
 }
 
 KeyFile parse_key_file(const std::string& path, std::string_view text) {
-  if (text.starts_with("-----BEGIN") && net::contains(text.substr(0, text.find('\n')), "PRIVATE KEY")) {
+  if (text.starts_with("-----BEGIN") && (text.substr(0, text.find('\n'))).contains("PRIVATE KEY")) {
     return {{}, {{path, "ignored: it is a private key; give the .pub file"}}};
   }
   KeyFile file;
@@ -162,7 +162,7 @@ KeyFile parse_key_file(const std::string& path, std::string_view text) {
     } catch (const std::invalid_argument& error) {
       if (file.problems.size() == kMostProblems) file.problems.push_back({path, "further lines are refused too"});
       if (file.problems.size() > kMostProblems) continue;
-      file.problems.push_back({fmt::format("{}:{}", path, number), fmt::format("refused: {}", error.what())});
+      file.problems.push_back({std::format("{}:{}", path, number), std::format("refused: {}", error.what())});
     }
   }
   return file;

@@ -1,9 +1,9 @@
 #include "jump/host.h"
 
-#include <fmt/format.h>
 #include <sys/resource.h>
 
 #include <csignal>
+#include <format>
 
 #include "jump/connection.h"
 #include "jump/identity.h"
@@ -118,7 +118,7 @@ void run(Options options, const std::function<void(const Status&)>& run_loop) {
   const kube::Config cluster = kube::load_config(options.kubeconfig, options.context);
   if (options.ns.empty()) options.ns = cluster.ns.empty() ? "default" : cluster.ns;
   if (!kube::is_object_name(options.ns)) {
-    throw std::invalid_argument(fmt::format("'{}' is not the name of a namespace", options.ns));
+    throw std::invalid_argument(std::format("'{}' is not the name of a namespace", options.ns));
   }
   net::Loop loop;
   Host host(options, cluster);

@@ -1,8 +1,8 @@
 #include "jump/identity.h"
 
-#include <fmt/format.h>
 #include <unistd.h>
 
+#include <format>
 #include <stdexcept>
 
 #include "net/diagnostics.h"
@@ -25,7 +25,7 @@ Owned<ssh_key_struct> read_host_key(const std::string& path) {
   const ssh_auth_callback no_passphrase = [](const char*, char*, size_t, int, int, void*) { return -1; };
   ssh_key key = nullptr;
   if (ssh_pki_import_privkey_base64(text.c_str(), nullptr, no_passphrase, nullptr, &key) != SSH_OK) {
-    throw std::runtime_error(fmt::format("--host-key {}: it is not a private key without a passphrase", path));
+    throw std::runtime_error(std::format("--host-key {}: it is not a private key without a passphrase", path));
   }
   return Owned<ssh_key_struct>(key);
 }
@@ -38,7 +38,7 @@ void save_host_key(ssh_key key, const std::string& path) {
     if (!text) throw std::runtime_error("it cannot be exported");
     net::replace_file(path, text.get());
   } catch (const std::runtime_error& error) {
-    throw std::runtime_error(fmt::format("cannot save a new host key in {}: {}", path, error.what()));
+    throw std::runtime_error(std::format("cannot save a new host key in {}: {}", path, error.what()));
   }
 }
 
@@ -46,7 +46,7 @@ Owned<ssh_key_struct> find_host_key(const std::vector<std::string>& paths) {
   for (const std::string& path : paths) {
     if (access(path.c_str(), F_OK) != 0 && errno == ENOENT) continue;
     auto key = read_host_key(path);
-    net::say(fmt::format("host key {} from {}", fingerprint_of(key.get()), path));
+    net::say(std::format("host key {} from {}", fingerprint_of(key.get()), path));
     return key;
   }
   ssh_key generated = nullptr;
@@ -57,7 +57,7 @@ Owned<ssh_key_struct> find_host_key(const std::vector<std::string>& paths) {
 #pragma GCC diagnostic pop
   Owned<ssh_key_struct> key(generated);
   if (!paths.empty()) save_host_key(generated, paths.back());
-  net::say(fmt::format("host key {} is new, and {}", fingerprint_of(generated),
+  net::say(std::format("host key {} is new, and {}", fingerprint_of(generated),
                        paths.empty() ? "for this run only; --host-key FILE keeps it" : "saved in " + paths.back()));
   return key;
 }
@@ -68,7 +68,7 @@ Owned<ssh_bind_struct> load_identity(const std::vector<std::string>& paths) {
   Owned<ssh_bind_struct> bind(ssh_bind_new());
   const auto set = [&](ssh_bind_options_e option, const void* value) {
     if (ssh_bind_options_set(bind.get(), option, value) == SSH_OK) return;
-    throw std::runtime_error(fmt::format("cannot set up SSH: {}", ssh_get_error(bind.get())));
+    throw std::runtime_error(std::format("cannot set up SSH: {}", ssh_get_error(bind.get())));
   };
   const bool read_system_configuration = false;
   set(SSH_BIND_OPTIONS_PROCESS_CONFIG, &read_system_configuration);

@@ -1,10 +1,10 @@
 #include "jump/key_folder.h"
 
-#include <fmt/format.h>
 #include <sys/stat.h>
 
 #include <ctime>
 #include <filesystem>
+#include <format>
 #include <set>
 
 #include "net/file.h"
@@ -21,7 +21,7 @@ constexpr auto kAbsence = std::chrono::milliseconds(150);
 // A file may change again within one tick of its clock, so a recent one has no stamp.
 std::string stamp_of(const struct stat& status) {
   if (std::time(nullptr) - status.st_ctim.tv_sec <= 2) return {};
-  return fmt::format("{} {} {} {} {}", status.st_dev, status.st_ino, status.st_size, status.st_ctim.tv_sec,
+  return std::format("{} {} {} {} {}", status.st_dev, status.st_ino, status.st_size, status.st_ctim.tv_sec,
                      status.st_ctim.tv_nsec);
 }
 
@@ -40,7 +40,7 @@ bool is_passing(int code) {
 KeyFolder::KeyFolder(std::string folder, net::Duration stale_after, std::function<void()> on_change)
     : folder_(std::move(folder)), period_(std::min(stale_after, kKeyPoll)) {
   load();
-  if (in_force_.empty()) net::say(fmt::format("there are no keys in {} yet, so nobody can log in", folder_));
+  if (in_force_.empty()) net::say(std::format("there are no keys in {} yet, so nobody can log in", folder_));
   on_change_ = std::move(on_change);
   poll_.start(period_);
 }
@@ -60,7 +60,7 @@ void KeyFolder::scan() {
   poll_.start(period_);
   try {
     load();
-    if (problems_.clear(folder_)) net::say(fmt::format("{} can be read again", folder_));
+    if (problems_.clear(folder_)) net::say(std::format("{} can be read again", folder_));
   } catch (const std::runtime_error& error) {
     problems_.set_once(folder_, {error.what(), "the keys that were last read stay in force"});
   }
@@ -127,7 +127,7 @@ void KeyFolder::publish() {
     for (const Grant& grant : file.grants) {
       std::vector<Grant>& grants = next[grant.fingerprint];
       if (grants.empty() && !in_force_.contains(grant.fingerprint)) {
-        net::say(fmt::format("added the key {} of {}", grant.fingerprint, path));
+        net::say(std::format("added the key {} of {}", grant.fingerprint, path));
       }
       grants.push_back(grant);
     }
@@ -141,7 +141,7 @@ void KeyFolder::publish() {
       poll_.start(std::min<net::Duration>(period_, kAbsence));
     } else {
       missing_since_.erase(fingerprint);
-      net::say(fmt::format("removed the key {} of {}", fingerprint, grants.front().file));
+      net::say(std::format("removed the key {} of {}", fingerprint, grants.front().file));
     }
   }
   in_force_ = std::move(next);

@@ -1,6 +1,6 @@
 #include "jump/pods.h"
 
-#include <fmt/format.h>
+#include <format>
 
 #include "http/escapes.h"
 #include "kube/resource.h"
@@ -53,9 +53,9 @@ Pods::Pod Pods::read_pod(const kube::Node& object) {
 }
 
 Pods::Destination Pods::Pod::reach(const std::string& name, net::Address address) const {
-  if (!state.empty()) return refused(fmt::format("pod {} is {}, not running", name, state));
+  if (!state.empty()) return refused(std::format("pod {} is {}, not running", name, state));
   if (only_ports && std::ranges::find(*only_ports, address.port) == only_ports->end()) {
-    return refused(fmt::format("pod {} shares its node's network, and does not declare port {}", name, address.port));
+    return refused(std::format("pod {} shares its node's network, and does not declare port {}", name, address.port));
   }
   return {name, address};
 }
@@ -66,12 +66,12 @@ bool Pods::known() const {
 
 Pods::Destination Pods::find(std::string_view host, uint16_t port) const {
   if (!known()) return refused("the jump host cannot list pods at present; its log says why");
-  Destination found = refused(fmt::format("{:.253} is not the name or address of a pod in namespace {} that matches {}",
+  Destination found = refused(std::format("{:.253} is not the name or address of a pod in namespace {} that matches {}",
                                           host, options_.ns, options_.selector));
   if (const auto address = net::Address::parse_ip(host)) {
     // Pods that have ended, and those on a node's network, share addresses with others.
     for (const auto& [name, pod] : pods_) {
-      if (std::ranges::find(pod.addresses, *address) == pod.addresses.end()) continue;
+      if (!std::ranges::contains(pod.addresses, *address)) continue;
       found = pod.reach(name, {address->ip, port});
       if (found.refusal.empty()) break;
     }
@@ -95,7 +95,7 @@ kube::ApiClient::Ticket Pods::confirm_empty(std::function<void(const std::string
     if (any) follow();  // the watch has missed it
     on_answer(any ? "a pod matches after all" : "");
   };
-  return api_.send({fmt::format("{}?{}&limit=500", query_.path, query_.selector)}, judge);
+  return api_.send({std::format("{}?{}&limit=500", query_.path, query_.selector)}, judge);
 }
 
 void Pods::on_listing() {
@@ -132,7 +132,7 @@ void Pods::on_watching() {
 
 void Pods::on_failure(const kube::Response& response) {
   const bool first = trouble_.empty();
-  trouble_ = fmt::format("cannot list and watch the pods in namespace {} that match {}: {}; trying again", options_.ns,
+  trouble_ = std::format("cannot list and watch the pods in namespace {} that match {}: {}; trying again", options_.ns,
                          options_.selector, response.describe());
   if (first) net::say(trouble_);
   if (!lost_contact_) lost_contact_ = net::Loop::current().now();

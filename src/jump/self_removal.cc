@@ -1,6 +1,6 @@
 #include "jump/self_removal.h"
 
-#include <fmt/format.h>
+#include <format>
 
 #include "kube/json_spans.h"
 #include "kube/resource.h"
@@ -17,7 +17,7 @@ std::string service_to_apply(std::string_view deleted) {
     const std::string_view value = kube::json_member(kube::json_member(deleted, "metadata"), name);
     if (!value.empty()) metadata = kube::with_json_member(metadata, name, value);
   }
-  return fmt::format(R"({{"apiVersion":"v1","kind":"Service","metadata":{},"spec":{}}})", metadata, spec);
+  return std::format(R"({{"apiVersion":"v1","kind":"Service","metadata":{},"spec":{}}})", metadata, spec);
 }
 
 }  // namespace
@@ -74,14 +74,14 @@ void SelfRemoval::remove(std::string_view plural, std::function<void()> then) {
     writing_ = false;
     if (!response.ok() && response.status != 404) return retry_deleting(plural, response);
     if (response.ok()) {
-      net::say(fmt::format("deleted {}/{}, since no pod matches {}", plural, options_.own_name, options_.selector));
+      net::say(std::format("deleted {}/{}, since no pod matches {}", plural, options_.own_name, options_.selector));
     }
     then();
   });
 }
 
 void SelfRemoval::retry_deleting(std::string_view plural, const kube::Response& response) {
-  try_again(fmt::format("cannot delete {}/{}: {}", plural, options_.own_name, response.describe()));
+  try_again(std::format("cannot delete {}/{}: {}", plural, options_.own_name, response.describe()));
 }
 
 // By server-side apply, since only then can the right to create be given for one name.
@@ -93,9 +93,9 @@ void SelfRemoval::restore_service() {
     writing_ = false;
     // A conflict means that somebody has made another.
     if (!response.ok() && response.status != 409) {
-      return try_again(fmt::format("cannot put services/{} back: {}", options_.own_name, response.describe()));
+      return try_again(std::format("cannot put services/{} back: {}", options_.own_name, response.describe()));
     }
-    net::say(fmt::format("services/{} is back, since the jump host is needed again", options_.own_name));
+    net::say(std::format("services/{} is back, since the jump host is needed again", options_.own_name));
     deleted_service_.clear();
     request_.reset();
     reconsider(in_use_);

@@ -1,6 +1,6 @@
 #include "kube/api_client.h"
 
-#include <fmt/format.h>
+#include <format>
 
 #include "client/client.h"
 #include "kube/backoff.h"
@@ -25,7 +25,7 @@ constexpr int kMostThrottled = 10;
 std::string Response::describe() const {
   if (status == 0) return failure;
   const std::string message = parse_json(body)["message"].text.substr(0, 500);
-  return fmt::format("{} {}{}{}", status, http::reason_phrase(status), message.empty() ? "" : ": ", message);
+  return std::format("{} {}{}{}", status, http::reason_phrase(status), message.empty() ? "" : ": ", message);
 }
 
 void Access::address(http::Head& request) const {
@@ -149,7 +149,7 @@ class ApiClient::Attempt final : public stream::Endpoint {
     if (complete_) return detach(stream::Reason::cancelled).conclude(response_);
     // Over HTTP/2, the next request would take the same dead connection.
     if (exchange_->api_.connections_ == connections_) exchange_->api_.connections_.reset();
-    fail(fmt::format("it was silent for {} s", patience_ / std::chrono::seconds(1)));
+    fail(std::format("it was silent for {} s", patience_ / std::chrono::seconds(1)));
   }
 
   Exchange* exchange_;

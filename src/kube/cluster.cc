@@ -1,6 +1,6 @@
 #include "kube/cluster.h"
 
-#include <fmt/format.h>
+#include <format>
 
 #include "kube/resource.h"
 
@@ -11,11 +11,11 @@ const std::string kServer = "server";
 
 std::string action(std::string_view verbs, Kind kind, std::string_view ns) {
   const auto& [group, plural] = resource_of(kind);
-  const std::string scope = ns.empty() ? "across the cluster" : fmt::format("in namespace {}", ns);
-  return fmt::format("{} {}{}{} {}", verbs, plural, group.empty() ? "" : ".", group, scope);
+  const std::string scope = ns.empty() ? "across the cluster" : std::format("in namespace {}", ns);
+  return std::format("{} {}{}{} {}", verbs, plural, group.empty() ? "" : ".", group, scope);
 }
 
-std::string subject_of(Kind kind, const Key& key) { return fmt::format("object {} {}", name_of(kind), key.text()); }
+std::string subject_of(Kind kind, const Key& key) { return std::format("object {} {}", name_of(kind), key.text()); }
 
 }  // namespace
 
@@ -26,17 +26,17 @@ void Cluster::report(std::string_view verbs, Kind kind, std::string_view ns, con
     const std::string_view advice = kind == Kind::ingress_class ? "; until then, classes are matched by name alone"
                                     : ns.empty() && is_namespaced(kind) ? ", or name namespaces with --watch-namespace"
                                                                         : "";
-    log.set_once(wish, {"cluster", fmt::format("forbidden to {}; grant that to {}{}", wish, config.origin, advice)});
+    log.set_once(wish, {"cluster", std::format("forbidden to {}; grant that to {}{}", wish, config.origin, advice)});
   } else if (response.status == 404) {
     if (is_packed(kind)) return;  // its CRD has been removed
     log.set_once(wish,
                  {"cluster",
-                  fmt::format("cannot {}: {} does not serve them; check the URL, and that Kubernetes is 1.21 or later",
+                  std::format("cannot {}: {} does not serve them; check the URL, and that Kubernetes is 1.21 or later",
                               wish, config.server.text())});
   } else {
     const std::string cause =
         response.status == 401 ? "it refuses the credentials from " + config.origin : response.describe();
-    log.set_once(kServer, {"cluster", fmt::format("cannot read from the API server {}: {}{}", config.server.text(),
+    log.set_once(kServer, {"cluster", std::format("cannot read from the API server {}: {}{}", config.server.text(),
                                                   cause, once ? "" : "; keeping what is known, and trying again")});
   }
 }

@@ -1,7 +1,5 @@
 #include "kube/decode.h"
 
-#include <fmt/ranges.h>
-
 #include <algorithm>
 #include <map>
 
@@ -10,6 +8,7 @@
 #include "kube/timestamp.h"
 #include "net/ascii.h"
 #include "net/digest.h"
+#include "net/joined.h"
 #include "net/number.h"
 
 namespace fairlead::kube {
@@ -282,7 +281,7 @@ Text join_addresses(std::vector<std::string> addresses) {
   std::erase(addresses, "");
   std::ranges::sort(addresses);
   addresses.erase(std::ranges::unique(addresses).begin(), addresses.end());
-  return Text(fmt::format("{}", fmt::join(addresses, ",")));
+  return Text(net::joined(addresses, ","));
 }
 
 }  // namespace fairlead::kube

@@ -1,7 +1,6 @@
 #include "kube/election.h"
 
-#include <fmt/format.h>
-
+#include <format>
 #include <nlohmann/json.hpp>
 
 #include "kube/backoff.h"
@@ -24,11 +23,11 @@ const std::string kSubject = "lease";
 std::string make_identity() {
   std::array<char, 256> host{};
   gethostname(host.data(), host.size() - 1);
-  return fmt::format("{}_{:08x}", host.data(), static_cast<uint32_t>(net::random_bits()));
+  return std::format("{}_{:08x}", host.data(), static_cast<uint32_t>(net::random_bits()));
 }
 
 std::string new_lease(const Key& key) {
-  return fmt::format(R"({{"apiVersion":"coordination.k8s.io/v1","kind":"Lease","metadata":{{"name":"{}"}}}})",
+  return std::format(R"({{"apiVersion":"coordination.k8s.io/v1","kind":"Lease","metadata":{{"name":"{}"}}}})",
                      key.name.view());
 }
 
@@ -97,7 +96,7 @@ void Election::on_written(const Response& response, net::Time sent) {
   const bool was_leading = leading();
   leading_until_ = sent + kLeadWithoutRenewal;
   if (was_leading) return;
-  log_.say(fmt::format("cluster: holding the Lease {} as {}, so this replica writes status and Events", lease_.text(),
+  log_.say(std::format("cluster: holding the Lease {} as {}, so this replica writes status and Events", lease_.text(),
                        identity_));
   on_elected_();
 }
@@ -132,7 +131,7 @@ void Election::rest_after(const Response& response) {
     const std::string cause = response.status == 403
                                   ? "it is forbidden; grant get, create and update on leases.coordination.k8s.io there"
                                   : response.describe();
-    log_.set_once(kSubject, {"cluster", fmt::format("no status or Events are written without the Lease {}: {}",
+    log_.set_once(kSubject, {"cluster", std::format("no status or Events are written without the Lease {}: {}",
                                                     lease_.text(), cause)});
   }
   next_round_.start(jittered(kRound));

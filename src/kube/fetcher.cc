@@ -89,7 +89,7 @@ void Fetcher::review_demands() {
     }
     if (!store.awaited(kind_, key)) continue;  // released, and wanted again
     if (!cluster_.once && is_object_name(key.ns)) {
-      const bool outside = std::ranges::count(namespaces_, key.ns.view()) == 0;
+      const bool outside = !std::ranges::contains(namespaces_, key.ns.view());
       const Key place = namespaces_.empty() ? Key() : Key{key.ns, outside ? key.name : Text()};
       std::unique_ptr<Scope>& scope = scopes_[place];
       if (!scope) scope = std::make_unique<Scope>(*this, place);

@@ -1,10 +1,9 @@
 #include "kube/fields.h"
 
-#include <fmt/format.h>
-#include <fmt/ranges.h>
-
 #include <algorithm>
+#include <format>
 
+#include "net/joined.h"
 #include "net/number.h"
 
 namespace fairlead::kube {
@@ -15,7 +14,7 @@ std::optional<std::string> path_to(const Node& target, const Node& from) {
   if (&from == &target) return "";
   for (const Node& child : from.children) {
     if (const auto rest = path_to(target, child)) {
-      return (from.type == Node::Type::map ? '.' + child.key : fmt::format("[{}]", &child - from.children.data())) +
+      return (from.type == Node::Type::map ? '.' + child.key : std::format("[{}]", &child - from.children.data())) +
              *rest;
     }
   }
@@ -27,7 +26,7 @@ std::optional<std::string> path_to(const Node& target, const Node& from) {
 void Fields::fail(const Node& node, std::string_view what) {
   if (!object_.problem.empty()) return;
   const std::string path = path_to(node, root_).value_or("");
-  object_.problem = Text(fmt::format("{} {}", path.empty() ? "it" : path.substr(1), what));
+  object_.problem = Text(std::format("{} {}", path.empty() ? "it" : path.substr(1), what));
   if (node.line != 0) object_.origin.line = node.line;
 }
 
@@ -43,7 +42,7 @@ const Node& Fields::map(const Node& node) { return expect(node, Node::Type::map,
 const Node& Fields::map(const Node& node, std::initializer_list<std::string_view> known) {
   const Node& checked = map(node);
   for (const Node& member : checked.children) {
-    if (std::ranges::find(known, member.key) == known.end()) unknown(member, known);
+    if (!std::ranges::contains(known, member.key)) unknown(member, known);
     require_single(checked, member);
   }
   return checked;
@@ -59,7 +58,7 @@ void Fields::require_single(const Node& parent, const Node& member) {
 void Fields::unknown(const Node& member, std::span<const std::string_view> known) {
   if (object_.origin.from_cluster()) return;
   fail(member,
-       fmt::format("is not a field here; check its spelling and indentation (fields: {})", fmt::join(known, ", ")));
+       std::format("is not a field here; check its spelling and indentation (fields: {})", net::joined(known, ", ")));
 }
 
 std::span<const Node> Fields::list(const Node& node) {
@@ -83,7 +82,7 @@ uint16_t Fields::port(const Node& node) {
 const Node& Fields::required(const Node& parent, std::string_view name) {
   const Node& member = parent[name];
   if (member.is_null() || (member.type == Node::Type::scalar && member.text.empty()))
-    fail(parent, fmt::format("has no {}", name));
+    fail(parent, std::format("has no {}", name));
   return member;
 }
 

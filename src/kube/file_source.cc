@@ -1,7 +1,8 @@
 #include "kube/file_source.h"
 
-#include <fmt/format.h>
 #include <sys/stat.h>
+
+#include <format>
 
 #include "net/ascii.h"
 #include "net/file.h"
@@ -32,7 +33,7 @@ fs::path resolve(const fs::path& path) {
 }
 
 Problem duplicate(Kind kind, const Meta& object, const Origin& first) {
-  return {object.origin.text(), fmt::format("{} {} is ignored: it is already defined at {}", name_of(kind),
+  return {object.origin.text(), std::format("{} {} is ignored: it is already defined at {}", name_of(kind),
                                             object.key().text(), first.text())};
 }
 
@@ -133,7 +134,7 @@ void FileSource::drop_vanished(Scan& scan) {
       ++at;
       continue;
     }
-    if (std::ranges::find(paths_, path) != paths_.end()) log_.say(path + " is gone, and its objects with it");
+    if (std::ranges::contains(paths_, path)) log_.say(path + " is gone, and its objects with it");
     apply(path, file, {});
     at = files_.erase(at);
     scan.changed = true;
@@ -157,11 +158,10 @@ void FileSource::load(const std::string& path, File& file, const Stamp& stamp) {
   }
   file.stamp = stamp;
   // That is what a failed `helm template > FILE` leaves.
-  const bool emptied = content.empty() && !file.objects.empty();
+  if (content.empty() && !file.objects.empty())
+    return apply(path, file, {.problems = {{path, "it is empty (delete it to remove its objects)"}}});
   if (content.empty() && watch_ && !file.tolerated) log_.say(path + " is empty");
-  apply(path, file,
-        emptied ? Manifest{.problems = {{path, "it is empty (delete it to remove its objects)"}}}
-                : parse_manifest(content, path));
+  apply(path, file, parse_manifest(content, path));
 }
 
 void FileSource::apply(const std::string& path, File& file, Manifest manifest) {

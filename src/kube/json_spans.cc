@@ -74,7 +74,7 @@ bool JsonParts::next() {
 
 bool JsonParts::is(std::string_view name) const {
   if (name_.size() == name.size() + 2 && name_.substr(1, name.size()) == name) return true;
-  return name_.size() > name.size() + 2 && name_.find('\\') != std::string_view::npos && json_text(name_) == name;
+  return name_.size() > name.size() + 2 && name_.contains('\\') && json_text(name_) == name;
 }
 
 std::string_view json_member(std::string_view object, std::string_view name) {
@@ -87,7 +87,7 @@ std::string_view json_member(std::string_view object, std::string_view name) {
 
 std::string json_text(std::string_view value) {
   if (value.size() < 2 || value[0] != '"') return std::string(value == "null" ? "" : value);
-  return net::contains(value, "\\") ? parse_json(value).text : std::string(value.substr(1, value.size() - 2));
+  return value.contains('\\') ? parse_json(value).text : std::string(value.substr(1, value.size() - 2));
 }
 
 std::string with_json_member(std::string_view object, std::string_view name, std::string_view value) {

@@ -1,8 +1,7 @@
 #include "kube/kubeconfig.h"
 
-#include <fmt/ranges.h>
-
 #include <filesystem>
+#include <format>
 #include <map>
 
 #include "http/escapes.h"
@@ -13,6 +12,7 @@
 #include "net/digest.h"
 #include "net/environment.h"
 #include "net/file.h"
+#include "net/joined.h"
 
 namespace fairlead::kube {
 namespace {
@@ -22,7 +22,7 @@ namespace fs = std::filesystem;
 // A named cluster, user or context.
 struct Entry {
   [[noreturn]] void refuse(const Node& where, std::string_view what) const {
-    throw std::runtime_error(fmt::format("{}:{}: {}: {}", file, where.line != 0 ? where.line : node.line, title, what));
+    throw std::runtime_error(std::format("{}:{}: {}: {}", file, where.line != 0 ? where.line : node.line, title, what));
   }
   std::string path(const std::string& written) const {
     return written.empty() ? "" : (fs::absolute(file).parent_path() / written).string();
@@ -52,14 +52,14 @@ class Merged {
       for (const std::string kind : {"cluster", "user", "context"}) {
         for (const Node& item : root[kind + 's'].children) {
           const std::string& name = item["name"].text;
-          entries_[kind].try_emplace(name, Entry{file, fmt::format("{} \"{}\"", kind, name), item[kind]});
+          entries_[kind].try_emplace(name, Entry{file, std::format("{} \"{}\"", kind, name), item[kind]});
         }
       }
     };
     try {
       read_yaml(net::read_file(file), builder);
     } catch (const SyntaxError& error) {
-      throw std::runtime_error(fmt::format("{}:{}: {}", file, error.line, error.what()));
+      throw std::runtime_error(std::format("{}:{}: {}", file, error.line, error.what()));
     }
   }
 
@@ -70,11 +70,11 @@ class Merged {
     names.reserve(named.size());
     for (const auto& [known, entry] : named) names.emplace_back(known);
     throw std::runtime_error(
-        fmt::format("{} has no {} named \"{}\"; it has [{}]", title(), kind, name, fmt::join(names, ", ")));
+        std::format("{} has no {} named \"{}\"; it has [{}]", title(), kind, name, net::joined(names, ", ")));
   }
 
   bool empty() const { return files_.empty(); }
-  std::string title() const { return fmt::format("the kubeconfig {}", fmt::join(files_, ":")); }
+  std::string title() const { return std::format("the kubeconfig {}", net::joined(files_, ":")); }
   const std::string& current_context() const { return current_context_; }
 
  private:
@@ -129,13 +129,13 @@ std::string to_json(const Node& node) {
   parts.reserve(node.children.size());
   for (const Node& child : node.children)
     parts.push_back((map ? http::json_string(child.key) + ':' : "") + to_json(child));
-  return fmt::format("{}{}{}", map ? '{' : '[', fmt::join(parts, ","), map ? '}' : ']');
+  return std::format("{}{}{}", map ? '{' : '[', net::joined(parts, ","), map ? '}' : ']');
 }
 
 std::string cluster_info(const Entry& cluster, const Config& config) {
   std::string fields = R"("server":)" + http::json_string(cluster.node["server"].text);
   const auto add = [&](std::string_view name, const std::string& value) {
-    if (!value.empty()) fields += fmt::format(R"(,"{}":{})", name, http::json_string(value));
+    if (!value.empty()) fields += std::format(R"(,"{}":{})", name, http::json_string(value));
   };
   add("tls-server-name", config.server_name);
   add("certificate-authority-data", net::base64_encode(config.authorities));
@@ -161,11 +161,11 @@ ExecPlugin read_exec(const Entry& user, const Entry& cluster, const Config& conf
     user.refuse(exec["interactiveMode"],
                 "the plugin demands a terminal, and is run without one; log in first, and use IfAvailable");
   }
-  if (net::contains(plugin.command, "/")) plugin.command = user.path(plugin.command);
+  if (plugin.command.contains('/')) plugin.command = user.path(plugin.command);
   for (const Node& argument : exec["args"].children) plugin.arguments.push_back(argument.text);
   for (const Node& variable : exec["env"].children)
     plugin.environment.push_back(variable["name"].text + '=' + variable["value"].text);
-  plugin.environment.push_back(fmt::format(
+  plugin.environment.push_back(std::format(
       R"(KUBERNETES_EXEC_INFO={{"apiVersion":"{}","kind":"ExecCredential","spec":{{"interactive":false{}}}}})",
       plugin.api_version, exec["provideClusterInfo"].is_true() ? cluster_info(cluster, config) : ""));
   return plugin;
@@ -209,7 +209,7 @@ Config from_context(Merged& merged, const std::string& name) {
   const Node& context = merged.find("context", name).node;
   const Entry& cluster = merged.find("cluster", context["cluster"].text);
   Config config;
-  config.origin = fmt::format("{}, context \"{}\"", merged.title(), name);
+  config.origin = std::format("{}, context \"{}\"", merged.title(), name);
   config.ns = context["namespace"].text.empty() ? "default" : context["namespace"].text;
   read_cluster(cluster, config);
   if (!context["user"].text.empty()) {

@@ -1,8 +1,7 @@
 #include "kube/manifest.h"
 
-#include <fmt/format.h>
-
 #include <algorithm>
+#include <format>
 #include <span>
 
 #include "kube/decode.h"
@@ -24,7 +23,7 @@ std::optional<Kind> kind_named(std::string_view name) {
 }
 
 // Knative has a Service and an Ingress of its own, for one.
-bool is_custom_group(std::string_view group) { return net::contains(group, ".") && !group.ends_with(".k8s.io"); }
+bool is_custom_group(std::string_view group) { return group.contains('.') && !group.ends_with(".k8s.io"); }
 
 class Collector {
  public:
@@ -115,16 +114,16 @@ class Collector {
     }
     if (!kind || is_custom_group(group)) return;
     const std::string_view home = resource_of(*kind).group;
-    const std::string current = home.empty() ? "v1" : fmt::format("{}/v1", home);
+    const std::string current = home.empty() ? "v1" : std::format("{}/v1", home);
     const bool known = api_version == current || (!home.empty() && api_version == current + "beta1") ||
                        (home == kGatewayGroup && api_version.starts_with(current + "alpha")) ||
                        (kind == Kind::ingress && api_version == "extensions/v1beta1");
     if (!known || kind_name != name_of(*kind)) {
-      return note(node.line, fmt::format("this needs `apiVersion: {}` and `kind: {}`", current, name_of(*kind)));
+      return note(node.line, std::format("this needs `apiVersion: {}` and `kind: {}`", current, name_of(*kind)));
     }
     Object object = decode(*kind, node, file_);
     const Meta& meta = meta_of(object);
-    if (meta.name.empty()) return note(meta.origin.line, fmt::format("{}: {}", kind_name, meta.problem.view()));
+    if (meta.name.empty()) return note(meta.origin.line, std::format("{}: {}", kind_name, meta.problem.view()));
     manifest_.objects.push_back(std::move(object));
   }
 

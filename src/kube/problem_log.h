@@ -18,7 +18,7 @@ class ProblemLog {
   void set(const std::string& subject, std::vector<Problem> problems) {
     std::vector<Problem>& known = problems_[subject];
     for (const Problem& problem : problems) {
-      if (std::ranges::find(known, problem) == known.end()) say(problem.text());
+      if (!std::ranges::contains(known, problem)) say(problem.text());
     }
     known = std::move(problems);
     if (known.empty()) problems_.erase(subject);

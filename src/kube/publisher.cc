@@ -1,8 +1,7 @@
 #include "kube/publisher.h"
 
-#include <fmt/ranges.h>
-
 #include <boost/algorithm/hex.hpp>
+#include <format>
 
 #include "http/json_text.h"
 #include "kube/decode.h"
@@ -11,6 +10,7 @@
 #include "kube/resource.h"
 #include "kube/timestamp.h"
 #include "net/digest.h"
+#include "net/joined.h"
 
 namespace fairlead::kube {
 namespace {
@@ -34,7 +34,7 @@ std::vector<std::string> split_addresses(std::string_view list) {
 }
 
 Key lease_named(std::string_view id, const std::string& own_namespace) {
-  const std::string_view ns = net::contains(id, "/") ? net::take_until(id, '/') : own_namespace;
+  const std::string_view ns = id.contains('/') ? net::take_until(id, '/') : own_namespace;
   if (!is_object_name(ns) || !is_object_name(id)) {
     throw std::invalid_argument(
         "--election-id must be a name or namespace/name, of lower-case letters, digits, - and .");
@@ -45,9 +45,9 @@ Key lease_named(std::string_view id, const std::string& own_namespace) {
 Request status_request(const Key& ingress, const Text& addresses) {
   std::vector<std::string> entries = split_addresses(addresses);
   for (std::string& entry : entries)
-    entry = fmt::format(R"({{"{}":{}}})", net::Address::parse_ip(entry) ? "ip" : "hostname", json_string(entry));
+    entry = std::format(R"({{"{}":{}}})", net::Address::parse_ip(entry) ? "ip" : "hostname", json_string(entry));
   return {resource_of(Kind::ingress).path(ingress) + "/status", "PATCH",
-          fmt::format(R"({{"status":{{"loadBalancer":{{"ingress":[{}]}}}}}})", fmt::join(entries, ",")),
+          std::format(R"({{"status":{{"loadBalancer":{{"ingress":[{}]}}}}}})", net::joined(entries, ",")),
           "application/merge-patch+json"};
 }
 
@@ -58,7 +58,7 @@ Request event_request(const Ingress& ingress, const Warning& warning) {
   name.erase(name.find_last_not_of(".-") + 1) += '.';
   name += boost::algorithm::hex_lower(hash);
   return {Resource{"", "events"}.path(ingress.ns), "POST",
-          fmt::format(R"({{"apiVersion":"v1","kind":"Event","metadata":{{"name":{0}}},"involvedObject":{{)"
+          std::format(R"({{"apiVersion":"v1","kind":"Event","metadata":{{"name":{0}}},"involvedObject":{{)"
                       R"("apiVersion":"networking.k8s.io/v1","kind":"Ingress","namespace":{1},"name":{2},"uid":{3}}},)"
                       R"("type":"Warning","reason":{4},"message":{5},"source":{{"component":"fairlead"}},)"
                       R"("firstTimestamp":"{6}","lastTimestamp":"{6}","count":1}})",
@@ -86,7 +86,7 @@ class Publisher::Writer {
 
   void set_addresses(const std::vector<std::string>& addresses) {
     // The API server takes names only in lower case, and with no final dot.
-    std::vector<std::string> each = split_addresses(net::to_lower(fmt::format("{}", fmt::join(addresses, ","))));
+    std::vector<std::string> each = split_addresses(net::to_lower(net::joined(addresses, ",")));
     for (std::string& address : each) address.erase(address.find_last_not_of('.') + 1);
     const Text joined = join_addresses(std::move(each));
     if (std::exchange(addresses_, joined) != joined) review_every_kind();
@@ -207,7 +207,7 @@ class Publisher::Writer {
     const int status = response.status;
     if (response.ok() || status == 404) return true;
     if (status / 100 != 4 || status == 401 || status == 409 || status == 429) return false;
-    log_.set_once(action, {"cluster", fmt::format("cannot {}: {}", action, response.describe())});
+    log_.set_once(action, {"cluster", std::format("cannot {}: {}", action, response.describe())});
     return status != 403;
   }
 

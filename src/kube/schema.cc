@@ -1,7 +1,6 @@
 #include "kube/schema.h"
 
-#include <fmt/format.h>
-
+#include <format>
 #include <list>
 
 #include "http/json_text.h"
@@ -92,7 +91,7 @@ struct Shape {
 class Shapes {
  public:
   Shapes() {
-    for (std::string_view rest = kShapes; net::contains(rest, "{");) {
+    for (std::string_view rest = kShapes; rest.contains('{');) {
       const std::string_view head = net::take_until(rest, '{');
       std::vector<Shape>& members = maps_.emplace_back(head.substr(head.rfind('\n') + 1), std::vector<Shape>()).second;
       for (std::string_view body = net::take_until(rest, '}'); !body.empty();) {
@@ -144,7 +143,7 @@ struct Packer {
     const bool is_selector = shape.name == "values" || shape.name == "matchExpressions";
     const size_t most = is_selector ? 16384 : shape.type == "host" ? 1024 : 64;
     if (node.type != Node::Type::list) fail(node, "must be a list");
-    if (node.children.size() > most) fail(node, fmt::format("has more than {} items", most));
+    if (node.children.size() > most) fail(node, std::format("has more than {} items", most));
     for (size_t i = 0; i < std::min(node.children.size(), most); ++i) {
       bytes += '\1';
       add(shape, node.children[i]);
@@ -169,7 +168,7 @@ struct Packer {
   void add_map(const std::vector<Shape>& members, const Node& node) {
     for (const Node& child : node.children) {
       if (fields) fields->require_single(node, child);
-      if (!fields || std::ranges::count(members, child.key, &Shape::name) > 0) continue;
+      if (!fields || std::ranges::contains(members, child.key, &Shape::name)) continue;
       std::vector<std::string_view> names;
       std::ranges::transform(members, std::back_inserter(names), &Shape::name);
       fields->unknown(child, names);
@@ -197,7 +196,7 @@ struct Packer {
   }
 
   void add_text(const Node& node, std::string_view text) {
-    if (text.find('\0') != std::string_view::npos) fail(node, "has a NUL");
+    if (text.contains('\0')) fail(node, "has a NUL");
     bytes.append(text.substr(0, text.find('\0'))) += '\0';
   }
 

@@ -75,7 +75,7 @@ class ClusterSource {
                          const std::function<void()>& on_state) {
     std::vector<Kind> held_back;
     for (const Kind kind : {Kind::http_route, Kind::grpc_route}) {
-      if (std::ranges::count(kinds, Kind::backend_tls_policy) > 0 && std::erase(kinds, kind) > 0)
+      if (std::ranges::contains(kinds, Kind::backend_tls_policy) && std::erase(kinds, kind) > 0)
         held_back.push_back(kind);
     }
     for (const Kind kind : kinds) {

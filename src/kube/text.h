@@ -2,6 +2,7 @@
 
 #include <compare>
 #include <cstdint>
+#include <format>
 #include <functional>
 #include <string>
 #include <string_view>
@@ -52,6 +53,8 @@ class Text {
 };
 
 // For fmt.
-inline std::string_view format_as(const Text& text) { return text.view(); }
 
 }  // namespace fairlead::kube
+
+template <>
+struct std::formatter<fairlead::kube::Text> : std::formatter<std::string_view> {};

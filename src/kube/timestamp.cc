@@ -1,8 +1,8 @@
 #include "kube/timestamp.h"
 
-#include <fmt/chrono.h>
-
+#include <chrono>
 #include <ctime>
+#include <format>
 
 #include "net/ascii.h"
 
@@ -19,9 +19,7 @@ std::optional<int64_t> parse_timestamp(const std::string& text) {
 }
 
 std::string timestamp_now() {
-  timespec now{};
-  clock_gettime(CLOCK_REALTIME, &now);
-  return fmt::format("{:%Y-%m-%dT%H:%M:%S}.{:06}Z", fmt::gmtime(now.tv_sec), now.tv_nsec / 1000);
+  return std::format("{:%FT%T}Z", std::chrono::floor<std::chrono::microseconds>(std::chrono::system_clock::now()));
 }
 
 }  // namespace fairlead::kube

@@ -1,6 +1,6 @@
 #include "kube/watch.h"
 
-#include <fmt/format.h>
+#include <format>
 
 #include "http/escapes.h"
 #include "http/json_text.h"
@@ -22,7 +22,7 @@ const Response kUnreadable{.failure = "its answer is not the JSON of a Kubernete
 
 // Our version or our page is too old; or too new, as after a restore from backup.
 bool has_expired(const Response& response) {
-  return response.status == 410 || net::contains(response.body, "ResourceVersionTooLarge");
+  return response.status == 410 || response.body.contains("ResourceVersionTooLarge");
 }
 
 // One tenant's object must not hold up its whole kind. Of one that is beyond our bounds only the name is kept, so it
@@ -35,7 +35,7 @@ Node read_object(std::string_view json, std::string_view path) {
   for (const std::string_view name : {"name", "namespace", "resourceVersion"}) {
     outline = with_json_member(outline, name, http::json_string(json_text(json_member(metadata, name))));
   }
-  net::say(fmt::format("cluster: an object of {} is too deep or has too many values, and counts as empty: {}", path,
+  net::say(std::format("cluster: an object of {} is too deep or has too many values, and counts as empty: {}", path,
                        outline));
   return parse_json(with_json_member("", "metadata", outline));
 }
@@ -57,7 +57,7 @@ void Watch::request() {
   Request request{options_.path + '?' + options_.selector + (options_.selector.empty() ? "" : "&")};
   if (watching) {
     const auto duration = std::chrono::ceil<std::chrono::seconds>(jittered(options_.period));
-    request.target += fmt::format("watch=true&allowWatchBookmarks=true&timeoutSeconds={}&resourceVersion={}",
+    request.target += std::format("watch=true&allowWatchBookmarks=true&timeoutSeconds={}&resourceVersion={}",
                                   duration.count(), http::escape_component(version_));
     request.patience = duration + options_.period / 4;
   } else {

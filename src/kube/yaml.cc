@@ -33,7 +33,7 @@ class Feed final : public std::streambuf {
   int_type underflow() override {
     if (rest_.empty()) return traits_type::eof();
     const size_t size = rest_.copy(piece_.data(), piece_.size());
-    for (const char c : rest_.substr(0, size)) marks_ += net::contains("[]{},:?&*!#'\"", {&c, 1}) ? 1U : 0U;
+    for (const char c : rest_.substr(0, size)) marks_ += std::string_view("[]{},:?&*!#'\"").contains(c) ? 1U : 0U;
     if (marks_ > NodeBuilder::kMostValues)
       throw SyntaxError(line_, "one value has more than a million brackets, commas and other marks");
     rest_.remove_prefix(size);
@@ -144,7 +144,7 @@ std::string unseen_cause(std::string_view text, int index_of_line) {
     const std::string_view line = net::take_until(text, '\n');
     if (index + 1 < index_of_line) continue;
     if (line.starts_with('\t')) return "; indent with spaces, not tabs";
-    if (net::contains(line, "\xC2\xA0")) return "; replace the non-breaking space";
+    if (line.contains("\xC2\xA0")) return "; replace the non-breaking space";
   }
   return {};
 }

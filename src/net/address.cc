@@ -1,12 +1,12 @@
 #include "net/address.h"
 
 #include <arpa/inet.h>
-#include <fmt/format.h>
 #include <netinet/in.h>
 
 #include <algorithm>
 #include <boost/endian/conversion.hpp>
 #include <cstring>
+#include <format>
 #include <stdexcept>
 
 #include "net/ascii.h"
@@ -31,7 +31,7 @@ Address Address::from_v6(const void* sixteen_bytes, uint16_t port) {
 }
 
 std::optional<Address> Address::parse_ip(std::string_view text, uint16_t port) {
-  if (text.find('\0') != std::string_view::npos) return std::nullopt;
+  if (text.contains('\0')) return std::nullopt;
   const std::string terminated(text);
   std::array<uint8_t, 16> bytes{};
   if (inet_pton(AF_INET, terminated.c_str(), bytes.data()) == 1) return from_v4(bytes.data(), port);
@@ -80,23 +80,23 @@ socklen_t Address::to_sockaddr(sockaddr_storage& out) const {
 }
 
 std::string Address::ip_text() const {
-  if (is_v4()) return fmt::format("{}.{}.{}.{}", ip[12], ip[13], ip[14], ip[15]);
+  if (is_v4()) return std::format("{}.{}.{}.{}", ip[12], ip[13], ip[14], ip[15]);
   std::array<char, INET6_ADDRSTRLEN> text{};
   return inet_ntop(AF_INET6, ip.data(), text.data(), text.size());
 }
 
 std::string Address::text() const {
-  return is_v4() ? fmt::format("{}:{}", ip_text(), port) : fmt::format("[{}]:{}", ip_text(), port);
+  return is_v4() ? std::format("{}:{}", ip_text(), port) : std::format("[{}]:{}", ip_text(), port);
 }
 
 Cidr Cidr::parse(std::string_view text) {
   const size_t slash = text.find('/');
   const std::string_view ip = text.substr(0, slash);
-  const unsigned width = ip.find(':') == std::string_view::npos ? 32 : 128;
+  const unsigned width = !ip.contains(':') ? 32 : 128;
   const auto base = Address::parse_ip(ip);
   const auto bits = slash == std::string_view::npos ? width : parse_number<unsigned>(text.substr(slash + 1));
   if (!base || !bits || *bits > width) {
-    throw std::invalid_argument(fmt::format("'{}' is not an address range; write it as 10.0.0.0/8 or fd00::/8", text));
+    throw std::invalid_argument(std::format("'{}' is not an address range; write it as 10.0.0.0/8 or fd00::/8", text));
   }
   Cidr cidr;
   cidr.base_ = *base;
@@ -134,7 +134,7 @@ bool Address::is_host_local() const {
 bool is_host_name(std::string_view name) {
   constexpr size_t kLongest = 253;
   const auto allowed = [](char c) { return is_alphanumeric(c) || c == '-' || c == '.' || c == '_'; };
-  return !name.empty() && name.size() <= kLongest && name[0] != '.' && !contains(name, "..") &&
+  return !name.empty() && name.size() <= kLongest && name[0] != '.' && !name.contains("..") &&
          std::ranges::all_of(name, allowed);
 }
 
@@ -145,7 +145,7 @@ std::optional<HostPort> split_host_port(std::string_view text) {
     const size_t close = text.find(']');
     if (close == std::string_view::npos) return std::nullopt;
     result.host = text.substr(1, close - 1);
-    if (result.host.find(':') == std::string_view::npos) return std::nullopt;
+    if (!result.host.contains(':')) return std::nullopt;
     rest = text.substr(close + 1);
   } else {
     result.host = text.substr(0, text.find(':'));
@@ -158,7 +158,7 @@ std::optional<HostPort> split_host_port(std::string_view text) {
 }
 
 std::string bracketed(std::string_view host) {
-  return contains(host, ":") && !host.starts_with('[') ? fmt::format("[{}]", host) : std::string(host);
+  return host.contains(':') && !host.starts_with('[') ? std::format("[{}]", host) : std::string(host);
 }
 
 }  // namespace fairlead::net

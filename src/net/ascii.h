@@ -30,10 +30,6 @@ inline std::string to_lower(std::string_view text) {
   return text.size() >= prefix.size() && equals_nocase({text.data(), prefix.size()}, prefix);
 }
 
-constexpr bool contains(std::string_view text, std::string_view part) {
-  return text.find(part) != std::string_view::npos;
-}
-
 constexpr std::string_view trim(std::string_view text) {
   while (text.starts_with(' ') || text.starts_with('\t')) text.remove_prefix(1);
   while (text.ends_with(' ') || text.ends_with('\t')) text.remove_suffix(1);

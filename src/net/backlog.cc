@@ -1,9 +1,8 @@
 #include "net/backlog.h"
 
-#include <fmt/format.h>
-
 #include <algorithm>
 #include <cstdlib>
+#include <format>
 #include <limits>
 #include <map>
 #include <vector>
@@ -33,7 +32,7 @@ void report_dropping(const Address& reader) {
   thread_local Throttle throttle;
   if (!throttle.lets_through()) return;
   const std::string who = reader.is_wildcard() ? "a backend" : reader.ip_text();
-  say(fmt::format("over --max-buffered: cutting streams that {} is not reading", who));
+  say(std::format("over --max-buffered: cutting streams that {} is not reading", who));
 }
 
 // Brings this loop an eighth under its share of the budget, or the process as far under the whole, if that is less.

@@ -1,9 +1,9 @@
 #include "net/diagnostics.h"
 
-#include <fmt/format.h>
 #include <unistd.h>
 
 #include <boost/locale/utf.hpp>
+#include <format>
 #include <utility>
 
 #include "net/log_writer.h"
@@ -19,7 +19,7 @@ std::string printable(std::string_view text) {
     if (utf::is_valid_codepoint(point) && point >= ' ' && (point < 0x7f || point > 0x9f)) {
       safe.append(std::exchange(at, next), next);
     } else {
-      safe += fmt::format("\\x{:02x}", static_cast<uint8_t>(*at++));
+      safe += std::format("\\x{:02x}", static_cast<uint8_t>(*at++));
     }
   }
   return safe;

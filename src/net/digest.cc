@@ -44,7 +44,7 @@ std::string base64_encode(std::string_view bytes) {
 }
 
 std::optional<std::string> base64_decode(std::string_view text) {
-  if (text.find('-') != std::string_view::npos) return std::nullopt;  // OpenSSL would take it for the end of PEM
+  if (text.contains('-')) return std::nullopt;  // OpenSSL would take it for the end of PEM
   const std::unique_ptr<EVP_ENCODE_CTX, void (*)(EVP_ENCODE_CTX*)> decoder(EVP_ENCODE_CTX_new(), EVP_ENCODE_CTX_free);
   std::string bytes(text.size() + 3, '\0');
   int size = 0;

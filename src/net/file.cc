@@ -28,7 +28,7 @@ std::string read_to_end(int fd, const std::string& name) {
 
 std::string require_text(std::string saved, const std::string& name) {
   std::string text = as_text(std::move(saved));
-  if (text.find('\0') == std::string::npos) return text;
+  if (!text.contains('\0')) return text;
   throw std::runtime_error("cannot read " + name +
                            ": it is not text; save it as UTF-8, or a certificate or key as PEM");
 }
@@ -47,7 +47,7 @@ std::string from_utf16(std::string_view bytes) {
 
 std::string read_bytes(const std::string& path) {
   // It may be a key, which the message below would repeat.
-  if (contains(path, "-----BEGIN")) throw std::runtime_error("PEM text was given where the name of a file is needed");
+  if (path.contains("-----BEGIN")) throw std::runtime_error("PEM text was given where the name of a file is needed");
   const Descriptor file(::open(path.c_str(), O_RDONLY | O_CLOEXEC));
   if (!file) throw_errno("cannot read " + path);
   return read_to_end(file.get(), path);

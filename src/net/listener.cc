@@ -1,11 +1,11 @@
 #include "net/listener.h"
 
 #include <fcntl.h>
-#include <fmt/format.h>
 #include <netinet/in.h>
 #include <sys/epoll.h>
 
 #include <algorithm>
+#include <format>
 #include <limits>
 #include <stdexcept>
 
@@ -24,10 +24,10 @@ Address parse_listen_address(std::string_view text) {
   const auto parts = split_host_port(text);
   if (!parts || !parts->port) {
     throw std::invalid_argument(
-        fmt::format("'{}' is not an address to listen on; write it as 127.0.0.1:8080, [::1]:8080 or :8080", text));
+        std::format("'{}' is not an address to listen on; write it as 127.0.0.1:8080, [::1]:8080 or :8080", text));
   }
   const Resolution found = resolve_now(std::string(parts->host));
-  if (found.addresses.empty()) throw std::runtime_error(fmt::format("cannot listen on {}: {}", text, found.error));
+  if (found.addresses.empty()) throw std::runtime_error(std::format("cannot listen on {}: {}", text, found.error));
   // IPv4 first, where a name has both: `localhost` is dialled as 127.0.0.1 more often than as ::1. With no host,
   // IPv6 first, since that socket takes both.
   const auto preferred = std::ranges::find(found.addresses, !parts->host.empty(), &Address::is_v4);
@@ -52,7 +52,7 @@ BoundSocket BoundSocket::listen_on(std::string_view text) {
   }
   if (!fd || ::bind(fd.get(), address, length) != 0 || ::listen(fd.get(), std::numeric_limits<int>::max()) != 0 ||
       getsockname(fd.get(), address, &length) != 0) {
-    throw_errno(fmt::format("cannot listen on {}", text));
+    throw_errno(std::format("cannot listen on {}", text));
   }
   return {std::move(fd), Address::from_sockaddr(storage)};
 }

@@ -1,11 +1,11 @@
 #include "net/log_writer.h"
 
 #include <fcntl.h>
-#include <fmt/format.h>
 #include <poll.h>
 
 #include <algorithm>
 #include <condition_variable>
+#include <format>
 #include <mutex>
 
 #include "net/descriptor.h"
@@ -64,7 +64,7 @@ struct LogWriter::State {
 
   void switch_file() {
     Descriptor next = open_for_append(path);
-    if (!next) return say(fmt::format("cannot reopen {}: {}", path, describe_errno(errno)));
+    if (!next) return say(std::format("cannot reopen {}: {}", path, describe_errno(errno)));
     file = std::move(next);
     fd = file.get();
   }
@@ -72,7 +72,7 @@ struct LogWriter::State {
   void report(size_t missed, size_t lost) {
     if (lost > 0 && !failing) say("cannot write the log, so lines are being lost: " + describe_errno(errno));
     failing = lost > 0;
-    if (missed > 0) say(fmt::format("dropped {} log lines because their reader is too slow", missed));
+    if (missed > 0) say(std::format("dropped {} log lines because their reader is too slow", missed));
   }
 
   int fd = -1;

@@ -152,7 +152,7 @@ void Loop::run_everywhere(const std::function<void()>& task) {
 
 void Loop::post_if_alive(Loop* loop, std::function<void()> task) {
   const std::lock_guard lock(all_loops_mutex);
-  if (std::ranges::find(all_loops, loop) != all_loops.end()) loop->post(std::move(task));
+  if (std::ranges::contains(all_loops, loop)) loop->post(std::move(task));
 }
 
 void Loop::run_posted() {

@@ -1,8 +1,7 @@
 #include "net/proxy_protocol.h"
 
-#include <fmt/format.h>
-
 #include <boost/endian/conversion.hpp>
+#include <format>
 
 #include "net/ascii.h"
 #include "net/number.h"
@@ -32,7 +31,7 @@ ProxyHeader parse_text(std::string_view input) {
   const auto destination = Address::parse_ip(take_until(rest, ' '));
   const auto source_port = parse_number<uint16_t>(take_until(rest, ' '));
   const auto destination_port = parse_number<uint16_t>(rest);
-  if (family != (contains(source_text, ":") ? "TCP6" : "TCP4") || !source || !destination || !source_port ||
+  if (family != (source_text.contains(':') ? "TCP6" : "TCP4") || !source || !destination || !source_port ||
       !destination_port) {
     return {Status::invalid};
   }
@@ -67,7 +66,7 @@ std::string ProxyHeader::text(const Address& source, const Address& destination)
   const auto ip = [v4](const Address& address) {
     return (!v4 && address.is_v4() ? "::ffff:" : "") + address.ip_text();
   };
-  return fmt::format("PROXY TCP{} {} {} {} {}\r\n", v4 ? 4 : 6, ip(source), ip(destination), source.port,
+  return std::format("PROXY TCP{} {} {} {} {}\r\n", v4 ? 4 : 6, ip(source), ip(destination), source.port,
                      destination.port);
 }
 

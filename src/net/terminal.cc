@@ -1,10 +1,10 @@
 #include "net/terminal.h"
 
-#include <fmt/format.h>
 #include <termios.h>
 #include <unistd.h>
 
 #include <csignal>
+#include <print>
 
 #include "net/descriptor.h"
 
@@ -19,7 +19,7 @@ std::string ask_unseen(std::string_view prompt) {
   quiet.c_cc[VMIN] = 1;
   quiet.c_cc[VTIME] = 0;
   tcsetattr(STDIN_FILENO, TCSAFLUSH, &quiet);
-  fmt::print(stderr, "{}", prompt);
+  std::print(stderr, "{}", prompt);
   std::string line;
   cc_t key = 0;
   while (::read(STDIN_FILENO, &key, 1) == 1 && key != '\n' && key != '\r' && key != usual.c_cc[VEOF] &&
@@ -33,7 +33,7 @@ std::string ask_unseen(std::string_view prompt) {
     }
   }
   tcsetattr(STDIN_FILENO, TCSAFLUSH, &usual);  // the rest of a paste is not for the shell
-  fmt::print(stderr, "\n");
+  std::print(stderr, "\n");
   if (key != usual.c_cc[VINTR]) return line;
   std::raise(SIGINT);
   return {};

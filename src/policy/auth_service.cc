@@ -1,6 +1,6 @@
 #include "policy/auth_service.h"
 
-#include <fmt/format.h>
+#include <format>
 
 #include "http/escapes.h"
 #include "net/ascii.h"
@@ -22,7 +22,7 @@ constexpr size_t kMostVariableBackends = 256;
 // The client's fields, without its body, and those that describe its request, which it cannot supply itself.
 std::optional<http::Head> make_subrequest(const ExternalAuth& rule, const Facts& facts, std::string_view authority) {
   const http::Head& original = *facts.request;
-  FieldList ours = {{"X-Original-URL", fmt::format("{}://{}{}", facts.scheme(), facts.authority, facts.target)},
+  FieldList ours = {{"X-Original-URL", std::format("{}://{}{}", facts.scheme(), facts.authority, facts.target)},
                     {"X-Original-Method", std::string(original.method)},
                     {"X-Sent-From", "nginx-ingress-controller"},
                     {"X-Auth-Request-Redirect",
@@ -94,7 +94,7 @@ Refusal AuthAnswer::refusal(const ExternalAuth& rule, const Facts& facts) const 
   if (status / 100 == 2) return {};
   if (status == 403) return Ending{Reason::forbidden, "the auth service answered 403"};
   if (status != 401) {
-    return Ending{Reason::auth_failed, status == 0 ? error : fmt::format("the auth service answered {}", status)};
+    return Ending{Reason::auth_failed, status == 0 ? error : std::format("the auth service answered {}", status)};
   }
   if (!rule.sign_in || facts.request->grpc) {
     return Ending{.reason = Reason::unauthorized, .detail = "the auth service answered 401", .fields = challenges};
@@ -102,7 +102,7 @@ Refusal AuthAnswer::refusal(const ExternalAuth& rule, const Facts& facts) const 
   std::string location = rule.sign_in->expand(facts);
   const std::string_view written = rule.sign_in->text();
   if (!http::query_parameter(written.substr(std::min(written.find('?'), written.size())), rule.sign_in_parameter)) {
-    location += fmt::format("{}{}={}://{}{}", net::contains(location, "?") ? '&' : '?', rule.sign_in_parameter,
+    location += std::format("{}{}={}://{}{}", location.contains('?') ? '&' : '?', rule.sign_in_parameter,
                             facts.scheme(), facts.authority, http::escape_component(facts.target));
   }
   return redirect_to(std::move(location), 302, facts);
@@ -113,7 +113,7 @@ std::string authority_of(const ExternalAuth& rule, Facts facts) {
   const std::string_view port = facts.authority.substr(facts.host().size());
   if (rule.service || port.empty() || port == (rule.variable_host_trust ? ":443" : ":80"))
     return rule.authority.expand(facts);
-  const std::string dialled = fmt::format("{}:{}", facts.host(), facts.dialled_port);
+  const std::string dialled = std::format("{}:{}", facts.host(), facts.dialled_port);
   facts.authority = dialled;
   return rule.authority.expand(facts);
 }
@@ -184,7 +184,7 @@ class AuthService::Inquiry final : public stream::Endpoint {
 
   void on_closed(const Ending& ending) override {
     retire();
-    tell({.error = fmt::format("the auth service failed: {}: {}", facts_of(ending.reason).name, ending.detail)});
+    tell({.error = std::format("the auth service failed: {}: {}", facts_of(ending.reason).name, ending.detail)});
   }
 
   void tell(const AuthAnswer& answer) {
@@ -218,8 +218,9 @@ void AuthService::ask(const std::shared_ptr<const ExternalAuth>& rule, const Fac
   const std::optional<Template>& form = rule->cache_key;
   if (const auto key = form ? form->expand_unless_blank(facts) : std::nullopt) {
     // The entry keeps its rule alive, so no other can have that address.
-    cache_key = net::digest("SHA256", fmt::format("{}\n{}\n{}\n{}{}\n{}", fmt::ptr(rule.get()), facts.authority,
-                                                  facts.route, authority, rule->target.expand(facts), *key));
+    cache_key =
+        net::digest("SHA256", std::format("{}\n{}\n{}\n{}{}\n{}", static_cast<const void*>(rule.get()), facts.authority,
+                                          facts.route, authority, rule->target.expand(facts), *key));
     if (const AuthAnswer* known = cache_.find(cache_key, net::Loop::current().now())) {
       return waiter.on_auth_answer(AuthAnswer(*known));
     }

@@ -1,9 +1,9 @@
 #include "policy/balancing.h"
 
-#include <fmt/format.h>
 #include <openssl/evp.h>
 
 #include <cstring>
+#include <format>
 
 #include "net/ascii.h"
 #include "net/digest.h"
@@ -93,13 +93,13 @@ std::optional<std::string> Choice::cookie_for(const net::Address& used, bool sec
   if (!affinity->change_on_failure && lists(backend, preference.endpoint)) return std::nullopt;
   const Block sealed = cipher(*affinity, {id, 0}, true);
   const std::string value = net::base64_encode({reinterpret_cast<const char*>(sealed.data()), sizeof sealed});
-  std::string cookie = fmt::format("{}={}{}", affinity->cookie, value, affinity->attributes);
+  std::string cookie = std::format("{}={}{}", affinity->cookie, value, affinity->attributes);
   if (affinity->expires) {
     const std::time_t when =
         std::chrono::system_clock::to_time_t(std::chrono::system_clock::now() + *affinity->expires);
     cookie += "; Expires=" + http::date_text(when);
   }
-  if (secure && !net::contains(affinity->attributes, "; Secure")) cookie += "; Secure";
+  if (secure && !affinity->attributes.contains("; Secure")) cookie += "; Secure";
   return cookie + "; HttpOnly";
 }
 

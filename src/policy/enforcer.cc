@@ -1,6 +1,6 @@
 #include "policy/enforcer.h"
 
-#include <fmt/format.h>
+#include <format>
 
 #include "http/validator.h"
 
@@ -11,7 +11,7 @@ using stream::Ending;
 using stream::Reason;
 
 Ending body_too_large(uint64_t most) {
-  return {Reason::body_too_large, fmt::format("this route takes at most {} bytes of body", most)};
+  return {Reason::body_too_large, std::format("this route takes at most {} bytes of body", most)};
 }
 
 std::string in_quotes(std::string_view text) {
@@ -236,7 +236,7 @@ bool Enforcer::replace_with_error_page(const http::Head& response) {
 bool Enforcer::has_error_page_for(int status) const {
   const ErrorPages* pages = policy_.error_pages.get();
   return error_request_ && pages->backend && pages->backend->has_endpoints() &&
-         std::ranges::find(pages->statuses, status) != pages->statuses.end();
+         std::ranges::contains(pages->statuses, status);
 }
 
 bool Enforcer::show_error_page(int status) {

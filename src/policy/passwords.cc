@@ -70,7 +70,7 @@ const char* problem_with_hash(std::string_view hash) {
 }
 
 bool password_matches(const std::string& password, const std::string& hash) {
-  if (password.size() > kLongestPassword || password.find('\0') != std::string::npos) return false;
+  if (password.size() > kLongestPassword || password.contains('\0')) return false;
   if (hash.starts_with("{PLAIN}")) return equal_in_constant_time(password, hash.substr(7));
   if (hash.starts_with("$apr1$")) return equal_in_constant_time(apr1(password, std::string_view(hash).substr(6)), hash);
   if (hash.starts_with("{SHA}") || hash.starts_with("{SSHA}")) {

@@ -34,7 +34,7 @@ std::string Redirect::location_for(const Facts& facts) const {
 }
 
 Ending redirect_to(std::string location, int status, const Facts& facts) {
-  if (facts.authority.empty() && (net::contains(location, ":///") || net::contains(location, "://:")))
+  if (facts.authority.empty() && (location.contains(":///") || location.contains("://:")))
     return {Reason::bad_request, "this route redirects to the request's own host, and it has no Host"};
   // WebSocket libraries refuse to follow a redirect to any other scheme.
   if (http::has_token(facts.request->upgrade, "websocket") &&

@@ -1,11 +1,10 @@
 #include "policy/regex.h"
 
-#include <fmt/format.h>
-
 #define PCRE2_CODE_UNIT_WIDTH 8
 #include <pcre2.h>
 
 #include <cstdlib>
+#include <format>
 #include <stdexcept>
 #include <utility>
 
@@ -56,7 +55,7 @@ bool has_alternative_at_top_level(std::string_view pattern) {
   // These can hide brackets in further ways, so with any of them, any bar counts.
   for (const std::string_view intricate :
        {"\\Q", "\\E", "\\c", "#", " ", "\t", "(*", "(?C", "[:", "[.", "[=", "[]", "[^]"}) {
-    if (net::contains(pattern, intricate)) return net::contains(pattern, "|");
+    if (pattern.contains(intricate)) return pattern.contains('|');
   }
   int depth = 0;
   bool in_class = false;
@@ -71,7 +70,7 @@ bool has_alternative_at_top_level(std::string_view pattern) {
       if (c == '|' && depth == 0) return true;
     }
   }
-  return (in_class || depth != 0) && net::contains(pattern, "|");  // it is malformed, so its bars could be anywhere
+  return (in_class || depth != 0) && pattern.contains('|');  // it is malformed, so its bars could be anywhere
 }
 
 }  // namespace
@@ -92,7 +91,7 @@ Regex::Regex(std::string_view pattern, Use use) {
     std::array<PCRE2_UCHAR, 160> message{};
     pcre2_get_error_message(error, message.data(), message.size());
     throw std::invalid_argument(
-        fmt::format("bad pattern: {} at offset {}", reinterpret_cast<const char*>(message.data()), offset));
+        std::format("bad pattern: {} at offset {}", reinterpret_cast<const char*>(message.data()), offset));
   }
   // Machine code is twenty times the size, and a pattern of several hundred bytes is rare.
   constexpr size_t kLargestForJit = 4096;

@@ -21,13 +21,11 @@ bool origin_matches(std::string_view pattern, std::string_view origin, bool any_
          });
 }
 
-bool allows_any(const Cors& cors) {
-  return std::ranges::find(cors.origins, std::string_view("*")) != cors.origins.end();
-}
+bool allows_any(const Cors& cors) { return std::ranges::contains(cors.origins, std::string_view("*")); }
 
 bool lists_origin(const Cors& cors, std::string_view origin) {
   // Browsers write it in lower case, as lists do, so the quick comparison mostly finds it.
-  return (!net::contains(origin, "*") && std::ranges::find(cors.origins, origin) != cors.origins.end()) ||
+  return (!origin.contains('*') && std::ranges::contains(cors.origins, origin)) ||
          std::ranges::any_of(cors.origins,
                              [&](const std::string& each) { return origin_matches(each, origin, cors.follows_fetch); });
 }

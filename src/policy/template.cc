@@ -1,7 +1,6 @@
 #include "policy/template.h"
 
-#include <fmt/format.h>
-
+#include <format>
 #include <optional>
 #include <stdexcept>
 
@@ -61,7 +60,7 @@ std::string value_of(std::string_view name, const Facts& facts) {
   if (name.starts_with("http_")) return fields_named_like(name.substr(5), *facts.request);
   if (name == "remote_user") return http::percent_encode(facts.login().value_or(http::BasicLogin{}).user);
   if (route_value(name, {})) return {};
-  throw std::invalid_argument(fmt::format("the variable ${} is not supported", name));
+  throw std::invalid_argument(std::format("the variable ${} is not supported", name));
 }
 
 // Removes and returns the name at the start of what follows a `$`. Empty if there is none.
@@ -82,7 +81,7 @@ template <typename Value>
 std::string with_values(std::string_view rest, Value value) {
   std::string result;
   while (!rest.empty()) {
-    const bool has_variable = net::contains(rest, "$");
+    const bool has_variable = rest.contains('$');
     result += net::take_until(rest, '$');
     if (!has_variable) break;
     const std::string_view name = take_name(rest);
@@ -113,7 +112,7 @@ std::string Template::expand_with_query(const Facts& facts) const {
     return net::is_digit(name[0]) || name == "uri" ? http::move_to_query(value_of(name, facts)) : value_of(name, facts);
   });
   const std::string_view query = facts.target.substr(std::min(facts.target.find('?'), facts.target.size()));
-  if (!net::contains(url, "?")) {
+  if (!url.contains('?')) {
     url += query;
   } else if (url.ends_with('?')) {
     url.pop_back();
@@ -145,7 +144,7 @@ bool Template::names_route() const {
 Template Template::filled_in(const RouteNames& names) const {
   return Template(with_values(text_, [&names](std::string_view name) {
     const std::string_view value = route_value(name, names).value_or("");
-    return value.empty() ? fmt::format("${{{}}}", name) : http::escape_component(value);
+    return value.empty() ? std::format("${{{}}}", name) : http::escape_component(value);
   }));
 }
 

@@ -1,8 +1,9 @@
 #include "proxy/access_log.h"
 
-#include <fmt/chrono.h>
+#include <format>
 
 #include "http/json_text.h"
+#include "net/number.h"
 
 namespace fairlead::proxy {
 namespace {
@@ -21,9 +22,8 @@ std::string_view AccessLog::time_text() {
   const net::Time turn = net::Loop::current().now();
   if (turn - time_turn_ >= std::chrono::milliseconds(1)) {
     time_turn_ = turn;
-    const auto now = std::chrono::system_clock::now();
-    const auto milliseconds = std::chrono::floor<std::chrono::milliseconds>(now.time_since_epoch()).count() % 1000;
-    time_text_ = fmt::format("{:%FT%T}.{:03}Z", fmt::gmtime(std::chrono::system_clock::to_time_t(now)), milliseconds);
+    time_text_ =
+        std::format("{:%FT%T}Z", std::chrono::floor<std::chrono::milliseconds>(std::chrono::system_clock::now()));
   }
   return time_text_;
 }
@@ -33,10 +33,7 @@ void AccessLog::append(const Record& record, const stream::Ending& ending, strea
   const auto text = [&](std::string_view key, std::string_view value) {
     http::is_plain_json(value) ? raw(key, "\"", value, "\"") : raw(key, http::json_string(value));
   };
-  const auto number = [&](std::string_view key, auto value) {
-    const fmt::format_int digits(value);
-    raw(key, std::string_view(digits.data(), digits.size()));
-  };
+  const auto number = [&](std::string_view key, auto value) { raw(key, net::Digits(value).view()); };
 
   if (record.route && record.route->policy && !record.route->policy->access_log) return;
   raw(R"({"time":")", time_text());
@@ -62,7 +59,7 @@ void AccessLog::append(const Record& record, const stream::Ending& ending, strea
   number(R"(,"bytes_out":)", record.bytes_out);
   const auto micros = std::chrono::floor<std::chrono::microseconds>(net::Loop::current().now() - record.start).count();
   number(R"(,"duration_ms":)", micros / 1000);
-  raw(".", std::string_view(fmt::format_int(1000 + micros % 1000).data() + 1, 3));
+  raw(".", net::Digits(1000 + micros % 1000).view().substr(1));
   raw(R"(,"ended_by":")", name_of(ended_by), R"(","reason":")", facts_of(ending.reason).name, "\"");
   if (!ending.detail.empty()) text(R"(,"detail":)", ending.detail);
   raw("}\n");

@@ -1,7 +1,6 @@
 #include "proxy/flag_routes.h"
 
-#include <fmt/format.h>
-
+#include <format>
 #include <map>
 #include <stdexcept>
 
@@ -91,13 +90,13 @@ RouteTable routes_from_flags(const std::vector<std::string>& rules, const TrustS
   for (const std::string& rule : rules) {
     // Checked first, so that no message below repeats a password.
     const std::string_view after_scheme = std::string_view(rule).substr(std::min(rule.find("://"), rule.size()));
-    if (net::contains(after_scheme.substr(0, after_scheme.find('/', 3)), "@")) {
+    if ((after_scheme.substr(0, after_scheme.find('/', 3))).contains('@')) {
       refuse("--to: a URL cannot hold a user or a password; callers send their own credentials");
     }
     try {
       add_rule(rule, trust, by_host);
     } catch (const std::invalid_argument& error) {
-      refuse(fmt::format("--to {}: {}", rule, error.what()));
+      refuse(std::format("--to {}: {}", rule, error.what()));
     }
   }
 

@@ -1,12 +1,11 @@
 #include "proxy/forwarding.h"
 
-#include <fmt/format.h>
-
 #include <array>
 #include <bit>
 
 #include "http/escapes.h"
 #include "net/ascii.h"
+#include "net/number.h"
 #include "net/random.h"
 
 namespace fairlead::proxy {
@@ -113,11 +112,11 @@ Origin set_forwarding_fields(http::Head& request, const server::Caller& caller, 
   }
   if (origin.request_id.empty()) origin.request_id = make_request_id(request.arena);
 
-  const fmt::format_int port(caller.dialled_port);
+  const net::Digits port(caller.dialled_port);
   add("X-Forwarded-For", chain);
   add("X-Forwarded-Proto", origin.secure ? "https" : "http");
   if (!request.authority.empty()) add("X-Forwarded-Host", request.authority);
-  add("X-Forwarded-Port", request.arena.keep({port.data(), port.size()}));
+  add("X-Forwarded-Port", request.arena.keep(port.view()));
   add("X-Real-IP", client_ip);
   request.fields.push_back({"X-Request-ID", origin.request_id, Known::request_id});
   return origin;

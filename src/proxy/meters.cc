@@ -1,6 +1,6 @@
 #include "proxy/meters.h"
 
-#include <fmt/format.h>
+#include <format>
 
 namespace fairlead::proxy {
 namespace {
@@ -28,7 +28,7 @@ size_t series_of(Kind kind) { return static_cast<size_t>(kind) - static_cast<siz
   using enum stream::Reason;
   if (ending.reason == complete || ending.reason == cancelled || ending.reason == redirected) {
     if (record.status >= 500) {
-      net::note_failure(record.as_stream(), "backend_error", fmt::format("the backend answered {}", record.status));
+      net::note_failure(record.as_stream(), "backend_error", std::format("the backend answered {}", record.status));
     } else if (ending.reason == cancelled && ended_by == stream::Party::backend) {
       net::note_failure(record.as_stream(), "cancelled", "the backend cancelled the request");
     }
@@ -37,7 +37,7 @@ size_t series_of(Kind kind) { return static_cast<size_t>(kind) - static_cast<siz
   const stream::ReasonFacts& facts = facts_of(ending.reason);
   if (ending.reason == connection_lost) {
     return net::note_failure(record.as_stream(), facts.name,
-                             fmt::format("on the {}'s side: {}", name_of(ended_by), ending.detail));
+                             std::format("on the {}'s side: {}", name_of(ended_by), ending.detail));
   }
   net::note_failure(record.as_stream(), facts.name, ending.detail.empty() ? facts.explanation : ending.detail);
 }

@@ -221,7 +221,7 @@ RouteTable::Match RouteTable::route(http::Head& request, policy::Facts& facts, c
   std::string_view decoded = request.path();
   if (!http::is_plain_path(decoded)) {
     set_path(request, http::resolve_dot_segments(decoded));
-    if (net::contains(request.path(), "%00")) return {nullptr, {"the path has an escaped NUL"}};
+    if (request.path().contains("%00")) return {nullptr, {"the path has an escaped NUL"}};
     readings = http::readings_of(request.path());
     decoded = readings[0].path;
   }

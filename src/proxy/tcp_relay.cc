@@ -50,9 +50,7 @@ class TcpRelay final : public stream::Endpoint, net::Socket::Handler {
 
  private:
   // As when its Service selects the gateway's own pods. Plain TCP has nothing in which to count hops.
-  bool leads_back() const {
-    return std::ranges::count(record_.route->backend->addresses, client_->local_address()) > 0;
-  }
+  bool leads_back() const { return std::ranges::contains(record_.route->backend->addresses, client_->local_address()); }
 
   void on_readable() override {}
   void on_writable() override {}

@@ -1,7 +1,6 @@
 #include "server/certificate_files.h"
 
-#include <fmt/format.h>
-
+#include <format>
 #include <stdexcept>
 
 #include "net/diagnostics.h"
@@ -40,7 +39,7 @@ bool CertificateFiles::load(size_t index, bool must_be_stable) {
     certificates_[index] = std::make_shared<net::Certificate>(chain, key);
   } catch (const std::runtime_error& error) {
     throw std::runtime_error(
-        fmt::format("certificate {} with key {}: {}", pair.paths.certificate, pair.paths.key, error.what()));
+        std::format("certificate {} with key {}: {}", pair.paths.certificate, pair.paths.key, error.what()));
   }
   pair.loaded = content;
   return true;

@@ -1,7 +1,6 @@
 #include "stream/http2_connection.h"
 
-#include <fmt/format.h>
-
+#include <format>
 #include <vector>
 
 #include "net/backlog.h"
@@ -80,7 +79,7 @@ struct Http2Connection::Callbacks {
     if (type == NGHTTP2_GOAWAY && frame->goaway.error_code != NGHTTP2_NO_ERROR && !connection.going_away_ &&
         !connection.failure_) {
       connection.failure_ = {connection.protocol_failure(),
-                             fmt::format("HTTP/2 {} {}", nghttp2_http2_strerror(frame->goaway.error_code),
+                             std::format("HTTP/2 {} {}", nghttp2_http2_strerror(frame->goaway.error_code),
                                          text_of(frame->goaway.opaque_data, frame->goaway.opaque_data_len))};
     }
     if (type != NGHTTP2_HEADERS && type != NGHTTP2_DATA) return 0;

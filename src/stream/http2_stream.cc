@@ -1,6 +1,6 @@
 #include "stream/http2_stream.h"
 
-#include <fmt/format.h>
+#include <format>
 
 #include "net/backlog.h"
 #include "stream/http2_connection.h"
@@ -176,7 +176,7 @@ Ending Http2Stream::explain_close(uint32_t code) const {
       (output_ended_ || connection_.role_ == Http2Connection::Role::client)) {
     return {};
   }
-  return {Reason::cancelled, fmt::format("HTTP/2 stream reset with {}", nghttp2_http2_strerror(code)),
+  return {Reason::cancelled, std::format("HTTP/2 stream reset with {}", nghttp2_http2_strerror(code)),
           code == NGHTTP2_REFUSED_STREAM ? Retry::unprocessed : Retry::never, code};
 }
 

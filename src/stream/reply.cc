@@ -1,6 +1,6 @@
 #include "stream/reply.h"
 
-#include <fmt/format.h>
+#include <format>
 
 #include "http/escapes.h"
 #include "http/json_text.h"
@@ -30,7 +30,7 @@ std::string kubernetes_status(int status, std::string_view message) {
                                   : status == 403 ? "Forbidden"
                                   : status >= 502 ? "ServiceUnavailable"
                                                   : "";
-  return fmt::format(
+  return std::format(
       R"({{"kind":"Status","apiVersion":"v1","metadata":{{}},"status":"Failure","message":{},"reason":"{}","code":{}}})"
       "\n",
       http::json_string(message), reason, status);
@@ -42,7 +42,7 @@ Dialect dialect_of(const http::Head& request) {
   if (request.grpc) return Dialect::grpc;
   for (const http::Field& field : request.fields) {
     const auto is = [&field](std::string_view name) { return net::equals_nocase(field.name, name); };
-    const auto has = [&field](std::string_view part) { return net::contains(field.value, part); };
+    const auto has = [&field](std::string_view part) { return field.value.contains(part); };
     if ((is("accept") && (has("application/json") || has("vnd.kubernetes"))) ||
         (is("user-agent") && (has("kubernetes/") || field.value.starts_with("kubectl"))) ||
         (is("sec-websocket-protocol") && has(".k8s.io")) || is("x-stream-protocol-version")) {

@@ -1,8 +1,9 @@
-#include <fmt/format.h>
 #include <unistd.h>
 
 #include <algorithm>
 #include <filesystem>
+#include <format>
+#include <print>
 #include <stdexcept>
 
 #include "http/escapes.h"
@@ -22,7 +23,7 @@ namespace fairlead::tunnel {
 namespace {
 
 std::string read_authority(const std::string& source) {
-  const bool is_inline = net::contains(source, "-----BEGIN");
+  const bool is_inline = source.contains("-----BEGIN");
   const std::string text = is_inline ? net::as_text(source) : net::read_file(source);
   try {
     kube::trust_in(text.empty() ? " " : text);
@@ -83,7 +84,7 @@ Login choose_login(const Choice& choice) {
   }
   if (login.token.empty() && login.token_file.empty() && login.token_command.empty()) {
     throw std::runtime_error(
-        fmt::format("not logged in to {0}; run `fairlead login {0}`, or set FAIRLEAD_TOKEN", login.server));
+        std::format("not logged in to {0}; run `fairlead login {0}`, or set FAIRLEAD_TOKEN", login.server));
   }
   if (!choice.ca_file.empty()) login.ca = read_authority(choice.ca_file);
   if (!choice.ns.empty()) login.ns = choice.ns;
@@ -98,7 +99,7 @@ int log_in(Login login, const std::string& ca_file, const std::string& basic_aut
   read_logins();  // a file that cannot be changed is better found before the prompt
   if (!ca_file.empty()) login.ca = read_authority(ca_file);
   if (!basic_auth_file.empty()) login.basic_auth = net::sole_line(net::read_file(basic_auth_file), basic_auth_file);
-  if (!basic_auth_file.empty() && !net::contains(login.basic_auth, ":")) {
+  if (!basic_auth_file.empty() && !login.basic_auth.contains(':')) {
     throw std::runtime_error(basic_auth_file + " must hold USER:PASSWORD");
   }
   login.token_file = lasting_path(login.token_file);
@@ -121,7 +122,7 @@ int log_in(Login login, const std::string& ca_file, const std::string& basic_aut
     std::erase_if(logins, [&login](const Login& old) { return old.server == login.server; });
     logins.insert(logins.begin(), login);
   });
-  fmt::print("Logged in to {} as {}.\n", login.server, net::printable(kube::parse_json(identity.body)["user"].text));
+  std::print("Logged in to {} as {}.\n", login.server, net::printable(kube::parse_json(identity.body)["user"].text));
   return 0;
 }
 
@@ -131,22 +132,22 @@ int log_out(const std::string& server) {
     const std::string name = server.empty() ? "" : server_name(server_url(server));
     const auto login = name.empty() ? logins.begin() : std::ranges::find(logins, name, &Login::server);
     if (login == logins.end()) throw std::runtime_error(name.empty() ? "not logged in" : "not logged in to " + name);
-    report = fmt::format("Logged out of {}.\n", login->server);
+    report = std::format("Logged out of {}.\n", login->server);
     const bool was_in_use = login == logins.begin();
     logins.erase(login);
-    if (was_in_use && !logins.empty()) report += fmt::format("Now using {}.\n", logins[0].server);
+    if (was_in_use && !logins.empty()) report += std::format("Now using {}.\n", logins[0].server);
   });
-  fmt::print("{}", report);
+  std::print("{}", report);
   return 0;
 }
 
 int list_targets(const Choice& choice, bool json) {
   net::Loop loop;
   Remote remote(choose_login(choice));
-  const auto answer = remote.await({fmt::format("{}?namespace={}", kTargetsPath, http::escape_component(choice.ns))});
+  const auto answer = remote.await({std::format("{}?namespace={}", kTargetsPath, http::escape_component(choice.ns))});
   if (!answer.failure.empty()) throw std::runtime_error(answer.failure);
   if (json) {
-    fmt::print("{}", answer.body);
+    std::print("{}", answer.body);
     return 0;
   }
   std::vector<std::array<std::string, 3>> rows{{"KIND", "NAMESPACE", "NAME"}};
@@ -157,7 +158,7 @@ int list_targets(const Choice& choice, bool json) {
                     net::printable(target["name"].text)});
     width = std::max(width, rows.back()[1].size());
   }
-  for (const auto& [kind, ns, name] : rows) fmt::print("{:<8}  {:<{}}  {}\n", kind, ns, width, name);
+  for (const auto& [kind, ns, name] : rows) std::print("{:<8}  {:<{}}  {}\n", kind, ns, width, name);
   return 0;
 }
 

@@ -1,14 +1,14 @@
 #include "tunnel/authority.h"
 
-#include <fmt/format.h>
-#include <fmt/ranges.h>
 #include <uv.h>
 
+#include <format>
 #include <stdexcept>
 
 #include "http/json_text.h"
 #include "kube/resource.h"
 #include "net/ascii.h"
+#include "net/joined.h"
 #include "tunnel/pod_finder.h"
 
 namespace fairlead::tunnel {
@@ -57,7 +57,7 @@ Authority::Authority(const Options& options) : options_(options) {
     if (!kube::is_object_name(name) || !net::split_host_port(target).value_or(net::HostPort{}).port ||
         !backend->aim_at(target, nullptr)) {
       throw std::invalid_argument(
-          fmt::format("--target '{}' must be NAME=HOST:PORT, such as build=10.0.0.7:22", whole));
+          std::format("--target '{}' must be NAME=HOST:PORT, such as build=10.0.0.7:22", whole));
     }
     if (!fixed_.emplace(name, backend).second) throw std::invalid_argument("--target names " + name + " twice");
   }
@@ -150,7 +150,7 @@ Task<Grant> Authority::locate(Identity user, Wish wish) {
     co_return grant;
   }
   if (!cluster_)
-    throw Refusal{404, fmt::format("there is no target {}; `fairlead targets` lists what there is", wish.target)};
+    throw Refusal{404, std::format("there is no target {}; `fairlead targets` lists what there is", wish.target)};
   PodFinder finder(*cluster_, options_.namespaces, user);
   const PodFinder::Found found = co_await finder.find(wish);
   grant.ns = found.pod.ns;
@@ -172,14 +172,14 @@ Task<Grant> Authority::review(Grant grant) {
   }
   if (!cluster_ || grant.ns.empty()) co_return grant;
   const bool allowed = co_await cluster_->may_reach(grant.user, grant.ns, grant.name);
-  if (!allowed) throw Refusal{403, fmt::format("{} has lost the right to reach {}", grant.user.name, grant.place())};
+  if (!allowed) throw Refusal{403, std::format("{} has lost the right to reach {}", grant.user.name, grant.place())};
   co_return grant;
 }
 
 Task<std::string> Authority::list(Identity user, std::string ns) {
   std::vector<std::string> items;
   const auto add = [&items](std::string_view kind, std::string_view place, std::string_view name) {
-    items.push_back(fmt::format(R"({{"kind":"{}","namespace":{},"name":{}}})", kind, http::json_string(place),
+    items.push_back(std::format(R"({{"kind":"{}","namespace":{},"name":{}}})", kind, http::json_string(place),
                                 http::json_string(name)));
   };
   if (!user.file_entry.empty()) {
@@ -200,7 +200,7 @@ Task<std::string> Authority::list(Identity user, std::string ns) {
       add("pod", pod.ns, pod.name);
     }
   }
-  co_return fmt::format("{{\"targets\":[{}]}}\n", fmt::join(items, ","));
+  co_return std::format("{{\"targets\":[{}]}}\n", net::joined(items, ","));
 }
 
 }  // namespace fairlead::tunnel

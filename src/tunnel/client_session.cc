@@ -1,6 +1,6 @@
 #include "tunnel/client_session.h"
 
-#include <fmt/format.h>
+#include <format>
 
 #include "http/escapes.h"
 #include "http/validator.h"
@@ -16,7 +16,7 @@ constexpr auto kQuietOutage = std::chrono::seconds(5);
 }  // namespace
 
 std::string query_for(const Wish& wish) {
-  return fmt::format("?target={}&namespace={}&port={}", http::escape_component(wish.target),
+  return std::format("?target={}&namespace={}&port={}", http::escape_component(wish.target),
                      http::escape_component(wish.ns), wish.port);
 }
 

@@ -1,6 +1,6 @@
 #include "tunnel/cluster.h"
 
-#include <fmt/format.h>
+#include <format>
 
 #include "http/escapes.h"
 #include "http/json_text.h"
@@ -85,7 +85,7 @@ Task<kube::Node> Cluster::get(std::string path) { return ask(std::move(path), {}
 Task<std::optional<Identity>> Cluster::review_token(std::string token) {
   auto asking =
       ask("/apis/authentication.k8s.io/v1/tokenreviews",
-          fmt::format(R"({{"apiVersion":"authentication.k8s.io/v1","kind":"TokenReview","spec":{{"token":{}}}}})",
+          std::format(R"({{"apiVersion":"authentication.k8s.io/v1","kind":"TokenReview","spec":{{"token":{}}}}})",
                       json_string(token)));
   const kube::Node review = co_await asking;
   const kube::Node& user = review["status"]["user"];
@@ -94,7 +94,7 @@ Task<std::optional<Identity>> Cluster::review_token(std::string token) {
     co_return std::nullopt;
   std::string extra;
   for (const kube::Node& entry : user["extra"].children) {
-    extra += fmt::format("{}{}:{}", extra.empty() ? "" : ",", json_string(entry.key),
+    extra += std::format("{}{}:{}", extra.empty() ? "" : ",", json_string(entry.key),
                          http::json_array(texts_in(entry), json_string));
   }
   Identity identity{name, user["uid"].text, texts_in(user["groups"]), '{' + extra + '}'};
@@ -104,7 +104,7 @@ Task<std::optional<Identity>> Cluster::review_token(std::string token) {
 Task<bool> Cluster::may_reach(const Identity& user, std::string ns, std::string pod) {
   auto asking =
       ask("/apis/authorization.k8s.io/v1/subjectaccessreviews",
-          fmt::format(
+          std::format(
               R"({{"apiVersion":"authorization.k8s.io/v1","kind":"SubjectAccessReview","spec":{{"user":{},"uid":{},)"
               R"("groups":{},"extra":{},"resourceAttributes":{{"verb":"create","version":"v1","resource":"pods",)"
               R"("subresource":"portforward","namespace":{},"name":{}}}}}}})",

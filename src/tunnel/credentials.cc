@@ -1,8 +1,7 @@
 #include "tunnel/credentials.h"
 
-#include <fmt/format.h>
-
 #include <ctime>
+#include <format>
 #include <stdexcept>
 
 #include "http/validator.h"
@@ -20,12 +19,12 @@ bool is_within(std::string_view path, std::string_view scope) {
 }
 
 void add_header(http::Head& request, std::string_view line, const std::string& source) {
-  const bool has_colon = net::contains(line, ":");
+  const bool has_colon = line.contains(':');
   const std::string_view name = net::take_until(line, ':');
   if (!has_colon || !http::is_token(name) || !http::is_field_value(net::trim(line))) {
     throw std::runtime_error(source + " is not of the form `NAME: VALUE`");
   }
-  if (http::is_framing(name)) throw std::runtime_error(fmt::format("{} cannot set {}", source, name));
+  if (http::is_framing(name)) throw std::runtime_error(std::format("{} cannot set {}", source, name));
   request.add(request.arena.keep(name), net::trim(line));
 }
 
@@ -44,16 +43,16 @@ std::string cookies_for(std::string_view file, const kube::Url& url, std::string
     const auto& [domain_text, subdomains, scope, secure, expiry_text, name] = columns;
     if (name.empty() || !http::is_field_value(name) || !http::is_field_value(line)) {
       throw std::runtime_error(
-          fmt::format("line {} is not in the Netscape format, of seven columns with tabs between", number));
+          std::format("line {} is not in the Netscape format, of seven columns with tabs between", number));
     }
     const std::string domain = net::to_lower(domain_text.substr(domain_text.starts_with('.') ? 1 : 0));
     const bool for_host = url.host == domain ||
                           (net::equals_nocase(subdomains, "TRUE") && url.host.ends_with('.' + domain)) ||
-                          (!net::contains(url.host, ".") && domain == url.host + ".local");  // as Python stores those
+                          (!url.host.contains('.') && domain == url.host + ".local");  // as Python stores those
     const double expiry = net::parse_number<double>(expiry_text).value_or(0);
     if (!for_host || !is_within(path, scope) || (expiry != 0 && expiry <= static_cast<double>(now))) continue;
     if (net::equals_nocase(secure, "TRUE") && url.scheme != "https") continue;
-    field += fmt::format("{}{}={}", field.empty() ? "" : "; ", name, line);
+    field += std::format("{}{}={}", field.empty() ? "" : "; ", name, line);
   }
   return field;
 }

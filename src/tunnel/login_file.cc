@@ -1,11 +1,10 @@
 #include "tunnel/login_file.h"
 
 #include <fcntl.h>
-#include <fmt/format.h>
-#include <fmt/ranges.h>
 #include <pwd.h>
 #include <sys/file.h>
 
+#include <format>
 #include <stdexcept>
 
 #include "http/json_text.h"
@@ -15,6 +14,7 @@
 #include "net/descriptor.h"
 #include "net/environment.h"
 #include "net/file.h"
+#include "net/joined.h"
 #include "net/private_file.h"
 
 namespace fairlead::tunnel {
@@ -44,12 +44,12 @@ std::string exact_json(std::string_view text) {
 std::string json_of(const Login& login) {
   std::vector<std::string> members;
   for (const auto& [key, member] : kLoginTexts) {
-    if (!(login.*member).empty()) members.push_back(fmt::format(R"("{}": {})", key, exact_json(login.*member)));
+    if (!(login.*member).empty()) members.push_back(std::format(R"("{}": {})", key, exact_json(login.*member)));
   }
   std::vector<std::string> headers(login.headers.size());
   std::ranges::transform(login.headers, headers.begin(), exact_json);
-  if (!headers.empty()) members.push_back(fmt::format(R"("headers": [{}])", fmt::join(headers, ", ")));
-  return fmt::format("\n    {{\n      {}\n    }}", fmt::join(members, ",\n      "));
+  if (!headers.empty()) members.push_back(std::format(R"("headers": [{}])", net::joined(headers, ", ")));
+  return std::format("\n    {{\n      {}\n    }}", net::joined(members, ",\n      "));
 }
 
 }  // namespace
@@ -92,7 +92,7 @@ std::vector<Login> read_logins() {
   }
   if (file["version"].text != kFormatVersion) {
     throw std::runtime_error(
-        fmt::format("{} has format version {}, from a newer fairlead; upgrade this one", path, file["version"].text));
+        std::format("{} has format version {}, from a newer fairlead; upgrade this one", path, file["version"].text));
   }
   std::vector<Login> logins;
   for (const kube::Node& entry : file["logins"].children) {
@@ -112,8 +112,8 @@ void change_logins(const std::function<void(std::vector<Login>&)>& change) {
   change(logins);
   std::vector<std::string> entries(logins.size());
   std::ranges::transform(logins, entries.begin(), json_of);
-  net::replace_file(path, fmt::format("{{\n  \"version\": {},\n  \"logins\": [{}\n  ]\n}}\n", kFormatVersion,
-                                      fmt::join(entries, ",")));
+  net::replace_file(path, std::format("{{\n  \"version\": {},\n  \"logins\": [{}\n  ]\n}}\n", kFormatVersion,
+                                      net::joined(entries, ",")));
 }
 
 }  // namespace fairlead::tunnel

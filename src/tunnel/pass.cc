@@ -1,6 +1,6 @@
 #include "tunnel/pass.h"
 
-#include <fmt/format.h>
+#include <format>
 
 #include "net/ascii.h"
 #include "net/metrics.h"
@@ -24,7 +24,7 @@ std::string explain_loss(const Admission& admission, const stream::Ending& endin
   if (auto refused = grant.explain_if_refused(ending.detail)) return std::move(*refused);
   if (ending.reason == stream::Reason::complete) return grant.place() + " closed the connection before it had read all";
   if (ending.reason == stream::Reason::backend_timeout) return ending.detail;
-  return fmt::format("the connection to {} was lost", grant.place());
+  return std::format("the connection to {} was lost", grant.place());
 }
 
 Pass::Pass(Service& service, Admission admission, std::string_view kind, Held& stream)
@@ -32,7 +32,7 @@ Pass::Pass(Service& service, Admission admission, std::string_view kind, Held& s
       admission_(std::move(admission)),
       kind_(kind),
       stream_(stream),
-      destination_(fmt::format("{}:{}", admission_.grant.place(), admission_.grant.port)) {
+      destination_(std::format("{}:{}", admission_.grant.place(), admission_.grant.port)) {
   service_.registry.add(id_, admission_.grant.user.name, stream);
   line("open").text("via", admission_.by_port_forward ? "port-forward" : "direct").write_to(service_.audit);
   count(Event::opened);
@@ -41,7 +41,7 @@ Pass::Pass(Service& service, Admission admission, std::string_view kind, Held& s
 
 AuditLine Pass::line(std::string_view event) const {
   AuditLine line(event, admission_.grant, admission_.wish, admission_.client);
-  line.text("kind", kind_).text("stream", fmt::format("{:016x}", client::stable_hash(id_)));
+  line.text("kind", kind_).text("stream", std::format("{:016x}", client::stable_hash(id_)));
   return line;
 }
 

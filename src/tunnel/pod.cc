@@ -1,12 +1,11 @@
 #include "tunnel/pod.h"
 
-#include <fmt/format.h>
-#include <fmt/ranges.h>
-
 #include <algorithm>
+#include <format>
 
 #include "net/ascii.h"
 #include "net/digest.h"
+#include "net/joined.h"
 #include "net/number.h"
 
 namespace fairlead::tunnel {
@@ -35,7 +34,7 @@ bool is_made_from(std::string_view on_cloud, std::string_view typed) {
     while (stem.ends_with('-')) stem.pop_back();
     stem += '-' + cut_name_mark(typed);
   }
-  return on_cloud == fmt::format("{}-{}", stem, hash);
+  return on_cloud == std::format("{}-{}", stem, hash);
 }
 
 }  // namespace
@@ -84,9 +83,9 @@ std::string selector_text(const kube::Node& match_labels, const kube::Node& matc
     terms.push_back(test == "Exists" ? key
                     : test == "DoesNotExist"
                         ? '!' + key
-                        : fmt::format("{} {} ({})", key, net::to_lower(test), fmt::join(values, ",")));
+                        : std::format("{} {} ({})", key, net::to_lower(test), net::joined(values, ",")));
   }
-  return fmt::format("{}", fmt::join(terms, ","));
+  return net::joined(terms, ",");
 }
 
 }  // namespace fairlead::tunnel

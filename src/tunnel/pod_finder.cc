@@ -1,8 +1,7 @@
 #include "tunnel/pod_finder.h"
 
-#include <fmt/format.h>
-
 #include <algorithm>
+#include <format>
 #include <tuple>
 
 #include "kube/resource.h"
@@ -33,7 +32,7 @@ uint16_t target_port(const kube::Node& service, uint16_t port, const Pod& pod) {
 }
 
 Refusal ambiguous(std::string_view name, const Pod& one, const Pod& other) {
-  return {409, fmt::format("several SkyPilot clusters or pods are named {}, such as {}/{} and {}/{}; name the "
+  return {409, std::format("several SkyPilot clusters or pods are named {}, such as {}/{} and {}/{}; name the "
                            "namespace or the pod",
                            name, one.ns, one.name, other.ns, other.name)};
 }
@@ -49,7 +48,7 @@ std::string PodFinder::home() const {
 }
 
 Refusal PodFinder::forbidden(const std::string& what, const std::string& ns) const {
-  return {403, fmt::format("{} may not reach {} in the namespace {}; name the right namespace, or ask for the right to "
+  return {403, std::format("{} may not reach {} in the namespace {}; name the right namespace, or ask for the right to "
                            "create pods/portforward there",
                            user_.name, what, ns)};
 }
@@ -71,7 +70,7 @@ Task<bool> PodFinder::may_reach(const Pod& pod) {
 
 Task<PodFinder::Found> PodFinder::find(Wish wish) {
   std::string_view name = wish.target;
-  const bool bare = wish.skypilot_only || !net::contains(name, "/");
+  const bool bare = wish.skypilot_only || !name.contains('/');
   if (!wish.ns.empty() && !is_served(wish.ns)) {
     throw forbidden(wish.target, wish.ns);
   }
@@ -84,14 +83,14 @@ Task<PodFinder::Found> PodFinder::find(Wish wish) {
     }
     if (head) co_return Found{std::move(*head), wish.port};
     if (wish.skypilot_only) {
-      throw Refusal{404, fmt::format("{} may reach no running SkyPilot cluster named {}", user_.name, wish.target)};
+      throw Refusal{404, std::format("{} may reach no running SkyPilot cluster named {}", user_.name, wish.target)};
     }
   }
   const std::string kind = bare ? "pod" : net::to_lower(net::take_until(name, '/'));
   const std::string ns = wish.ns.empty() ? home() : wish.ns;
   const std::string object(name);
   if (!kube::is_object_name(name)) {
-    throw Refusal{bare ? 404 : 400, fmt::format("there is no {}; `fairlead targets` lists what there is", wish.target)};
+    throw Refusal{bare ? 404 : 400, std::format("there is no {}; `fairlead targets` lists what there is", wish.target)};
   }
   if (!kube::is_object_name(ns) || !is_served(ns)) {
     throw forbidden(wish.target, ns);
@@ -110,22 +109,22 @@ Task<PodFinder::Found> PodFinder::named(std::string ns, std::string name, uint16
   const std::string path = "/api/v1/namespaces/" + ns + "/pods/" + name;
   const kube::Node object = co_await cluster_.get(path);
   if (object.is_null()) {
-    throw Refusal{404, fmt::format("there is no pod {}{} in the namespace {}; `fairlead targets` lists what there is",
+    throw Refusal{404, std::format("there is no pod {}{} in the namespace {}; `fairlead targets` lists what there is",
                                    or_cluster ? "or SkyPilot cluster " : "", name, ns)};
   }
   Pod pod(object);
   // The address of one that has ended may be another's by now.
-  if (pod.phase != "Running") throw Refusal{409, fmt::format("the pod {}/{} is {}, not Running", ns, name, pod.phase)};
+  if (pod.phase != "Running") throw Refusal{409, std::format("the pod {}/{} is {}, not Running", ns, name, pod.phase)};
   co_return Found{std::move(pod), port};
 }
 
 Task<PodFinder::Found> PodFinder::member_of(std::string ns, bool service, std::string name, uint16_t port) {
   const std::string what = (service ? "svc/" : "deploy/") + name;
-  const std::string path = service ? fmt::format("/api/v1/namespaces/{}/services/{}", ns, name)
-                                   : fmt::format("/apis/apps/v1/namespaces/{}/deployments/{}", ns, name);
+  const std::string path = service ? std::format("/api/v1/namespaces/{}/services/{}", ns, name)
+                                   : std::format("/apis/apps/v1/namespaces/{}/deployments/{}", ns, name);
   const bool may_know = co_await may_reach_all_of(ns);
   const auto refusal = [&](int status, std::string_view trouble) {
-    return may_know ? Refusal{status, fmt::format("{} in the namespace {} {}", what, ns, trouble)}
+    return may_know ? Refusal{status, std::format("{} in the namespace {} {}", what, ns, trouble)}
                     : forbidden(what, ns);
   };
   const kube::Node object = co_await cluster_.get(path);
@@ -145,7 +144,7 @@ Task<PodFinder::Found> PodFinder::member_of(std::string ns, bool service, std::s
     const bool allowed = co_await may_reach(pod);
     if (allowed) co_return Found{std::move(pod), pod_port};
   }
-  throw lacks_port ? refusal(404, fmt::format("has no TCP port {}; name one of the Service's ports", port))
+  throw lacks_port ? refusal(404, std::format("has no TCP port {}; name one of the Service's ports", port))
                    : refusal(409, "has no running pod");
 }
 

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <algorithm>
+
 #include "tunnel/cluster.h"
 
 namespace fairlead::tunnel {
@@ -28,7 +30,7 @@ class PodFinder {
   Task<std::vector<Pod>> gather(std::string ns, std::string selector, std::function<bool(const Pod&)> keep);
   Task<bool> may_reach_all_of(std::string ns);
   Task<bool> may_reach(const Pod& pod);
-  bool is_served(const std::string& ns) const { return served_.empty() || std::ranges::count(served_, ns) > 0; }
+  bool is_served(const std::string& ns) const { return served_.empty() || std::ranges::contains(served_, ns); }
   std::string home() const;
   Refusal forbidden(const std::string& what, const std::string& ns) const;
 

@@ -1,6 +1,6 @@
 #include "tunnel/port_forward.h"
 
-#include <fmt/format.h>
+#include <format>
 
 #include "http/websocket.h"
 #include "tunnel/protocol.h"
@@ -102,7 +102,7 @@ class PortForward final : public stream::Endpoint, WebSocketEnd::Handler {
 http::Head port_forward_request(const Grant& grant) {
   http::Head request;
   const std::string target =
-      fmt::format("/api/v1/namespaces/{}/pods/{}/portforward?ports={}", grant.ns, grant.name, grant.port);
+      std::format("/api/v1/namespaces/{}/pods/{}/portforward?ports={}", grant.ns, grant.name, grant.port);
   request.target = target;
   grant.api->address(request);
   request.add("User-Agent", "fairlead");

@@ -1,6 +1,7 @@
-#include <fmt/format.h>
 
 #include <algorithm>
+#include <format>
+#include <print>
 #include <stdexcept>
 
 #include "net/ascii.h"
@@ -35,12 +36,12 @@ bool has_line(std::string_view config, std::string_view keyword, std::initialize
 }
 
 std::string host_block(const Choice& choice) {
-  if (net::contains(choice.ca_file, "-----BEGIN")) throw std::invalid_argument("for ssh, --ca must name a file");
+  if (choice.ca_file.contains("-----BEGIN")) throw std::invalid_argument("for ssh, --ca must name a file");
   std::string command = shell_word(std::filesystem::read_symlink("/proc/self/exe").string()) + " connect";
   if (!choice.server.empty()) command += " --server " + shell_word(server_name(server_url(choice.server)));
   if (!choice.ca_file.empty()) command += " --ca " + shell_word(std::filesystem::absolute(choice.ca_file).string());
   if (!choice.ns.empty()) command += " --namespace " + shell_word(choice.ns);
-  return fmt::format(
+  return std::format(
       "Host *.fairlead\n"
       "  ProxyCommand {} -- '%h' %p\n"
       "  # The tunnel has its own keep-alives, and ssh's would give up while it resumes.\n"
@@ -53,7 +54,7 @@ std::string host_block(const Choice& choice) {
 int ssh_config(const Choice& choice, bool install) {
   const std::string block = host_block(choice);
   if (!install) {
-    fmt::print("{}{}", block, kAcceptNewHosts);
+    std::print("{}{}", block, kAcceptNewHosts);
     return 0;
   }
   const std::filesystem::path folder = home_folder() / ".ssh";
@@ -63,13 +64,13 @@ int ssh_config(const Choice& choice, bool install) {
   const std::string former = std::filesystem::exists(config) ? net::read_file(config) : "";
   // Ours is read first, and so would win.
   const bool is_stricter = has_line(former, "stricthostkeychecking", {"yes", "true", "ask"});
-  net::replace_file(own, fmt::format("# Written by `fairlead ssh-config --install`, which will replace it.\n{}{}",
+  net::replace_file(own, std::format("# Written by `fairlead ssh-config --install`, which will replace it.\n{}{}",
                                      block, is_stricter ? "" : kAcceptNewHosts));
   // First, since an Include after a Host line would count only for that host.
   if (!has_line(former, "include", {kOwnFile, own, "fairlead.conf"}))
-    net::replace_file(config, fmt::format("Include {}\n\n{}", kOwnFile, former), true);
-  if (is_stricter) fmt::print("Your own StrictHostKeyChecking stays in force.\n");
-  fmt::print("{} includes {}. Try: ssh USER@POD.NAMESPACE.fairlead\n", config, own);
+    net::replace_file(config, std::format("Include {}\n\n{}", kOwnFile, former), true);
+  if (is_stricter) std::print("Your own StrictHostKeyChecking stays in force.\n");
+  std::print("{} includes {}. Try: ssh USER@POD.NAMESPACE.fairlead\n", config, own);
   return 0;
 }
 

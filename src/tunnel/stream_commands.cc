@@ -1,7 +1,8 @@
 #include <fcntl.h>
-#include <fmt/format.h>
 
 #include <csignal>
+#include <format>
+#include <print>
 #include <stdexcept>
 
 #include "net/ascii.h"
@@ -24,7 +25,7 @@ constexpr auto kGraceAfterSignal = 250ms;
 uint16_t port_in(std::string_view text, bool zero_allowed = false) {
   const auto port = net::parse_number<uint16_t>(text);
   if (port && (*port != 0 || zero_allowed)) return *port;
-  throw std::invalid_argument(fmt::format("'{}' is not a port, which is a number from 1 to 65535", text));
+  throw std::invalid_argument(std::format("'{}' is not a port, which is a number from 1 to 65535", text));
 }
 
 // ssh passes `NAME.NAMESPACE.fairlead` or `NAME.fairlead`.
@@ -110,7 +111,7 @@ void listen_for(Remote& remote, const Wish& wish, net::BoundSocket socket) {
     auto& session = net::spawn<ClientSession>(remote, wish, [port = wish.port](const std::string& failure) {
       const bool local = failure.starts_with("cannot read") || failure.starts_with("cannot write");
       if (!failure.empty() && !local && !net::Loop::current().draining())
-        net::say(fmt::format("port {}: {}", port, failure));
+        net::say(std::format("port {}: {}", port, failure));
     });
     stream::Stream::link(session, net::spawn<DescriptorEnd>(std::move(connection)));
   });
@@ -132,7 +133,7 @@ int connect(const Choice& choice, std::string target, const std::string& port) {
 int forward(const Choice& choice, std::string target, const std::vector<std::string>& ports) {
   std::vector<std::pair<uint16_t, uint16_t>> pairs;
   for (std::string_view text : ports) {
-    const std::string_view local = net::contains(text, ":") ? net::take_until(text, ':') : text;
+    const std::string_view local = text.contains(':') ? net::take_until(text, ':') : text;
     pairs.emplace_back(local.empty() ? 0 : port_in(local, true), port_in(text));
   }
   net::Loop loop;
@@ -143,12 +144,12 @@ int forward(const Choice& choice, std::string target, const std::vector<std::str
     wish.port = port;
     const Remote::Answer place = remote.await({std::string(kLocatePath) + query_for(wish)});
     if (!place.failure.empty()) throw std::runtime_error(place.failure);
-    net::BoundSocket socket = net::BoundSocket::listen_on(fmt::format("127.0.0.1:{}", local));
+    net::BoundSocket socket = net::BoundSocket::listen_on(std::format("127.0.0.1:{}", local));
     const net::Address address = socket.address;
     listen_for(remote, wish, std::move(socket));
-    report += fmt::format("Forwarding {} to {} port {}\n", address.text(), wish.target, port);
+    report += std::format("Forwarding {} to {} port {}\n", address.text(), wish.target, port);
     try {
-      listen_for(remote, wish, net::BoundSocket::listen_on(fmt::format("[::1]:{}", address.port)));
+      listen_for(remote, wish, net::BoundSocket::listen_on(std::format("[::1]:{}", address.port)));
     } catch (const std::system_error& error) {
       // A host may have no IPv6. But if another program has the port there, `localhost` would lead to it.
       if (error.code() == std::errc::address_in_use && local != 0) throw;
@@ -161,7 +162,7 @@ int forward(const Choice& choice, std::string target, const std::vector<std::str
     loop.end_drain();
     last_words.start(50ms);
   });
-  fmt::print("{}", report);
+  std::print("{}", report);
   std::fflush(stdout);
   loop.run();
   return 0;

@@ -1,8 +1,7 @@
 #include "tunnel/target_dial.h"
 
-#include <fmt/format.h>
-
 #include <atomic>
+#include <format>
 
 #include "tunnel/outbound.h"
 #include "tunnel/port_forward.h"
@@ -56,9 +55,9 @@ void TargetDial::on_closed(const stream::Ending& ending) {
 }
 
 void TargetDial::fail(const std::string& cause) {
-  const std::string otherwise = fmt::format("the gateway cannot reach {}; its log says why", grant_.place());
+  const std::string otherwise = std::format("the gateway cannot reach {}; its log says why", grant_.place());
   Refusal refusal{502, grant_.explain_if_refused(direct_failure_).value_or(otherwise), direct_failure_};
-  if (!grant_.ns.empty()) refusal.detail = fmt::format("direct: {}; port-forward: {}", direct_failure_, cause);
+  if (!grant_.ns.empty()) refusal.detail = std::format("direct: {}; port-forward: {}", direct_failure_, cause);
   conclude(&refusal);
 }
 

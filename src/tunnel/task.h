@@ -8,7 +8,6 @@
 namespace fairlead::tunnel {
 
 // A coroutine that starts when it is awaited or started. Destroying it cancels it, and what it awaits.
-// Await only in a statement of its own: GCC 12 miscompiles `if (co_await ...)`.
 template <typename T>
 class [[nodiscard]] Task {
  public:

@@ -1,7 +1,6 @@
 #include "tunnel/token_file.h"
 
-#include <fmt/format.h>
-
+#include <format>
 #include <stdexcept>
 
 #include "net/ascii.h"
@@ -44,7 +43,7 @@ TokenTable parse_token_file(std::string_view text, std::vector<std::string>& pro
     ++number;
     // The API server has no comments, but whoever puts a `#` before a token means to withdraw it.
     if (line.find_first_not_of(',') == std::string_view::npos || line.starts_with('#')) continue;
-    const auto complain = [&](std::string_view what) { problems.push_back(fmt::format("{}: {}", number, what)); };
+    const auto complain = [&](std::string_view what) { problems.push_back(std::format("{}: {}", number, what)); };
     const auto columns = csv_columns(line);
     if (!columns || columns->size() < 3 || columns->size() > 4 || (*columns)[0].empty() || (*columns)[1].empty()) {
       complain(R"(a line is token,user,uid or token,user,uid,"group1,group2", with commas)");
@@ -87,8 +86,8 @@ void TokenFile::poll() {
   loaded_ = std::move(text);
   std::vector<std::string> problems;
   users_ = parse_token_file(loaded_, problems);
-  if (!problems.empty()) net::say(fmt::format("{}:{}; {} bad line(s) left out", path_, problems[0], problems.size()));
-  net::say(fmt::format("{} now has {} token(s)", path_, users_.size()));
+  if (!problems.empty()) net::say(std::format("{}:{}; {} bad line(s) left out", path_, problems[0], problems.size()));
+  net::say(std::format("{} now has {} token(s)", path_, users_.size()));
 }
 
 }  // namespace fairlead::tunnel

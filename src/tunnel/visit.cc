@@ -1,6 +1,6 @@
 #include "tunnel/visit.h"
 
-#include <fmt/format.h>
+#include <format>
 
 #include "http/caller_fields.h"
 #include "http/escapes.h"
@@ -38,7 +38,7 @@ std::string parameter(const http::Head& request, std::string_view name) {
 }
 
 void excuse_absent_owner(stream::Stream& client, const stream::Ending& ending) {
-  const bool gone = ending.reason == stream::Reason::connect_failed && net::contains(ending.detail, "refused");
+  const bool gone = ending.reason == stream::Reason::connect_failed && ending.detail.contains("refused");
   answer_with(client, gone ? kStreamGone : Refusal{503, "the replica that holds the stream cannot be reached"});
 }
 
@@ -56,7 +56,7 @@ class Visit final : public Doorman {
     const std::string_view path = request_.path();
     if (request_.method != "GET") return refuse({405, "only GET is taken here"});
     if (path == kSkyPilotHealthPath) {
-      return reply_json(fmt::format(R"({{"status":"healthy","api_version":"{}","version":"fairlead","commit":""}})",
+      return reply_json(std::format(R"({{"status":"healthy","api_version":"{}","version":"fairlead","commit":""}})",
                                     kLastRawSkyPilotVersion + 1));
     }
     if (request_.find("origin"))
@@ -95,7 +95,7 @@ class Visit final : public Doorman {
     auto head = http::accept_websocket(request_, last, subprotocol);
     if (!head) return Refusal{426, "a WebSocket handshake has a key and no body; let the proxy pass Sec-WebSocket-Key"};
     if (!subprotocol.empty() && !http::has_token(request_.find("sec-websocket-protocol").value_or(""), subprotocol)) {
-      return Refusal{426, fmt::format("the subprotocol {} was not offered; let the proxy pass Sec-WebSocket-Protocol",
+      return Refusal{426, std::format("the subprotocol {} was not offered; let the proxy pass Sec-WebSocket-Protocol",
                                       subprotocol)};
     }
     switching_ = std::move(*head);
@@ -122,12 +122,12 @@ class Visit final : public Doorman {
   }
 
   void tell_user(Verdict& verdict) {
-    reply_json(fmt::format("{{\"user\":{}}}\n", http::json_string(verdict.grant.user.name)));
+    reply_json(std::format("{{\"user\":{}}}\n", http::json_string(verdict.grant.user.name)));
   }
   void tell_targets(Verdict& verdict) { reply_json(verdict.list); }
   void tell_place(Verdict& verdict) {
     reply_json(
-        fmt::format("{{\"place\":{},\"port\":{}}}\n", http::json_string(verdict.grant.place()), verdict.grant.port));
+        std::format("{{\"place\":{},\"port\":{}}}\n", http::json_string(verdict.grant.place()), verdict.grant.port));
   }
 
   void dial(Verdict& verdict) {
@@ -135,7 +135,7 @@ class Visit final : public Doorman {
       if (refusal) return turn_away(*refusal);
       if (!service_.registry.has_room_for(admission_.grant.user.name)) {
         return turn_away(
-            {429, fmt::format("a user may have {} streams open; close some", Ledger::kMostStreamsForUser)});
+            {429, std::format("a user may have {} streams open; close some", Ledger::kMostStreamsForUser)});
       }
       admission_.by_port_forward = target.by_port_forward();
       if (!retired() && switch_protocols(switching_)) open_stream(target);

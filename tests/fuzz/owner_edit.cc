@@ -43,7 +43,7 @@ void check_json(std::string_view body) {
   const api_proxy::Metadata metadata = api_proxy::json_metadata(body);
   const std::string edited = api_proxy::edit_json(body, the_edit());
   // This reader stops at a NUL and passes over a byte order mark. The API server refuses both.
-  if (body.find('\0') != std::string_view::npos || body.starts_with('\xef') || metadata.is_status) return;
+  if (body.contains('\0') || body.starts_with('\xef') || metadata.is_status) return;
   json expected = json::parse(body, nullptr, false);
   if (expected.is_discarded()) return;
   const json got = json::parse(edited, nullptr, false);

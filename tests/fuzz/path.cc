@@ -85,7 +85,7 @@ void fuzz_path(std::string_view input) {
     require(rule.folder.empty() ? rule_that_guards(served) == &rule : is_under(served, rule.folder),
             "a backend serves only what the route has", std::string(request.target) + " is read as " + served);
   }
-  if (rule.folder.empty() && input.find('.') == std::string_view::npos && !net::contains(net::to_lower(input), "%2e")) {
+  if (rule.folder.empty() && !input.contains('.') && !net::to_lower(input).contains("%2e")) {
     require_equal(request.target, input, "a path with no dots is passed on byte for byte");
   }
 }

@@ -44,7 +44,7 @@ std::optional<bool> requirement_holds(std::string_view text, const Labels& label
   }
   std::string values(parts[4]);
   std::erase_if(values, [](char c) { return c <= ' '; });
-  const bool among = label != labels.end() && std::ranges::count(split(values, ","), label->second) > 0;
+  const bool among = label != labels.end() && std::ranges::contains(split(values, ","), label->second);
   return among != (test == "!=" || test == "notin");
 }
 

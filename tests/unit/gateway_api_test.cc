@@ -1,3 +1,4 @@
+#include <format>
 #include <random>
 
 #include "gateway_world.h"
@@ -20,7 +21,7 @@ TEST_F(GatewayApi, MatchesComeInTheSpecifiedOrder) {
       "path: {type: RegularExpression, value: '/a/.'}",
       "path: {type: Exact, value: /a/b}"};
   for (int index = 0; const std::string& match : weakest_first) {
-    const std::string name = fmt::format("r{}", index);
+    const std::string name = std::format("r{}", index);
     add_route("a/" + name, "matches: [{" + match + "}]", "", ++index);
     EXPECT_EQ(taker("/a/b?q=x%20y&q=z", "GET", {{"h", "1"}, {"I", "2"}, {"i", "3"}}), name);
   }
@@ -92,7 +93,7 @@ TEST_F(GatewayApi, PrefixesAreReplacedByWholeSegments) {
                                                {"/old", "", "/old", "/"},
                                                {"/old", "/", "/old/x", "/x"},
                                                {"/", "/new", "/x", "/new/x"}}) {
-    add_route("a/web", fmt::format("matches: [{{path: {{value: {}}}}}], filters: [{{type: URLRewrite, urlRewrite: "
+    add_route("a/web", std::format("matches: [{{path: {{value: {}}}}}], filters: [{{type: URLRewrite, urlRewrite: "
                                    "{{path: {{type: ReplacePrefixMatch, replacePrefixMatch: '{}'}}}}}}]",
                                    prefix, replacement));
     EXPECT_EQ(sent_as(path), result);
@@ -170,8 +171,8 @@ TEST_F(GatewayApi, RoutesAreToldWhyTheyFail) {
                                         {"name: app, kind: Bucket", "InvalidKind"},
                                         {"name: app, port: 80, namespace: b", "RefNotPermitted"}}) {
     put(Kind::http_route, "a/web",
-        fmt::format("parentRefs: [{{name: edge}}], rules: [{{backendRefs: [{{{}}}]}}]", backend));
-    EXPECT_EQ(status(Kind::http_route, "a/web"), fmt::format("Accepted=True/Accepted ResolvedRefs=False/{} ", reason));
+        std::format("parentRefs: [{{name: edge}}], rules: [{{backendRefs: [{{{}}}]}}]", backend));
+    EXPECT_EQ(status(Kind::http_route, "a/web"), std::format("Accepted=True/Accepted ResolvedRefs=False/{} ", reason));
     EXPECT_EQ(taker("/"), "closed");
   }
 }
@@ -189,7 +190,7 @@ TEST_F(GatewayApi, ListenersAreToldWhyTheyFail) {
          "ResolvedRefs=False/InvalidCertificateRef"},
         {"port: 443, protocol: HTTPS, tls: {certificateRefs: [{name: tls, namespace: b}]}",
          "ResolvedRefs=False/RefNotPermitted"}}) {
-    add_gateway("a/edge", fmt::format("{{name: http, port: 80, protocol: HTTP}}, {{name: second, {}}}", listener));
+    add_gateway("a/edge", std::format("{{name: http, port: 80, protocol: HTTP}}, {{name: second, {}}}", listener));
     EXPECT_THAT(status(Kind::gateway, "a/edge"), says(condition));
   }
 }
@@ -216,7 +217,7 @@ TEST_F(GatewayApi, ACertificateChangesAloneAndABadOneIsNotTaken) {
 TEST_F(GatewayApi, ThePolicyForThePortComesFirstAndThenTheOldest) {
   const auto add_policy = [&](const std::string& name, const std::string& section, int64_t created) {
     put(Kind::backend_tls_policy, "a/" + name,
-        fmt::format("targetRefs: [{{kind: Service, name: app{}}}], validation: {{hostname: {}, "
+        std::format("targetRefs: [{{kind: Service, name: app{}}}], validation: {{hostname: {}, "
                     "wellKnownCACertificates: System}}",
                     section, name),
         created);
@@ -243,7 +244,7 @@ TEST_F(GatewayApi, AnyHistoryOfChangesEndsAsAFreshStartWould) {
     } else if (kind == Kind::gateway) {
       add_gateway(
           any(names),
-          fmt::format(
+          std::format(
               "{{name: l, port: 80, protocol: HTTP, hostname: {}, allowedRoutes: {{namespaces: {{from: {}}}}}}}",
               any(hosts), any({"All", "Same"})),
           created);

@@ -1,7 +1,8 @@
 #pragma once
 
-#include <fmt/format.h>
 #include <gmock/gmock.h>
+
+#include <format>
 
 #include "gateway_api/status.h"
 #include "ingress_world.h"
@@ -28,7 +29,7 @@ class GatewayApi : public ingress::testing::World {
       store.put(object);
     };
     kube::read_yaml(
-        fmt::format("{{metadata: {{namespace: '{}', name: {}}}, spec: {{{}}}}}", key.ns.view(), key.name.view(), spec),
+        std::format("{{metadata: {{namespace: '{}', name: {}}}, spec: {{{}}}}}", key.ns.view(), key.name.view(), spec),
         builder);
   }
   void add_gateway(const std::string& name, const std::string& listeners, int64_t created = 0) {
@@ -39,7 +40,7 @@ class GatewayApi : public ingress::testing::World {
                  int64_t created = 0, Kind kind = Kind::http_route,
                  const std::string& parent = "namespace: a, name: edge") {
     put(kind, name,
-        fmt::format("parentRefs: [{{{}}}], hostnames: [{}], rules: [{{backendRefs: [{{name: app, port: 80}}], {}}}]",
+        std::format("parentRefs: [{{{}}}], hostnames: [{}], rules: [{{backendRefs: [{{name: app, port: 80}}], {}}}]",
                     parent, hostnames, rule),
         created);
   }
@@ -89,7 +90,7 @@ class GatewayApi : public ingress::testing::World {
     std::string text;
     const std::function<void(const Node&)> visit = [&](const Node& node) {
       if (!node["reason"].is_null())
-        text += fmt::format("{}={}/{} ", node["type"].text, node["status"].text, node["reason"].text);
+        text += std::format("{}={}/{} ", node["type"].text, node["status"].text, node["reason"].text);
       if (node.key == "attachedRoutes") text += "routes=" + node.text + ' ';
       std::ranges::for_each(node.children, visit);
     };

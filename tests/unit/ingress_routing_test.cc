@@ -141,7 +141,7 @@ TEST(Patterns, MatchOnlyWhatHasTheirLiteralStart) {
   for (int round = 0; round < 20'000; ++round) {
     std::string pattern = "/x";
     for (auto count = random() % 7; count > 0; --count) pattern += pieces.at(random() % pieces.size());
-    if (!net::contains(pattern, "|") || policy::literal_start_of(pattern).empty()) continue;
+    if (!pattern.contains('|') || policy::literal_start_of(pattern).empty()) continue;
     std::optional<policy::Regex> regex;
     try {
       regex.emplace(pattern, policy::Regex::Use::path);

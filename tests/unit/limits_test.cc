@@ -1,5 +1,6 @@
-#include <fmt/format.h>
 #include <gmock/gmock.h>
+
+#include <format>
 
 #include "ingress_world.h"
 #include "kube/manifest.h"
@@ -17,12 +18,13 @@ using Limits = World;
 // `{0}` is the number of the copy.
 std::string numbered(size_t count, std::string_view form, std::string_view separator = ",") {
   std::string text;
-  for (size_t i = 0; i < count; ++i) text.append(i > 0 ? separator : "").append(fmt::format(fmt::runtime(form), i));
+  for (size_t i = 0; i < count; ++i)
+    text.append(i > 0 ? separator : "").append(std::vformat(form, std::make_format_args(i)));
   return text;
 }
 
 std::string ingress_json(const std::string& rules, const std::string& tls = "", const std::string& note = "") {
-  return fmt::format(R"({{"apiVersion":"networking.k8s.io/v1","kind":"Ingress","spec":{{"rules":[{}],"tls":[{}]}},)"
+  return std::format(R"({{"apiVersion":"networking.k8s.io/v1","kind":"Ingress","spec":{{"rules":[{}],"tls":[{}]}},)"
                      R"("metadata":{{"name":"big","annotations":{{"a/note":"{}"}}}}}})",
                      rules, tls, note);
 }
@@ -116,7 +118,7 @@ TEST_F(Limits, HeadersFromAConfigMapAreNotCopiedWithoutEnd) {
         "{apiVersion: networking.k8s.io/v1, kind: Ingress, metadata: {name: web, annotations: "
         "{nginx.ingress.kubernetes.io/custom-headers: big}}, spec: {rules: [{host: app.test, http: {paths: [" +
         numbered(paths, "{{path: /{}, backend: {{service: {{name: app, port: {{number: 80}}}}}}}}") + "]}}]}}");
-    EXPECT_EQ(net::contains(policy("/1").closed, "more than 64 MiB"), paths == 1024) << policy("/1").closed;
+    EXPECT_EQ(policy("/1").closed.contains("more than 64 MiB"), paths == 1024) << policy("/1").closed;
   }
 }
 
@@ -145,7 +147,7 @@ TEST_F(Limits, ALargeServiceIsFollowedOnEveryPath) {
 
 TEST_F(Limits, AHundredProblemsOfAnIngressAreTold) {
   Spec spec{"a/web", "/", {{"allowlist-source-range", "wrong"}}};
-  for (int i = 0; i < 500; ++i) spec.annotations[fmt::format("a{}", i)] = "";
+  for (int i = 0; i < 500; ++i) spec.annotations[std::format("a{}", i)] = "";
   add(spec);
   const Findings told = update().ingresses.at(0).fresh;
   ASSERT_EQ(told.size(), 101);
@@ -155,8 +157,8 @@ TEST_F(Limits, AHundredProblemsOfAnIngressAreTold) {
 TEST_F(Limits, APathThatIsDisputedTooOftenIsClosedOnce) {
   add({"a/old", "/shop/cart", {}, 1});
   for (int i = 0; i < 40; ++i) {
-    add({fmt::format("b/new{}", i),
-         fmt::format("/sh(x|y){}", i),
+    add({std::format("b/new{}", i),
+         std::format("/sh(x|y){}", i),
          {{"use-regex", "true"}, {"allowlist-source-range", "10.0.0.0/8"}},
          2,
          kube::PathType::implementation_specific});

@@ -1,7 +1,7 @@
-#include <fmt/format.h>
 #include <gmock/gmock.h>
 
 #include <deque>
+#include <format>
 
 #include "net/digest.h"
 #include "policy/auth_service.h"
@@ -32,7 +32,7 @@ class PasswordTurns : public ::testing::Test {
     checker_.check({"realm", hashes_, tenant}, {.request = &request, .client = client}, login);
   }
   void guess(char mark, const std::string& ip, int times) {
-    for (int i = 0; i < times; ++i) send(mark, ip, fmt::format("guess{}", logins_.size()));
+    for (int i = 0; i < times; ++i) send(mark, ip, std::format("guess{}", logins_.size()));
   }
   std::string order() {
     loop_.run();
@@ -65,7 +65,7 @@ TEST_F(PasswordTurns, ASubnetHasOneTurnAndItsAddressesShareIt) {
 }
 
 TEST_F(PasswordTurns, ManyClientsOfOneTenantAreOneTurnToAnother) {
-  for (int i = 1; i <= 4; ++i) guess('x', fmt::format("192.0.2.{}", i), 1);
+  for (int i = 1; i <= 4; ++i) guess('x', std::format("192.0.2.{}", i), 1);
   send('b', "192.0.2.1", "myPassword", "b");
   EXPECT_EQ(order(), "xb!xxx");
 }

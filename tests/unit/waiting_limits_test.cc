@@ -1,7 +1,7 @@
-#include <fmt/format.h>
 #include <gmock/gmock.h>
 
 #include <deque>
+#include <format>
 
 #include "kube_support.h"
 #include "net/listener.h"
@@ -29,7 +29,7 @@ TEST(DnsLimits, WaitingNames) {
         if (--waiting == 0) loop.stop();
       };
       ++waiting;
-      resolver.resolve(fmt::format("127.1.{}.{}", i / 256, i % 256), askers.back());
+      resolver.resolve(std::format("127.1.{}.{}", i / 256, i % 256), askers.back());
     }
   };
   constexpr int kTaken = 16 + 4096;
@@ -51,7 +51,7 @@ class LoginLimits : public kube::InFolder {
  protected:
   LoginLimits() {
     options_.to_pods = true;
-    options_.kubeconfig = write("kubeconfig", fmt::format(R"(
+    options_.kubeconfig = write("kubeconfig", std::format(R"(
 current-context: c
 contexts: [{{name: c, context: {{cluster: c, user: u}}}}]
 clusters: [{{name: c, cluster: {{server: "https://{}"}}}}]
@@ -107,7 +107,7 @@ TEST_F(LoginLimits, ASubnetIsOneAddress) {
 }
 
 TEST_F(LoginLimits, InAll) {
-  for (int i = 1; i <= 8; ++i) log_in(fmt::format("192.0.2.{}", i), 512);
+  for (int i = 1; i <= 8; ++i) log_in(std::format("192.0.2.{}", i), 512);
   log_in("192.0.2.9", 2000);
   EXPECT_EQ(turned_away(), (Counts{{"192.0.2.9", 2000}}));
   log_in("192.0.2.9", 1);

@@ -16,7 +16,7 @@ std::string decode_but(const std::string& path, std::string_view kept) {
   for (size_t at = 0; at < path.size(); ++at) {
     const bool escape = path[at] == '%' && is_hex(at + 1) && is_hex(at + 2);
     const char meant = escape ? static_cast<char>(std::stoi(path.substr(at + 1, 2), nullptr, 16)) : path[at];
-    const bool decodes = escape && kept.find(meant) == std::string_view::npos;
+    const bool decodes = escape && !kept.contains(meant);
     decoded += decodes ? meant : path[at];
     if (decodes) at += 2;
   }

@@ -76,7 +76,7 @@ class Tap final : public net::Resident {
   void begin_response(const http::Head& head) {
     require(passage_.responses.empty() || passage_.responses.back().is_interim(), "a request has one final response");
     passage_.responses.emplace_back();
-    passage_.answered_by_gateway = std::ranges::count(head.fields, http::Known::request_id, &http::Field::known) > 0;
+    passage_.answered_by_gateway = std::ranges::contains(head.fields, http::Known::request_id, &http::Field::known);
   }
 
   void finish(const stream::Ending& ending) {
@@ -166,7 +166,7 @@ std::string text_of(const Fields& fields, std::initializer_list<std::string_view
   for (const auto& [name, value] : fields) {
     if (name == "cookie") {
       cookies.append(value).append(";");
-    } else if (std::ranges::count(ignored, name) == 0) {
+    } else if (!std::ranges::contains(ignored, name)) {
       text.append(name).append(": ").append(value).append("\n");
     }
   }
