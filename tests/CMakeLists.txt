@@ -43,7 +43,7 @@ if(GTest_FOUND AND rapidcheck_FOUND)
   file(GLOB sources CONFIGURE_DEPENDS unit/*.cc)
   unify(unit_tests sources)
   add_executable(unit_tests EXCLUDE_FROM_ALL ${sources})
-  target_compile_options(unit_tests PRIVATE -O0)
+  target_compile_options(unit_tests PRIVATE -O0 -Wno-deprecated-declarations) # RapidCheck has std::aligned_storage
   add_dependencies(unit_tests fuzz_replay)
   target_link_libraries(unit_tests PRIVATE api_proxy tunnel gateway_api GTest::gmock GTest::gtest_main rapidcheck)
   target_compile_definitions(unit_tests PRIVATE FAIRLEAD_SOURCE_DIR="${PROJECT_SOURCE_DIR}")

@@ -8,6 +8,7 @@
 #include <format>
 #include <stdexcept>
 
+#include "net/descriptor.h"
 #include "net/diagnostics.h"
 
 namespace fairlead::cli {
@@ -32,14 +33,13 @@ int run_program(int argc, char** argv, const std::function<void(Flags&)>& declar
   std::signal(SIGPIPE, SIG_IGN);  // splice and the log have no MSG_NOSIGNAL
   try {
     const int status = Flags::run(argc, argv, declare);
-    if (std::fflush(stdout) != 0 || std::ferror(stdout) != 0)
-      throw std::runtime_error("cannot write all of the output");
+    if (std::fflush(stdout) != 0 || std::ferror(stdout) != 0) throw std::runtime_error(net::describe_errno(errno));
     return status;
   } catch (const std::invalid_argument& error) {
     net::say(error.what());
     return kWrongUsage;
   } catch (const std::exception& error) {
-    net::say(error.what());
+    net::say(std::format("{}{}", std::ferror(stdout) != 0 ? "cannot write all of the output: " : "", error.what()));
     return kFailure;
   }
 }

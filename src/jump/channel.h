@@ -31,7 +31,6 @@ class Channel final : net::Socket::Handler {
   // Dials the pod. `caller` describes the connection, whose texts outlast the channel.
   Channel(Session& session, const net::OpenStream& caller, Message request, Pods::Destination destination,
           net::Duration patience, std::function<void()> wake);
-  virtual ~Channel() = default;
 
   State state() const { return state_; }
   ssh_message request() const { return request_.get(); }

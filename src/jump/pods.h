@@ -22,7 +22,6 @@ class Pods final : kube::Watch::Handler {
 
   // `on_change` is first called once the API server has answered, or has failed to.
   Pods(kube::ApiClient& api, const Options& options, std::function<void()> on_change);
-  virtual ~Pods() = default;
 
   // `host` is a pod's name or address.
   Destination find(std::string_view host, uint16_t port) const;

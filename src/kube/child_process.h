@@ -20,7 +20,7 @@ class ChildProcess final : net::Watcher {
   // `environment` is added to ours. Throws std::system_error if it cannot be started.
   ChildProcess(std::vector<std::string> command, std::vector<std::string> environment, net::Duration limit,
                OnExit on_exit);
-  virtual ~ChildProcess();
+  ~ChildProcess();
 
  private:
   void on_events(uint32_t) override;

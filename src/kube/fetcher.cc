@@ -26,7 +26,6 @@ class Fetcher::Scope final : Watch::Handler {
                     place.name.empty() ? "" : "fieldSelector=metadata.name%3D" + http::escape_component(place.name),
                 .names_only = true},
                *this) {}
-  virtual ~Scope() = default;
 
   bool begun() const { return begun_; }
 

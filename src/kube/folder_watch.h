@@ -14,7 +14,6 @@ class FolderWatch final : net::Watcher {
  public:
   // `on_event` is given the file that a writer has just closed, or an empty path for any other change.
   explicit FolderWatch(std::function<void(const std::string& closed)> on_event);
-  virtual ~FolderWatch() = default;
 
   void add(const std::string& folder);
   bool is_being_written(const std::string& path) const;

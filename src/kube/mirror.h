@@ -12,7 +12,6 @@ class Mirror final : Watch::Handler {
 
   // With `service`, only that Service or its EndpointSlices. `on_state` is called when state() changes.
   Mirror(const Cluster& cluster, Kind kind, const std::string& ns, const Text& service, std::function<void()> on_state);
-  virtual ~Mirror() = default;
 
   Kind kind() const { return kind_; }
   State state() const { return state_; }

@@ -21,8 +21,9 @@ std::optional<T> parse_number(std::string_view text) {
 // A number in decimal, with no allocation: every request writes some.
 class Digits {
  public:
-  explicit Digits(std::integral auto number)
-      : size_(static_cast<size_t>(std::to_chars(text_.begin(), text_.end(), number).ptr - text_.data())) {}
+  explicit Digits(std::integral auto number) {
+    size_ = static_cast<size_t>(std::to_chars(text_.begin(), text_.end(), number).ptr - text_.data());
+  }
   std::string_view view() const { return {text_.data(), size_}; }
 
  private:

@@ -71,7 +71,7 @@ std::string server_name(const kube::Url& url) {
 }
 
 std::filesystem::path home_folder() {
-  if (const std::string home = net::environment("HOME"); !home.empty()) return home;
+  if (std::string home = net::environment("HOME"); !home.empty()) return home;
   if (const passwd* account = getpwuid(getuid())) return account->pw_dir;
   throw std::runtime_error("there is no home folder; set HOME");
 }

@@ -7,7 +7,7 @@ import socket
 from typing import NamedTuple
 
 from support.certificates import Authority, KeyPair
-from support.fairlead import BINARY, ROOT, Endpoint
+from support.fairlead import BINARY, ROOT, Endpoint, libraries_of
 from support.waiting import PATIENCE, wait_until
 from tests.lab import objects
 
@@ -71,6 +71,9 @@ def tls_secret(namespace: str, name: str, pair: KeyPair) -> objects.Object:
 def pod_spec(*arguments: str, **container) -> objects.Object:
     """Runs the binary under test, which must listen on POD_PORT."""
     mounts = {"usr": ("/usr", "/usr"), "fairlead": (str(BINARY), "/fairlead")}
+    # The sanitizers' libraries lie with the compiler, which may be anywhere.
+    folders = {str(each.parent) for each in libraries_of(BINARY) if not each.resolve().is_relative_to("/usr")}
+    mounts |= {f"libraries-{number}": (path, path) for number, path in enumerate(["/etc/ld.so.cache", *folders])}
     container |= {
         "name": "fairlead",
         "image": "localhost/busybox:dev",

@@ -13,7 +13,7 @@ import uuid
 
 import pytest
 
-from support.fairlead import BINARY, ROOT
+from support.fairlead import BINARY, ROOT, libraries_of
 from support.process import Process, run
 from support.ssh import client_options, generate_key, write_client_config
 from support.waiting import wait_until
@@ -34,9 +34,11 @@ def cluster(lab):
 def import_image(root):
     """Nothing but the two programs and their libraries."""
     programs = [BINARY, BINARY.with_name("fairlead-jump")]
-    for library in set(re.findall(r"/\S+(?= \()", run(["ldd", *programs], text=True, check=True).stdout)):
-        (root / library[1:]).parent.mkdir(parents=True, exist_ok=True)
-        shutil.copy(library, root / library[1:])
+    for library in libraries_of(*programs):
+        # With no ld.so.cache, those of a compiler that lies elsewhere would not be found.
+        place = root / (library.relative_to("/") if library.parts[1] in ("lib", "lib64") else f"usr/lib/{library.name}")
+        place.parent.mkdir(parents=True, exist_ok=True)
+        shutil.copy(library, place)
     for program in programs:
         run(["strip", "-o", root / program.name, program], check=True)
     run([CLUSTER, "image", "fairlead", root, "/fairlead"], check=True, timeout=PODS_PATIENCE)

@@ -46,6 +46,10 @@ def assert_no_sanitizer_report(stderr: str) -> None:
     assert not _SANITIZER_REPORT.search(stderr), f"a sanitizer found a fault:\n{stderr}"
 
 
+def libraries_of(*programs: Path) -> set[Path]:
+    return {Path(each) for each in re.findall(r"/\S+(?= \()", run(["ldd", *programs], text=True, check=True).stdout)}
+
+
 def run_fairlead(*arguments: object, **options) -> subprocess.CompletedProcess:
     """Runs a command that ends by itself."""
     result = run([BINARY, *arguments], text=True, **options)

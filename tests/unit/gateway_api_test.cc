@@ -232,7 +232,7 @@ TEST_F(GatewayApi, ThePolicyForThePortComesFirstAndThenTheOldest) {
 }
 
 TEST_F(GatewayApi, AnyHistoryOfChangesEndsAsAFreshStartWould) {
-  std::mt19937 random(1);
+  std::mt19937 random(1);  // NOLINT(bugprone-random-generator-seed)
   const auto any = [&](const std::vector<std::string>& choices) { return choices[random() % choices.size()]; };
   const std::vector<std::string> names{"a/x", "a/y", "b/x"};
   const std::vector<std::string> hosts{"app.test", "'*.test'", "'*.app.test'"};

@@ -134,7 +134,7 @@ TEST_F(Routing, AClientCannotChooseTheAuthServicesPort) {
 }
 
 TEST(Patterns, MatchOnlyWhatHasTheirLiteralStart) {
-  std::minstd_rand random(1);  // NOLINT(cert-msc32-c,cert-msc51-cpp)
+  std::minstd_rand random(1);  // NOLINT(bugprone-random-generator-seed)
   const auto pieces = std::to_array<std::string_view>(
       {"a", "b", "(", ")", "|", "|", "[", "]", "[^", "\\", "\\Q", "\\E", "?", "[(]", "[:alpha:]", "(?#", "(*:"});
   int with_a_bar = 0;
