@@ -59,6 +59,9 @@ add_executable(fairlead cli/main.cc)
 foreach(target kube ingress gateway_api admin demo doctor cli fairlead)
   target_compile_options(${target} PRIVATE $<$<CONFIG:Release>:-Os>) # no request runs through these
 endforeach()
+foreach(target policy tunnel api_proxy echo) # at -O3 these grow the resident code, and few requests gain
+  target_compile_options(${target} PRIVATE $<$<CONFIG:Release>:-O2>)
+endforeach()
 target_compile_definitions(cli PRIVATE FAIRLEAD_VERSION="${PROJECT_VERSION}")
 if(NOT FAIRLEAD_SANITIZERS)
   # It replaces malloc for nghttp2 and OpenSSL too, which allocate for every frame and record.

@@ -24,7 +24,9 @@ std::string sample_line(std::string_view name, std::string_view suffix, std::str
   return std::format("fairlead_{}{}{} {}\n", name, suffix, labels, value);
 }
 
-std::string seconds_text(int64_t microseconds) { return std::format("{}", static_cast<double>(microseconds) / 1e6); }
+std::string seconds_text(int64_t microseconds) {
+  return std::format("{:.15g}", static_cast<double>(microseconds) / 1e6);
+}
 
 std::string histogram_lines(std::string_view name, const std::string& labels, std::span<const int64_t> cells) {
   constexpr auto& kBounds = Histogram::kBoundsInMicroseconds;

@@ -97,7 +97,7 @@ bool LabelSelector::Requirement::holds_for(std::optional<std::string_view> value
   if (!value) return test == Test::absent || test == Test::not_in;
   if (test == Test::exists || test == Test::absent) return test == Test::exists;
   if (test == Test::in || test == Test::not_in) {
-    return (std::ranges::contains(values, *value)) == (test == Test::in);
+    return std::ranges::contains(values, *value) == (test == Test::in);
   }
   const auto number = net::parse_number<int64_t>(*value);
   const auto bound = net::parse_number<int64_t>(values[0]);

@@ -1,7 +1,6 @@
 
 #include <cstdlib>
 #include <format>
-#include <print>
 #include <stdexcept>
 
 #include "api_proxy/proxy.h"
@@ -116,7 +115,7 @@ void add_owner_kubeconfig(Flags& parent) {
       throw std::invalid_argument("--server must be an http:// or https:// URL");
     }
     const auto owner = api_proxy::Owner::from_manifest(net::read_file(file == "-" ? "/dev/stdin" : file), file);
-    std::print("{}", api_proxy::kubeconfig_for(owner, options));
+    net::show(api_proxy::kubeconfig_for(owner, options));
     return 0;
   });
 }

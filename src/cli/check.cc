@@ -1,11 +1,11 @@
 #include "ingress/check.h"
 
-#include <print>
 #include <stdexcept>
 
 #include "cli/cluster_flags.h"
 #include "cli/commands.h"
 #include "gateway_api/companion.h"
+#include "net/diagnostics.h"
 
 namespace fairlead::cli {
 namespace {
@@ -19,7 +19,7 @@ struct CheckOptions {
 
 int check(const CheckOptions& options) {
   if (options.annotations) {
-    std::print("{}", ingress::annotation_reference());
+    net::show(ingress::annotation_reference());
     return 0;
   }
   if (!has_source(options.objects)) throw std::invalid_argument("there is nothing to check; give -f PATH or --cluster");

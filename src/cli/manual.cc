@@ -1,8 +1,8 @@
 
 #include <format>
-#include <print>
 
 #include "cli/commands.h"
+#include "net/diagnostics.h"
 #include "net/joined.h"
 
 namespace fairlead::cli {
@@ -88,13 +88,13 @@ void add_manual_and_completion(Flags& program) {
   auto& shell = completion.keep<std::string>();
   completion.argument("SHELL", shell, "bash, zsh or fish");
   completion.action([completion, &shell] {
-    std::print("{}", completion_script(completion.usage(), shell));
+    net::show(completion_script(completion.usage(), shell));
     return 0;
   });
 
   Flags manual = program.command("manual", "Print the man page, for man -l -");
   manual.action([manual] {
-    std::print("{}", man_page(manual.usage()));
+    net::show(man_page(manual.usage()));
     return 0;
   });
 }

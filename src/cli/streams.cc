@@ -111,7 +111,7 @@ kube::Node answer_with(std::string_view member, const std::string& body, const S
 int print_streams(const StreamsOptions& options) {
   const std::string body = ask_admin(options, "GET", "/api/streams?filter=" + http::escape_component(options.filter));
   const kube::Node answer = answer_with("rows", body, options);
-  std::print("{}", options.json ? body + '\n' : streams_table(answer["rows"].children));
+  net::show(options.json ? body + '\n' : streams_table(answer["rows"].children));
   return 0;
 }
 

@@ -8,6 +8,7 @@
 #include "doctor/checks.h"
 #include "doctor/recognition.h"
 #include "doctor/report.h"
+#include "net/diagnostics.h"
 #include "net/environment.h"
 
 namespace fairlead::doctor {
@@ -72,7 +73,7 @@ int run(const Options& options) {
 
   const bool colour =
       isatty(STDOUT_FILENO) == 1 && net::environment("NO_COLOR").empty() && net::environment("TERM") != "dumb";
-  std::print("{}", options.json ? as_json(report) : as_text(report, colour));
+  net::show(options.json ? as_json(report) : as_text(report, colour));
   return count(report, Result::fail) == 0 ? 0 : 1;
 }
 

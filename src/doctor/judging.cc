@@ -90,7 +90,7 @@ Verdict judge_redirect(const Patient& patient, const Transcript& handshake) {
   if (handshake.status == 0) return skip("the handshake got no answer");
   if (!is_redirect(handshake)) return pass("a WebSocket handshake is not redirected");
   const std::string location = net::to_lower(location_of(handshake));
-  const bool relative = !(location.substr(0, location.find('/'))).contains(':');
+  const bool relative = !location.substr(0, location.find('/')).contains(':');
   const std::string evidence = "a WebSocket handshake is " + describe(handshake);
   if (relative || location.starts_with("wss://") || (location.starts_with("ws://") && !patient.is_tls())) {
     return pass(evidence + ", which clients can follow (browsers and kubectl follow none)");

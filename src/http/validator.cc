@@ -138,8 +138,9 @@ Fault Validator::add_hop_field(Known known, std::string_view value) {
   if (known == Known::hop_only) {
     while (part_ == Part::response && !value.empty()) {
       std::string_view parameter = net::trim(net::take_until(value, ','));
-      if (net::equals_nocase(net::take_until(parameter, '='), "timeout"))
-        head_.keep_alive_seconds = net::parse_number<uint8_t>(parameter).value_or(0);
+      if (!net::equals_nocase(net::take_until(parameter, '='), "timeout")) continue;
+      const auto seconds = net::parse_number<uint8_t>(parameter);
+      head_.keep_alive_seconds = seconds ? std::max<uint8_t>(*seconds, 1) : uint8_t{0};
     }
     return {};
   }

@@ -1,7 +1,5 @@
 #include "ingress/check.h"
 
-#include <print>
-
 #include "ingress/companion.h"
 #include "net/diagnostics.h"
 
@@ -29,7 +27,7 @@ int check(const Options& options, MakeCompanion make_companion, const std::vecto
   Report report = make_report(*translator, sources.store(), urls, companion.get());
   report.problems = sources.problems();
   for (const kube::Problem& problem : report.problems) net::say(problem.text());
-  std::print("{}", json ? report.json() : report.text());
+  net::show(json ? report.json() : report.text());
   return report.passes() ? 0 : 1;
 }
 

@@ -123,7 +123,7 @@ class Merger {
     if (found == canaries_.end()) return;
     Canary& canary = found->second;
     const bool first_use = !std::exchange(canary.used, true);
-    if (canary.entry->profile->demands_more_than(*placement.entry.profile, placement.client_rule != nullptr)) {
+    if (canary.entry->profile->demands_more_than(*placement.entry.profile, placement.client_rule)) {
       if (first_use)
         note(canary, Verdict::closed,
              "a canary gets the access rules of the main Ingress, which lacks some of its own; move them there");

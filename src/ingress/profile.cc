@@ -376,9 +376,11 @@ std::string_view class_of(const kube::Ingress& ingress) {
   return ingress.class_name.empty() && annotated ? *annotated : ingress.class_name;
 }
 
-bool Profile::demands_more_than(const Profile& other, bool host_judges_clients) const {
+bool Profile::demands_more_than(const Profile& other, const Profile* client_rule) const {
+  const Profile& judge = client_rule ? *client_rule : other;
   return is_protected &&
-         (!other.is_protected || (judges_clients() && !other.judges_clients() && !host_judges_clients) ||
+         (!other.is_protected || (judges_clients() && !judge.judges_clients()) ||
+          (requires_client_certificate() && !judge.requires_client_certificate()) ||
           (policy.basic_auth && !other.policy.basic_auth) || (has_own_auth_service && !other.policy.external_auth) ||
           (policy.allowed && !other.policy.allowed) || (denies && !other.denies));
 }

@@ -20,8 +20,8 @@ struct Defaults {
 struct Profile {  // NOLINT(clang-analyzer-optin.performance.Padding): by topic, and shared
   bool is_closed() const { return !policy.closed.empty(); }
   bool judges_clients() const { return client_certificate || !client_problem.empty(); }
-  // Whether it has a kind of access rule that `other` lacks.
-  bool demands_more_than(const Profile& other, bool host_judges_clients = false) const;
+  // Whether it has a kind of access rule that `other` lacks. `client_rule` is the one that the host gives `other`.
+  bool demands_more_than(const Profile& other, const Profile* client_rule = nullptr) const;
   bool requires_client_certificate() const {
     return !client_problem.empty() ||
            (client_certificate && client_certificate->demand == policy::ClientCertificate::Demand::required);

@@ -60,8 +60,8 @@ bool is_space(char c) { return c == ' ' || c == '\t' || c == '\r' || c == '\n'; 
 
 // Arguments may be secrets, so only the name is told.
 [[noreturn]] void refuse(const Words& words) {
-  values::refuse(
-      std::format("the nginx directive '{:.40}' cannot be applied here, and may be an access rule", words[0]));
+  values::refuse(std::format("the nginx directive '{}' cannot be applied here, and may be an access rule",
+                             words[0].substr(0, 40)));
 }
 
 bool is_harmless(const Words& words) {

@@ -234,7 +234,7 @@ void Connection::open_channel(Message request) {
   } else if (largest_packet(request.get()) < kLeastPacket) {
     destination.refusal = std::format("a channel's maximum packet size must be at least {} bytes", kLeastPacket);
   } else if (!grant_ || !grant_->permits(host, port)) {
-    destination.refusal = std::format("your key's permitopen does not include {:.253}:{}", host, port);
+    destination.refusal = std::format("your key's permitopen does not include {}:{}", host.substr(0, 253), port);
   } else {
     destination = context_.pods.find(host, port);
   }

@@ -91,7 +91,7 @@ void apply_options(std::string_view options, Grant& grant) {
       if (!value.empty()) throw std::invalid_argument(std::format("the option {} takes no value", name));
       may_forward = name == "port-forwarding";
     } else if (!std::ranges::contains(kMootOptions, name)) {
-      throw std::invalid_argument(std::format("the option {:.40} cannot be enforced", name));
+      throw std::invalid_argument(std::format("the option {} cannot be enforced", name.substr(0, 40)));
     }
   }
   if (!may_forward) throw std::invalid_argument("its options forbid port forwarding, which is all that there is here");
@@ -149,7 +149,7 @@ bool Grant::permits(std::string_view host, uint16_t port) const {
 }
 
 KeyFile parse_key_file(const std::string& path, std::string_view text) {
-  if (text.starts_with("-----BEGIN") && (text.substr(0, text.find('\n'))).contains("PRIVATE KEY")) {
+  if (text.starts_with("-----BEGIN") && text.substr(0, text.find('\n')).contains("PRIVATE KEY")) {
     return {{}, {{path, "ignored: it is a private key; give the .pub file"}}};
   }
   KeyFile file;

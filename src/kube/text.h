@@ -52,8 +52,6 @@ class Text {
   Entry* entry_ = nullptr;
 };
 
-// For fmt.
-
 }  // namespace fairlead::kube
 
 template <>

@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include <boost/locale/utf.hpp>
+#include <cstdio>
 #include <format>
 #include <utility>
 
@@ -24,6 +25,8 @@ std::string printable(std::string_view text) {
   }
   return safe;
 }
+
+void show(std::string_view text) { std::fwrite(text.data(), 1, text.size(), stdout); }
 
 void say(std::string_view message) {
   static LogWriter writer(STDERR_FILENO);

@@ -90,7 +90,7 @@ RouteTable routes_from_flags(const std::vector<std::string>& rules, const TrustS
   for (const std::string& rule : rules) {
     // Checked first, so that no message below repeats a password.
     const std::string_view after_scheme = std::string_view(rule).substr(std::min(rule.find("://"), rule.size()));
-    if ((after_scheme.substr(0, after_scheme.find('/', 3))).contains('@')) {
+    if (after_scheme.substr(0, after_scheme.find('/', 3)).contains('@')) {
       refuse("--to: a URL cannot hold a user or a password; callers send their own credentials");
     }
     try {

@@ -137,7 +137,7 @@ int log_out(const std::string& server) {
     logins.erase(login);
     if (was_in_use && !logins.empty()) report += std::format("Now using {}.\n", logins[0].server);
   });
-  std::print("{}", report);
+  net::show(report);
   return 0;
 }
 
@@ -147,7 +147,7 @@ int list_targets(const Choice& choice, bool json) {
   const auto answer = remote.await({std::format("{}?namespace={}", kTargetsPath, http::escape_component(choice.ns))});
   if (!answer.failure.empty()) throw std::runtime_error(answer.failure);
   if (json) {
-    std::print("{}", answer.body);
+    net::show(answer.body);
     return 0;
   }
   std::vector<std::array<std::string, 3>> rows{{"KIND", "NAMESPACE", "NAME"}};

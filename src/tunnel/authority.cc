@@ -171,8 +171,8 @@ Task<Grant> Authority::review(Grant grant) {
     grant.user = *now;
   }
   if (!cluster_ || grant.ns.empty()) co_return grant;
-  const bool allowed = co_await cluster_->may_reach(grant.user, grant.ns, grant.name);
-  if (!allowed) throw Refusal{403, std::format("{} has lost the right to reach {}", grant.user.name, grant.place())};
+  if (!co_await cluster_->may_reach(grant.user, grant.ns, grant.name))
+    throw Refusal{403, std::format("{} has lost the right to reach {}", grant.user.name, grant.place())};
   co_return grant;
 }
 

@@ -62,8 +62,7 @@ Task<bool> PodFinder::may_reach_all_of(std::string ns) {
 }
 
 Task<bool> PodFinder::may_reach(const Pod& pod) {
-  const bool all = co_await may_reach_all_of(pod.ns);
-  if (all) co_return true;
+  if (co_await may_reach_all_of(pod.ns)) co_return true;
   if (++single_reviews_ > kMostSingleReviews) co_return false;
   co_return co_await cluster_.may_reach(user_, pod.ns, pod.name);
 }
@@ -104,8 +103,7 @@ Task<PodFinder::Found> PodFinder::find(Wish wish) {
 }
 
 Task<PodFinder::Found> PodFinder::named(std::string ns, std::string name, uint16_t port, bool or_cluster) {
-  const bool allowed = co_await cluster_.may_reach(user_, ns, name);
-  if (!allowed) throw forbidden("pod/" + name, ns);
+  if (!co_await cluster_.may_reach(user_, ns, name)) throw forbidden("pod/" + name, ns);
   const std::string path = "/api/v1/namespaces/" + ns + "/pods/" + name;
   const kube::Node object = co_await cluster_.get(path);
   if (object.is_null()) {
@@ -141,8 +139,7 @@ Task<PodFinder::Found> PodFinder::member_of(std::string ns, bool service, std::s
     const uint16_t pod_port = service ? target_port(object, port, pod) : port;
     lacks_port |= pod_port == 0;
     if (pod_port == 0) continue;
-    const bool allowed = co_await may_reach(pod);
-    if (allowed) co_return Found{std::move(pod), pod_port};
+    if (co_await may_reach(pod)) co_return Found{std::move(pod), pod_port};
   }
   throw lacks_port ? refusal(404, std::format("has no TCP port {}; name one of the Service's ports", port))
                    : refusal(409, "has no running pod");
@@ -188,8 +185,7 @@ Task<std::optional<Pod>> PodFinder::namesake_at_home(Wish wish) {
   };
   std::vector<Pod> pods = co_await gather(ns, "", matches);
   for (Pod& pod : pods) {
-    const bool allowed = co_await may_reach(pod);
-    if (allowed) co_return std::move(pod);
+    if (co_await may_reach(pod)) co_return std::move(pod);
   }
   co_return std::nullopt;
 }

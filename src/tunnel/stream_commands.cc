@@ -2,7 +2,6 @@
 
 #include <csignal>
 #include <format>
-#include <print>
 #include <stdexcept>
 
 #include "net/ascii.h"
@@ -162,7 +161,7 @@ int forward(const Choice& choice, std::string target, const std::vector<std::str
     loop.end_drain();
     last_words.start(50ms);
   });
-  std::print("{}", report);
+  net::show(report);
   std::fflush(stdout);
   loop.run();
   return 0;

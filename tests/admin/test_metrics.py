@@ -63,6 +63,7 @@ def test_a_slow_answer_is_in_none_of_the_quick_buckets(gateway, client, backend)
     served.respond()
     client.read_response()
     seen = metrics(gateway)
+    assert seen['response_seconds_bucket{kind="http",le="0.0005"}'] == 0
     assert seen['response_seconds_bucket{kind="http",le="0.1"}'] == 0
     assert 0.1 < seen['response_seconds_sum{kind="http"}'] < 60
 

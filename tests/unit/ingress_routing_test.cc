@@ -247,6 +247,17 @@ TEST_F(Routing, ACanaryIsNotJudgedByGlobalRules) {
   EXPECT_TRUE(policy().canary);
 }
 
+TEST_F(Routing, ACanaryThatRequiresACertificateNeedsAHostThatDoes) {
+  add_secret("a/ca", key_pair("app.test"));
+  const std::pair<std::string, std::string> list{"whitelist-source-range", "10.0.0.0/8"};
+  add({"a/site", "/", {list}});
+  add({"a/canary", "/", {list, {"canary", "true"}, {"canary-weight", "30"}, {"auth-tls-secret", "ca"}}});
+  for (const std::string demand : {"optional", "on"}) {
+    add({"a/other", "/other", {{"auth-tls-secret", "ca"}, {"auth-tls-verify-client", demand}}});
+    EXPECT_EQ(policy().canary != nullptr, demand == "on");
+  }
+}
+
 TEST_F(Routing, ACanaryFollowsTheClientsSchemeToo) {
   add({"a/site", "/", {{"backend-protocol", "AUTO_HTTP"}}});
   add({"a/canary", "/", {{"canary", "true"}, {"canary-weight", "100"}}});

@@ -175,7 +175,14 @@ def test_connection_whose_body_may_be_unread_is_not_reused(client, backend):
     assert round_trip(client, backend).wire is not served.wire
 
 
-@cases("head", {"a body to come": b"Content-Length: 2\r\n", "a short keep-alive": b"Keep-Alive: max=9, timeout=1\r\n"})
+@cases(
+    "head",
+    {
+        "a body to come": b"Content-Length: 2\r\n",
+        "a short keep-alive": b"Keep-Alive: max=9, timeout=1\r\n",
+        "none": b"Keep-Alive: timeout=0\r\n",
+    },
+)
 def test_connection_is_closed_before_its_backend_spoils_it(client, backend, head):
     client.request("DELETE")
     served = backend.next_request()
