@@ -5,6 +5,8 @@
 #include <string_view>
 #include <utility>
 
+#include "net/copy.h"
+
 namespace fairlead::net {
 
 // A queue of contiguous bytes. While it is empty it is one null pointer, so an idle stream holds no memory.
@@ -33,7 +35,7 @@ class Buffer {
     return start;
   }
   void append(std::string_view bytes) {
-    if (!bytes.empty()) std::memcpy(extend(bytes.size()), bytes.data(), bytes.size());
+    if (!bytes.empty()) copy_bytes(bytes, extend(bytes.size()));
   }
   // Inlined, so that copying a constant costs no call. At least one text is not empty.
   template <typename... Texts>

@@ -26,7 +26,10 @@ constexpr uint8_t kSmallReadsInBulk = 4;
 constexpr uint8_t kErrorDropped = UINT8_MAX;  // no errno
 constexpr size_t kTlsRecordSize = TlsSession::kRecordSize;
 
-struct Scratch {
+// Reads land in the middle of a page. Large blocks, ours and OpenSSL's, start at the top of one, and AMD's Zen 3 copies
+// several times slower to a place that lies just past its source's within a page.
+struct alignas(4096) Scratch {
+  std::array<char, 2048> stagger;
   std::array<char, kMaxHeld + Socket::kReadSize + kTlsRecordSize> plain;
   std::array<char, Socket::kReadSize> records;
 };

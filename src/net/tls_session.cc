@@ -18,7 +18,7 @@ struct TlsSession::Transport {
       BIO_set_retry_read(bio);
       return 0;
     }
-    std::memcpy(into, incoming.data(), *count);
+    copy_bytes(incoming.substr(0, *count), into);
     incoming.remove_prefix(*count);
     return 1;
   }
