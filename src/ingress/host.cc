@@ -166,8 +166,8 @@ class Merger {
       outcome_.note(entry, Verdict::closed, "server-alias", why);
       route = close_route(*route, why);
     }
-    outcome_.routes =
-        routes == source->routes() ? source : std::make_shared<const proxy::VirtualHost>(std::move(routes));
+    outcome_.routes = source;
+    if (routes != source->routes()) outcome_.routes = std::make_shared<proxy::VirtualHost>(std::move(routes));
     tls_.borrow_offer(name.stands_for);
   }
 

@@ -81,7 +81,7 @@ class Connection {
   void note(const std::string& failure) {
     if (failure.empty() || std::exchange(failed_, true)) return;
     // A reader that has had enough is no news to whoever started it.
-    if (!signalled_ && !failure.ends_with(net::describe_errno(EPIPE))) net::say(failure);
+    if (!signalled_ && !failure.ends_with("cannot write: " + net::describe_errno(EPIPE))) net::say(failure);
   }
 
   // What is left is to flush the output and to say goodbye.

@@ -63,8 +63,8 @@ def test_every_feature_at_once(lab, api, release, new_namespace, create, ca, cle
     laptop.login(f"http://{address}", "dans-token")
     options = laptop.install_ssh(key)
     for way in ([f"root@train.{apps}.fairlead"], ["-J", release.address("fairlead-jump"), "root@train"]):
-        result = run(["ssh", *options, *way, "hostname"], env=laptop.environment, text=True)
-        assert result.stdout == "train\n", result.stderr
+        result = run(["ssh", "-v", *options, *way, "hostname"], env=laptop.environment, text=True)
+        assert result.stdout == "train\n", f"{way}\n{result.stderr}\n{lab.admin('logs', '-n', apps, 'train')}"
 
     assert "KIND" in lab.admin("exec", "-n", release.namespace, "deployment/fairlead-jump", "--", "fairlead", "streams")
     assert '"via":"direct"' in lab.admin("logs", "-n", release.namespace, "deployment/fairlead")
