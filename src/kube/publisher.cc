@@ -173,9 +173,10 @@ class Publisher::Writer {
       abandoned_.erase(key);
       return std::nullopt;
     }
-    return Job{status_request(key, *due), [this, key, written = *due](const Response& response) {
+    const bool withdraws = abandoned_.contains(key);
+    return Job{status_request(key, *due), [this, key, withdraws, written = *due](const Response& response) {
                  if (!is_settled(response, "patch ingresses/status")) return false;
-                 abandoned_.erase(key);
+                 if (withdraws) abandoned_.erase(key);  // otherwise it may have left us while we wrote
                  // Ahead of the watch, so that it is not written twice.
                  if (const Ingress* current = find(key); current && response.ok()) {
                    Ingress updated = *current;

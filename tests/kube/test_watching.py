@@ -201,6 +201,21 @@ def test_status_is_written_once_survives_a_failure_and_is_withdrawn(api, follow)
     assert [call.name for call in api.seen("patch", "ingresses")] == ["new"] * 3
 
 
+def test_status_is_withdrawn_from_an_ingress_that_left_while_it_was_written(api, follow):
+    def answer_once_it_has_left(call):
+        if call.verb != "patch" or len(api.seen("patch", "ingresses")) > 1:
+            return None
+        answer = api.answer(call)
+        api.put("ingresses", json.loads(json.dumps(answer[1]).replace('"fairlead"', '"other"')))
+        api.changed.wait_for(lambda: False, 0.5)  # lets the watch run ahead
+        return answer
+
+    api.put("ingresses", ingress("new"))
+    api.fault = answer_once_it_has_left
+    follow("--publish-status-address", "192.0.2.1")
+    wait_until(lambda: published(api, "new") == [], "an empty status")
+
+
 def test_a_pending_load_balancer_clears_no_address(api, follow):
     earlier = [{"ip": "192.0.2.1"}]
     front = service("front", type="LoadBalancer")
