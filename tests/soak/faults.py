@@ -207,6 +207,9 @@ class Faults:
     async def _kill_backend(self) -> None:
         host, address = self._chance.choice(MORTAL), backend_address(next(self._numbers))
         async with self._cluster, self._paused(host):
+            # One that is still opening may reach the next backend, and rightly live.
+            for stream in self._crowd.to(host):
+                await stream.opened.wait()
             for stream in self._crowd.to(host):
                 stream.doom(may_end_cleanly=True)  # the kernel sends FIN for a killed process
             await asyncio.to_thread(self._rig.mortals[host].kill)
