@@ -9,7 +9,7 @@ namespace {
 std::vector<Discovery::Resource> resources_in(const kube::Node& list) {
   std::vector<Discovery::Resource> resources;
   for (const kube::Node& entry : list["resources"].children) {
-    if ((entry["name"].text).contains('/')) continue;
+    if (entry["name"].text.contains('/')) continue;
     const auto can = [&](std::string_view verb) {
       return std::ranges::contains(entry["verbs"].children, verb, &kube::Node::text);
     };

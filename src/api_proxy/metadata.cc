@@ -16,8 +16,8 @@ constexpr size_t kLongestImplicitKey = 1000;
 // Every spelling of a number or a boolean is among these.
 bool can_stay_bare(std::string_view text) {
   return std::ranges::any_of(text, net::is_alphanumeric) && !text.starts_with("---") &&
-         std::ranges::all_of(
-             text, [](char c) { return net::is_alphanumeric(c) || std::string_view("+-._").contains({&c, 1}); });
+         std::ranges::all_of(text,
+                             [](char c) { return net::is_alphanumeric(c) || std::string_view("+-._").contains(c); });
 }
 
 // YAML has no surrogate pairs, so characters of four bytes are not escaped as JSON would.

@@ -13,7 +13,7 @@ constexpr size_t kLongestSelector = 4096;
 
 bool is_word(std::string_view text, std::string_view inner_marks) {
   return !text.empty() && net::is_alphanumeric(text.front()) && net::is_alphanumeric(text.back()) &&
-         std::ranges::all_of(text, [&](char c) { return net::is_alphanumeric(c) || inner_marks.contains({&c, 1}); });
+         std::ranges::all_of(text, [&](char c) { return net::is_alphanumeric(c) || inner_marks.contains(c); });
 }
 
 bool is_label_value(std::string_view text) { return text.empty() || (text.size() <= 63 && is_word(text, "-_.")); }

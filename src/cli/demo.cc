@@ -1,5 +1,6 @@
 
-#include <print>
+
+#include <format>
 
 #include "cli/commands.h"
 #include "cli/serve.h"
@@ -62,26 +63,26 @@ int run_demo(DemoOptions& options) {
   gateway.start();
   const std::string address = gateway.first_address().text();
 
-  std::print(
-      "A gateway on {0}, in front of the echo backend. This is all of its configuration:\n\n"
-      "    fairlead serve --listen {0} --to {1}\n\nThrough that one port:\n\n",
-      address, serve_options.routes[0]);
+  net::show(
+      std::format("A gateway on {0}, in front of the echo backend. This is all of its configuration:\n\n"
+                  "    fairlead serve --listen {0} --to {1}\n\nThrough that one port:\n\n",
+                  address, serve_options.routes[0]));
   const bool ok = demo::take_tour(gateway.first_address(), [](const demo::Sight& sight) {
-    std::print("{:<6} {:<10} {}\n", sight.ok ? "ok" : "FAILED", sight.kind, sight.evidence);
+    net::show(std::format("{:<6} {:<10} {}\n", sight.ok ? "ok" : "FAILED", sight.kind, sight.evidence));
   });
   if (!ok) return 1;
-  std::print(
-      "\nTry it from another terminal:\n\n"
-      "    curl http://{0}/hello\n"
-      "    curl --http2-prior-knowledge http://{0}/hello\n"
-      "    curl -N 'http://{0}/watch?count=5'\n"
-      "    curl -T - http://{0}/upload < /etc/os-release\n\n",
-      address);
+  net::show(
+      std::format("\nTry it from another terminal:\n\n"
+                  "    curl http://{0}/hello\n"
+                  "    curl --http2-prior-knowledge http://{0}/hello\n"
+                  "    curl -N 'http://{0}/watch?count=5'\n"
+                  "    curl -T - http://{0}/upload < /etc/os-release\n\n",
+                  address));
   if (options.once) return 0;
   gateway.drain_on_signals();
-  std::print("See its streams live at http://{0}/ or with `fairlead streams --admin {0}`.\nServing until Ctrl-C.\n",
-             admin.addresses()[0].text());
-  std::fflush(stdout);
+  net::show(std::format(
+      "See its streams live at http://{0}/ or with `fairlead streams --admin {0}`.\nServing until Ctrl-C.\n",
+      admin.addresses()[0].text()));
   net::say("listening on http://" + address);
   admin.start();
   net::say("ready");

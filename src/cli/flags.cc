@@ -3,9 +3,11 @@
 #include <CLI/CLI.hpp>
 #include <format>
 #include <map>
+#include <sstream>
 #include <stdexcept>
 
 #include "net/ascii.h"
+#include "net/diagnostics.h"
 #include "net/number.h"
 
 namespace fairlead::cli {
@@ -75,15 +77,21 @@ int Flags::run(int argc, char** argv, const std::function<void(Flags&)>& declare
   app.set_version_flag("--version", "fairlead " FAIRLEAD_VERSION);
   Flags root(app, program);
   declare(root);
+  const auto answer = [&app](const CLI::Success& request) {
+    std::ostringstream text;
+    app.exit(request, text);
+    net::show(text.view());
+    return 0;
+  };
   try {
     app.parse(argc, argv);
   } catch (const CLI::Success& request) {
-    return app.exit(request);
+    return answer(request);
   } catch (const CLI::ParseError& error) {
     // A command's own mistakes are found before these flags of the outer ones are acted on.
-    if (app.get_version_ptr()->count() > 0) return app.exit(CLI::CallForVersion(app.version(), 0));
+    if (app.get_version_ptr()->count() > 0) return answer(CLI::CallForVersion(app.version(), 0));
     for (const CLI::App* outer = &app; !outer->get_subcommands().empty(); outer = outer->get_subcommands().front()) {
-      if (outer->get_help_ptr()->count() > 0) return app.exit(CLI::CallForHelp());
+      if (outer->get_help_ptr()->count() > 0) return answer(CLI::CallForHelp());
     }
     throw std::invalid_argument(std::format("{}; see --help", error.what()));
   }

@@ -3,7 +3,6 @@
 #include <fcntl.h>
 
 #include <csignal>
-#include <cstdio>
 #include <filesystem>
 #include <format>
 #include <stdexcept>
@@ -32,14 +31,12 @@ int run_program(int argc, char** argv, const std::function<void(Flags&)>& declar
   fill_closed_standard_descriptors();
   std::signal(SIGPIPE, SIG_IGN);  // splice and the log have no MSG_NOSIGNAL
   try {
-    const int status = Flags::run(argc, argv, declare);
-    if (std::fflush(stdout) != 0 || std::ferror(stdout) != 0) throw std::runtime_error(net::describe_errno(errno));
-    return status;
+    return Flags::run(argc, argv, declare);
   } catch (const std::invalid_argument& error) {
     net::say(error.what());
     return kWrongUsage;
   } catch (const std::exception& error) {
-    net::say(std::format("{}{}", std::ferror(stdout) != 0 ? "cannot write all of the output: " : "", error.what()));
+    net::say(error.what());
     return kFailure;
   }
 }

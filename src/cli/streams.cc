@@ -1,6 +1,5 @@
 
 #include <format>
-#include <print>
 #include <stdexcept>
 
 #include "admin/access.h"
@@ -118,7 +117,7 @@ int print_streams(const StreamsOptions& options) {
 int end_stream(const StreamsOptions& options) {
   const std::string body = ask_admin(options, "DELETE", "/api/streams/" + http::escape_component(options.id));
   answer_with("closed", body, options);
-  std::print("{}\n", options.json ? body : "closed " + options.id);
+  net::show((options.json ? body : "closed " + options.id) + '\n');
   return 0;
 }
 

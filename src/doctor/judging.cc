@@ -31,12 +31,12 @@ bool says(const Transcript& seen, std::initializer_list<std::string_view> phrase
   return std::ranges::any_of(phrases, [&](std::string_view phrase) { return text.contains(phrase); });
 }
 
-const Cause& cause_of_gateway_error(const Transcript& seen, const Cause& otherwise) {
-  if (says(seen, {"certificate", "x509", "tls error", "tls_error"})) return cause::kBackendCertificate;
+Verdict fail_at_gateway(const Transcript& seen, const Cause& otherwise, std::string evidence) {
+  const bool untrusted = says(seen, {"certificate", "x509", "tls error", "tls_error"});
   const bool down =
       seen.status == 504 || says(seen, {"could not be reached", "no ready endpoint", "no healthy upstream",
                                         "no available server", "connection refused"});
-  return down ? cause::kBackendDown : otherwise;
+  return fail(untrusted ? cause::kBackendCertificate : down ? cause::kBackendDown : otherwise, std::move(evidence));
 }
 
 }  // namespace
@@ -75,7 +75,7 @@ Verdict judge_failure(const Patient& patient, const Transcript& seen) {
   const std::string evidence = describe(seen);
   if (is_traefik_500(seen))
     return fail(cause::kBackendCertificate, evidence + ", not the 502 of a backend that is down");
-  if (is_gateway_error(seen)) return fail(cause_of_gateway_error(seen, cause::kBackendUnreachable), evidence);
+  if (is_gateway_error(seen)) return fail_at_gateway(seen, cause::kBackendUnreachable, evidence);
   if (is_redirect(seen)) return fail(cause::kRedirected, evidence);
   if (is_throttled(seen)) return fail(cause::kRateLimited, evidence);
   // A real backend is right to refuse a stranger.
@@ -130,7 +130,7 @@ Verdict judge_failed_call(const Patient& patient, const Transcript& seen) {
   }
   const std::string_view status = seen.field("grpc-status");
   if (status == "14" || is_gateway_error(seen) || seen.status == 500) {
-    return fail(cause_of_gateway_error(seen, cause::kGrpcBadGateway), describe(seen));
+    return fail_at_gateway(seen, cause::kGrpcBadGateway, describe(seen));
   }
   if (status == "7" || status == "16") {
     return patient.token.empty() ? skip("needs --token-file: " + describe(seen))

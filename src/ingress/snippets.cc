@@ -71,7 +71,7 @@ bool is_harmless(const Words& words) {
 }
 
 void set_auth_field(const Words& words, policy::ExternalAuth& auth) {
-  if (words.size() != 3 || (words[2]).contains('\\')) refuse(words);
+  if (words.size() != 3 || words[2].contains('\\')) refuse(words);
   if (words[2].empty() && http::is_framing(words[1])) return;  // the call has no body
   auth.extra_request_fields.emplace_back(values::settable_field(words[1]), policy::Template(words[2]));
   values::require_few_fields(auth.extra_request_fields.size());

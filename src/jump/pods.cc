@@ -54,7 +54,7 @@ Pods::Pod Pods::read_pod(const kube::Node& object) {
 
 Pods::Destination Pods::Pod::reach(const std::string& name, net::Address address) const {
   if (!state.empty()) return refused(std::format("pod {} is {}, not running", name, state));
-  if (only_ports && std::ranges::find(*only_ports, address.port) == only_ports->end()) {
+  if (only_ports && !std::ranges::contains(*only_ports, address.port)) {
     return refused(std::format("pod {} shares its node's network, and does not declare port {}", name, address.port));
   }
   return {name, address};

@@ -7,7 +7,7 @@
 namespace fairlead::kube {
 namespace {
 
-const std::string kServer = "server";
+constexpr auto kServer = "server";
 
 std::string action(std::string_view verbs, Kind kind, std::string_view ns) {
   const auto& [group, plural] = resource_of(kind);

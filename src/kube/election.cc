@@ -18,7 +18,7 @@ constexpr int kLeaseSeconds = 15;
 constexpr auto kLeadWithoutRenewal = std::chrono::seconds(10);
 constexpr auto kRound = std::chrono::seconds(2);
 constexpr auto kPatienceToRelease = std::chrono::seconds(2);
-const std::string kSubject = "lease";
+constexpr auto kSubject = "lease";
 
 std::string make_identity() {
   std::array<char, 256> host{};

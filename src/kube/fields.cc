@@ -34,7 +34,7 @@ const Node& Fields::expect(const Node& node, Node::Type type, std::string_view w
   static const Node nothing;
   const bool fits = node.type == type || node.is_null();
   if (!fits) fail(node, what);
-  return fits ? node : nothing;
+  return fits ? node : nothing;  // NOLINT(bugprone-return-const-ref-from-parameter): nodes are parts of root_
 }
 
 const Node& Fields::map(const Node& node) { return expect(node, Node::Type::map, "must be a map of fields"); }

@@ -2,9 +2,9 @@
 
 #include <chrono>
 #include <ctime>
-#include <format>
 
 #include "net/ascii.h"
+#include "net/calendar.h"
 
 namespace fairlead::kube {
 
@@ -18,8 +18,6 @@ std::optional<int64_t> parse_timestamp(const std::string& text) {
   return timegm(&time) - offset;
 }
 
-std::string timestamp_now() {
-  return std::format("{:%FT%T}Z", std::chrono::floor<std::chrono::microseconds>(std::chrono::system_clock::now()));
-}
+std::string timestamp_now() { return net::utc_now<std::chrono::microseconds>(); }
 
 }  // namespace fairlead::kube

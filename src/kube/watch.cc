@@ -18,7 +18,7 @@ constexpr std::string_view kNames = "application/json;as=PartialObjectMetadata;g
 constexpr std::string_view kNameList =
     "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1,application/json";
 
-const Response kUnreadable{.failure = "its answer is not the JSON of a Kubernetes API server"};
+Response unreadable() { return {.failure = "its answer is not the JSON of a Kubernetes API server"}; }
 
 // Our version or our page is too old; or too new, as after a restore from backup.
 bool has_expired(const Response& response) {
@@ -72,7 +72,7 @@ void Watch::request() {
   if (options_.names_only) request.accept = watching ? kNames : kNameList;
   splitter_ = JsonSplitter(watching ? JsonSplitter::Of::events : JsonSplitter::Of::items);
   answered_.reset();
-  error_ = kUnreadable;
+  error_ = unreadable();
   ticket_ = api_.send(
       std::move(request),
       [this, watching](const Response& response) { watching ? on_watch_ended(response) : on_page(response); },
@@ -133,7 +133,7 @@ void Watch::on_page(const Response& response) {
   if (!response.ok()) return on_failure(response);
   const Node list = parse_json(splitter_.envelope());
   const Node& metadata = list["metadata"];
-  if (metadata["resourceVersion"].text.empty()) return on_failure(kUnreadable);
+  if (metadata["resourceVersion"].text.empty()) return on_failure(unreadable());
   next_page_ = options_.names_only ? "" : metadata["continue"].text;
   if (next_page_.empty()) {
     version_ = metadata["resourceVersion"].text;

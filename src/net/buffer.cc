@@ -28,14 +28,14 @@ size_t block_size(size_t needed, size_t added) {
 void Buffer::make_room(size_t count) {
   const std::string_view held = view();
   if (block_ && block_->begin >= held.size() && held.size() + count <= block_->capacity) {
-    std::memcpy(block_->bytes(), held.data(), held.size());
+    copy_bytes(held, block_->bytes());
     *block_ = {0, static_cast<uint32_t>(held.size()), block_->capacity};
     return;
   }
   const size_t total = block_size(sizeof(Block) + held.size() + count, count);
   auto* grown = new (::operator new(total))
       Block{0, static_cast<uint32_t>(held.size()), static_cast<uint32_t>(total - sizeof(Block))};
-  std::ranges::copy(held, grown->bytes());
+  copy_bytes(held, grown->bytes());
   clear();
   block_ = grown;
   count_buffered(static_cast<ptrdiff_t>(total));

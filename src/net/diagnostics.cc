@@ -7,6 +7,7 @@
 #include <format>
 #include <utility>
 
+#include "net/descriptor.h"
 #include "net/log_writer.h"
 
 namespace fairlead::net {
@@ -26,7 +27,11 @@ std::string printable(std::string_view text) {
   return safe;
 }
 
-void show(std::string_view text) { std::fwrite(text.data(), 1, text.size(), stdout); }
+void show(std::string_view text) {
+  std::fwrite(text.data(), 1, text.size(), stdout);
+  std::fflush(stdout);
+  if (std::ferror(stdout) != 0) throw_errno("cannot write all of the output");
+}
 
 void say(std::string_view message) {
   static LogWriter writer(STDERR_FILENO);

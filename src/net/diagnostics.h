@@ -10,7 +10,7 @@ namespace fairlead::net {
 // For a terminal, text that others wrote: control characters, and bytes that are not UTF-8, become `\xNN`.
 std::string printable(std::string_view text);
 
-// Writes a result to stdout; the program checks for failure at its end. std::print can abort if a long one fails.
+// Writes a result to stdout at once, or throws. std::print can abort if a long one fails.
 void show(std::string_view text);
 
 // Prints `fairlead: MESSAGE` on stderr as one line, from any thread, without blocking.

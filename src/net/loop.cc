@@ -16,7 +16,11 @@ constexpr auto kStall = std::chrono::milliseconds(100);
 constexpr size_t kEventsPerPoll = 256;
 
 std::mutex all_loops_mutex;
-auto& all_loops = *new std::vector<Loop*>;  // never destroyed, since a look-up's thread may outlive main()
+
+std::vector<Loop*>& all_loops() {
+  static auto& loops = *new std::vector<Loop*>;  // never destroyed, since a look-up's thread may outlive main()
+  return loops;
+}
 
 }  // namespace
 
@@ -51,13 +55,13 @@ Loop::Loop() : epoll_(epoll_create1(EPOLL_CLOEXEC)), libuv_(std::make_unique<Lib
   libuv_->wake.data = this;
   current_ = this;
   const std::lock_guard lock(all_loops_mutex);
-  all_loops.push_back(this);
+  all_loops().push_back(this);
 }
 
 Loop::~Loop() {
   {
     const std::lock_guard lock(all_loops_mutex);
-    std::erase(all_loops, this);
+    std::erase(all_loops(), this);
   }
   destroy_residents();
   posted_.clear();
@@ -143,7 +147,7 @@ void Loop::post(std::function<void()> task) {
 void Loop::run_everywhere(const std::function<void()>& task) {
   {
     const std::lock_guard lock(all_loops_mutex);
-    for (Loop* loop : all_loops) {
+    for (Loop* loop : all_loops()) {
       if (loop != current_) loop->post(task);
     }
   }
@@ -152,7 +156,7 @@ void Loop::run_everywhere(const std::function<void()>& task) {
 
 void Loop::post_if_alive(Loop* loop, std::function<void()> task) {
   const std::lock_guard lock(all_loops_mutex);
-  if (std::ranges::contains(all_loops, loop)) loop->post(std::move(task));
+  if (std::ranges::contains(all_loops(), loop)) loop->post(std::move(task));
 }
 
 void Loop::run_posted() {

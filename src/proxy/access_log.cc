@@ -3,6 +3,7 @@
 #include <format>
 
 #include "http/json_text.h"
+#include "net/calendar.h"
 #include "net/number.h"
 
 namespace fairlead::proxy {
@@ -22,8 +23,7 @@ std::string_view AccessLog::time_text() {
   const net::Time turn = net::Loop::current().now();
   if (turn - time_turn_ >= std::chrono::milliseconds(1)) {
     time_turn_ = turn;
-    time_text_ =
-        std::format("{:%FT%T}Z", std::chrono::floor<std::chrono::milliseconds>(std::chrono::system_clock::now()));
+    time_text_ = net::utc_now<std::chrono::milliseconds>();
   }
   return time_text_;
 }

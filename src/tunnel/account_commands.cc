@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <filesystem>
 #include <format>
-#include <print>
 #include <stdexcept>
 
 #include "http/escapes.h"
@@ -122,7 +121,8 @@ int log_in(Login login, const std::string& ca_file, const std::string& basic_aut
     std::erase_if(logins, [&login](const Login& old) { return old.server == login.server; });
     logins.insert(logins.begin(), login);
   });
-  std::print("Logged in to {} as {}.\n", login.server, net::printable(kube::parse_json(identity.body)["user"].text));
+  net::show(std::format("Logged in to {} as {}.\n", login.server,
+                        net::printable(kube::parse_json(identity.body)["user"].text)));
   return 0;
 }
 
@@ -158,7 +158,9 @@ int list_targets(const Choice& choice, bool json) {
                     net::printable(target["name"].text)});
     width = std::max(width, rows.back()[1].size());
   }
-  for (const auto& [kind, ns, name] : rows) std::print("{:<8}  {:<{}}  {}\n", kind, ns, width, name);
+  std::string table;
+  for (const auto& [kind, ns, name] : rows) table += std::format("{:<8}  {:<{}}  {}\n", kind, ns, width, name);
+  net::show(table);
   return 0;
 }
 

@@ -44,7 +44,7 @@ void Doorman::give_way(stream::Stream& successor) {
 
 // A connection belongs to its loop for life, so one on another thread is joined by a socket pair.
 void Doorman::rejoin(Registry& registry, const std::string& id, http::Head& switching, const net::Address& client) {
-  if (!registry.contains(id)) return refuse(kStreamGone);
+  if (!registry.contains(id)) return refuse(stream_gone());
   if (Held* held = registry.find_here(id)) {
     if (switch_protocols(switching)) held->resume([this](stream::Stream& link) { give_way(link); }, client);
     return;

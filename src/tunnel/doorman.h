@@ -7,7 +7,7 @@
 
 namespace fairlead::tunnel {
 
-inline const Refusal kStreamGone{410, "the stream cannot be resumed: it has ended, or it is another user's"};
+inline Refusal stream_gone() { return {410, "the stream cannot be resumed: it has ended, or it is another user's"}; }
 
 void answer_with(stream::Stream& client, const Refusal& refusal);
 

@@ -1,10 +1,10 @@
 
 #include <algorithm>
 #include <format>
-#include <print>
 #include <stdexcept>
 
 #include "net/ascii.h"
+#include "net/diagnostics.h"
 #include "net/file.h"
 #include "net/private_file.h"
 #include "tunnel/commands.h"
@@ -54,7 +54,7 @@ std::string host_block(const Choice& choice) {
 int ssh_config(const Choice& choice, bool install) {
   const std::string block = host_block(choice);
   if (!install) {
-    std::print("{}{}", block, kAcceptNewHosts);
+    net::show(std::format("{}{}", block, kAcceptNewHosts));
     return 0;
   }
   const std::filesystem::path folder = home_folder() / ".ssh";
@@ -69,8 +69,8 @@ int ssh_config(const Choice& choice, bool install) {
   // First, since an Include after a Host line would count only for that host.
   if (!has_line(former, "include", {kOwnFile, own, "fairlead.conf"}))
     net::replace_file(config, std::format("Include {}\n\n{}", kOwnFile, former), true);
-  if (is_stricter) std::print("Your own StrictHostKeyChecking stays in force.\n");
-  std::print("{} includes {}. Try: ssh USER@POD.NAMESPACE.fairlead\n", config, own);
+  if (is_stricter) net::show("Your own StrictHostKeyChecking stays in force.\n");
+  net::show(std::format("{} includes {}. Try: ssh USER@POD.NAMESPACE.fairlead\n", config, own));
   return 0;
 }
 

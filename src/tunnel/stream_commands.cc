@@ -162,7 +162,6 @@ int forward(const Choice& choice, std::string target, const std::vector<std::str
     last_words.start(50ms);
   });
   net::show(report);
-  std::fflush(stdout);
   loop.run();
   return 0;
 }

@@ -39,7 +39,7 @@ std::string parameter(const http::Head& request, std::string_view name) {
 
 void excuse_absent_owner(stream::Stream& client, const stream::Ending& ending) {
   const bool gone = ending.reason == stream::Reason::connect_failed && ending.detail.contains("refused");
-  answer_with(client, gone ? kStreamGone : Refusal{503, "the replica that holds the stream cannot be reached"});
+  answer_with(client, gone ? stream_gone() : Refusal{503, "the replica that holds the stream cannot be reached"});
 }
 
 class Visit final : public Doorman {
@@ -168,7 +168,7 @@ class Visit final : public Doorman {
     if (const auto place = service_.tickets.open_as(ticket, verdict.grant.user)) return resume_at(*place);
     // Replicas do not all see a new key at once, and the client's next try may reach one that knows this one.
     const bool may_be_elsewhere = service_.peers && service_.tickets.is_under_unknown_secret(ticket);
-    turn_away(may_be_elsewhere ? Refusal{503, "this replica lacks the peers' key of that stream"} : kStreamGone);
+    turn_away(may_be_elsewhere ? Refusal{503, "this replica lacks the peers' key of that stream"} : stream_gone());
   }
 
   void resume_at(const Tickets::Place& place) {

@@ -11,9 +11,9 @@ using ::testing::HasSubstr;
 using Tenants = World;
 using enum kube::PathType;
 
-const std::pair<std::string, std::string> kProtected{"allowlist-source-range", "10.0.0.0/8"};
-const std::pair<std::string, std::string> kRegex{"use-regex", "true"};
-const std::pair<std::string, std::string> kClientCa{"auth-tls-secret", "ca"};
+constexpr std::pair kProtected{"allowlist-source-range", "10.0.0.0/8"};
+constexpr std::pair kRegex{"use-regex", "true"};
+constexpr std::pair kClientCa{"auth-tls-secret", "ca"};
 
 TEST_F(Tenants, NoSecretFromAnotherNamespace) {
   add_secret("b/secret", key_pair("app.test"));

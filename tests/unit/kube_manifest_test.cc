@@ -12,7 +12,8 @@ using testing::ElementsAre;
 using testing::HasSubstr;
 using testing::Not;
 
-const std::string kIngress = R"(apiVersion: networking.k8s.io/v1
+std::string ingress_yaml() {
+  return R"(apiVersion: networking.k8s.io/v1
 kind: Ingress
 metadata:
   name: web
@@ -31,6 +32,7 @@ spec:
             pathType: Prefix
             backend: {service: {name: app, port: {number: 80}}}
 )";
+}
 
 std::string replaced(std::string text, const std::string& from, const std::string& to) {
   for (size_t at = 0; (at = text.find(from, at)) != std::string::npos; at += to.size())
@@ -57,7 +59,7 @@ std::string problems_in(const std::string& text, const std::string& file = "f") 
 }
 
 TEST(Manifest, ReadsAnIngressAndKeepsTextAsWritten) {
-  const auto ingress = only<Ingress>("# Source: chart\n---\n" + kIngress);
+  const auto ingress = only<Ingress>("# Source: chart\n---\n" + ingress_yaml());
   EXPECT_EQ(ingress.key().text(), "default/web");
   EXPECT_EQ(ingress.origin.text(), "f:3");
   EXPECT_EQ(ingress.created, 1714564800);
@@ -70,12 +72,14 @@ TEST(Manifest, ReadsAnIngressAndKeepsTextAsWritten) {
 
 TEST(Manifest, HowAFileWasSavedDoesNotMatter) {
   std::string utf16 = "\xff\xfe";
-  for (const char c : kIngress) utf16 += {c, '\0'};
+  for (const char c : ingress_yaml()) utf16 += {c, '\0'};
   for (const std::string& text :
-       {replaced(kIngress, "\n", "\r\n"), "\xef\xbb\xbf" + kIngress, utf16, kIngress.substr(0, kIngress.size() - 1),
-        "---\n---\n# nothing\n---\n" + kIngress + "---\n...\n", "Pulled: chart:1\nDigest: sha256:0\n---\n" + kIngress,
-        "apiVersion: v1\nitems:\n- " + replaced(kIngress, "\n", "\n  ") + "\nkind: List\n"}) {
-    EXPECT_EQ(only<Ingress>(text), only<Ingress>(kIngress)) << text;
+       {replaced(ingress_yaml(), "\n", "\r\n"), "\xef\xbb\xbf" + ingress_yaml(), utf16,
+        ingress_yaml().substr(0, ingress_yaml().size() - 1),
+        "---\n---\n# nothing\n---\n" + ingress_yaml() + "---\n...\n",
+        "Pulled: chart:1\nDigest: sha256:0\n---\n" + ingress_yaml(),
+        "apiVersion: v1\nitems:\n- " + replaced(ingress_yaml(), "\n", "\n  ") + "\nkind: List\n"}) {
+    EXPECT_EQ(only<Ingress>(text), only<Ingress>(ingress_yaml())) << text;
   }
 }
 
@@ -128,7 +132,7 @@ TEST(Manifest, PassesOverOtherKinds) {
 
 TEST(Manifest, NamesTheFieldAndTheLine) {
   const auto after = [](const std::string& from, const std::string& to) {
-    return problems_in(replaced(kIngress, from, to));
+    return problems_in(replaced(ingress_yaml(), from, to));
   };
   EXPECT_THAT(
       after("80", "80000"),
@@ -141,7 +145,7 @@ TEST(Manifest, NamesTheFieldAndTheLine) {
   EXPECT_THAT(after("  name: web\n", ""), HasSubstr("f:3: Ingress: metadata has no name"));
   EXPECT_THAT(after("networking.k8s.io/v1", "v1"), HasSubstr("needs `apiVersion: networking.k8s.io/v1`"));
   EXPECT_THAT(after("name: web", "name: {{ .Release.Name }}"), HasSubstr("f:4: `{{` begins a template"));
-  EXPECT_THAT(problems_in(kIngress + kIngress), HasSubstr("f:20: a second `kind`"));
+  EXPECT_THAT(problems_in(ingress_yaml() + ingress_yaml()), HasSubstr("f:20: a second `kind`"));
   EXPECT_THAT(problems_in("Error: helm failed"), HasSubstr("f:1: this is not a Kubernetes object"));
 }
 
@@ -174,8 +178,9 @@ TEST(Manifest, AMapsOwnKeysAndThenItsEarlierMergesWin) {
 
 TEST(Manifest, NamesWhatCannotBeSeen) {
   EXPECT_THAT(problems_in("kind: list\nitems: []"), HasSubstr("needs `kind: List`"));
-  EXPECT_THAT(problems_in(replaced(kIngress, "kind: Ingress", "kind: 'Ingress '")), HasSubstr("`kind: Ingress`"));
-  EXPECT_THAT(problems_in(replaced(kIngress, "apiVersion: ", "apiVersion:\xc2\xa0")), HasSubstr("non-breaking space"));
+  EXPECT_THAT(problems_in(replaced(ingress_yaml(), "kind: Ingress", "kind: 'Ingress '")), HasSubstr("`kind: Ingress`"));
+  EXPECT_THAT(problems_in(replaced(ingress_yaml(), "apiVersion: ", "apiVersion:\xc2\xa0")),
+              HasSubstr("non-breaking space"));
 }
 
 TEST(Manifest, AConfigMapsDataCannotBeMislaid) {
@@ -221,7 +226,7 @@ TEST(JsonSplitter, RefusesAnEndlessObject) {
 
 TEST(Store, AnnouncesOnlyWhatChanged) {
   Store store;
-  auto ingress = only<Ingress>(kIngress);
+  auto ingress = only<Ingress>(ingress_yaml());
   store.put(ingress);
   EXPECT_THAT(store.take_changes(), ElementsAre(Change{Kind::ingress, ingress.key()}));
   ingress.origin.line = 40;

@@ -132,10 +132,10 @@ def test_an_admin_port_alone_is_said_to_serve_no_client(start_gateway, route):
 
 def test_output_that_cannot_be_written_is_a_failure():
     preloadable = {"ASAN_OPTIONS": "verify_asan_link_order=0"}
-    for buffering, arguments in ("", "--version"), ("", "completion fish"), ("stdbuf -oL", "manual"):
+    for buffering, arguments in ("", "--version"), ("", "completion fish"), ("stdbuf -oL", "manual"), ("", "demo"):
         result = run(["sh", "-c", f'{buffering} "$0" {arguments} >/dev/full', BINARY], text=True, env=preloadable)
         assert result.returncode == 1, arguments
-        assert "cannot write" in result.stderr
+        assert result.stderr == "fairlead: cannot write all of the output: No space left on device\n"
 
 
 def test_help_before_a_command_needs_none_of_its_arguments():
