@@ -107,8 +107,10 @@ def change_routes(api, namespace, gateway, **_):
     for number in range(1, ROUTE_CHANGES + 1):
         api.patch(streams_ingress(namespace, f"/change-{number}"))
         if number % 50 == 0:
-            wait_for_status(gateway, 503, HOST, f"/change-{number}")
-            assert get(gateway.plain, HOST, f"/change-{number - 1}").status == 200
+            # One connection, since workers take the routes in turn.
+            with contextlib.closing(steps.connect(gateway.plain, HOST)) as connection:
+                wait_until(lambda n=number: steps.ask(connection, f"/change-{n}").status == 503, f"change {number}")
+                assert steps.ask(connection, f"/change-{number - 1}").status == 200
 
 
 def rotate_certificate(api, namespace, gateway, ca, **_):

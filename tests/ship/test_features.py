@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import socket
 
 import pytest
 
@@ -24,6 +25,12 @@ def wait_for_echo(address: str, port: int, host: str) -> None:
             return get(Endpoint("http", address, port), host).status == 200
 
     wait_until(answers, f"{host} on port {port}")
+
+
+def greets_as_ssh(address: str) -> bool:
+    with contextlib.suppress(OSError), socket.create_connection((address, 22), 2) as probe:
+        return probe.recv(4) == b"SSH-"
+    return False
 
 
 def test_every_feature_at_once(lab, api, release, new_namespace, create, ca, cleanup, tmp_path):
@@ -59,10 +66,12 @@ def test_every_feature_at_once(lab, api, release, new_namespace, create, ca, cle
     wait_until(lambda: "Programmed" in json.dumps(api.get(edge).get("status")), "the Gateway's status")
 
     wait_until(lambda: is_ready(api.get(sshd)), "sshd", 90)
+    jump = release.address("fairlead-jump")
+    wait_until(lambda: greets_as_ssh(jump), "the jump host's Service")  # kube-proxy lags behind the pod's readiness
     laptop = Laptop(tmp_path / "laptop", cleanup)
     laptop.login(f"http://{address}", "dans-token")
     options = laptop.install_ssh(key)
-    for way in ([f"root@train.{apps}.fairlead"], ["-J", release.address("fairlead-jump"), "root@train"]):
+    for way in ([f"root@train.{apps}.fairlead"], ["-J", jump, "root@train"]):
         result = run(["ssh", "-v", *options, *way, "hostname"], env=laptop.environment, text=True)
         assert result.stdout == "train\n", f"{way}\n{result.stderr}\n{lab.admin('logs', '-n', apps, 'train')}"
 
