@@ -1,5 +1,3 @@
-
-
 #include <format>
 
 #include "cli/commands.h"

@@ -2,7 +2,8 @@
 
 #include "http/escapes.h"
 #include "kube/resource.h"
-#include "kube/timestamp.h"
+#include "net/calendar.h"
+#include "net/diagnostics.h"
 
 namespace fairlead::gateway_api {
 namespace {
@@ -80,10 +81,10 @@ class StatusMaker {
       Node& place = found == all.end() ? all.emplace_back() : *found;
       const std::string_view status = condition.status ? "True" : "False";
       const std::string since =
-          place["status"].text == status ? place["lastTransitionTime"].text : kube::timestamp_now().substr(0, 19) + 'Z';
+          place["status"].text == status ? place["lastTransitionTime"].text : net::utc_now<std::chrono::seconds>();
       // In ASCII, so that it reads back as it was written.
       place = map_of({scalar("type", condition.type), scalar("status", status), scalar("reason", condition.reason),
-                      scalar("message", http::percent_encode(condition.message.substr(0, 1000))),
+                      scalar("message", http::percent_encode(net::shortened(condition.message, 1000))),
                       scalar("observedGeneration", std::to_string(object_.generation)),
                       scalar("lastTransitionTime", since)});
     }

@@ -5,6 +5,7 @@
 
 #include "ingress/lookup.h"
 #include "ingress/values.h"
+#include "net/diagnostics.h"
 #include "net/file.h"
 #include "policy/passwords.h"
 
@@ -17,7 +18,8 @@ PasswordFile parse_users(const kube::Secret& secret, PasswordFile::Form form) {
   const auto add = [&](std::string_view user, std::string_view hash) {
     if (const char* problem = policy::problem_with_hash(hash)) {
       // A line with no hash may be a password written by mistake.
-      trouble = hash.empty() ? "a line is not USER:HASH" : std::format("user '{}': {}", user.substr(0, 40), problem);
+      trouble =
+          hash.empty() ? "a line is not USER:HASH" : std::format("user '{}': {}", net::shortened(user, 40), problem);
     } else {
       hashes->emplace(user, hash);
     }

@@ -5,6 +5,7 @@
 #include "http/validator.h"
 #include "ingress/values.h"
 #include "net/ascii.h"
+#include "net/diagnostics.h"
 #include "net/joined.h"
 
 namespace fairlead::ingress {
@@ -61,7 +62,7 @@ bool is_space(char c) { return c == ' ' || c == '\t' || c == '\r' || c == '\n'; 
 // Arguments may be secrets, so only the name is told.
 [[noreturn]] void refuse(const Words& words) {
   values::refuse(std::format("the nginx directive '{}' cannot be applied here, and may be an access rule",
-                             words[0].substr(0, 40)));
+                             net::shortened(words[0], 40)));
 }
 
 bool is_harmless(const Words& words) {

@@ -5,6 +5,7 @@
 
 #include "http/validator.h"
 #include "net/ascii.h"
+#include "net/diagnostics.h"
 #include "net/joined.h"
 #include "net/number.h"
 
@@ -13,7 +14,7 @@ namespace {
 
 [[noreturn]] void expected(std::string_view text, std::string_view form) {
   constexpr size_t kShown = 80;
-  refuse(std::format("'{}{}' is not {}", text.substr(0, kShown), text.size() > kShown ? "..." : "", form));
+  refuse(std::format("'{}{}' is not {}", net::shortened(text, kShown), text.size() > kShown ? "..." : "", form));
 }
 
 template <typename Parse>

@@ -4,12 +4,13 @@
 
 #include "http/json_text.h"
 #include "kube/timestamp.h"
+#include "net/diagnostics.h"
 
 namespace fairlead::jump {
 
 Fields& Fields::text(std::string_view name, std::string_view value) {
   constexpr size_t kLongest = 512;
-  if (!value.empty()) json_ += std::format(R"(,"{}":{})", name, http::json_string(value.substr(0, kLongest)));
+  if (!value.empty()) json_ += std::format(R"(,"{}":{})", name, http::json_string(net::shortened(value, kLongest)));
   return *this;
 }
 

@@ -7,6 +7,7 @@
 
 #include "jump/read_ahead.h"
 #include "net/backlog.h"
+#include "net/diagnostics.h"
 
 namespace fairlead::jump {
 namespace {
@@ -234,7 +235,7 @@ void Connection::open_channel(Message request) {
   } else if (largest_packet(request.get()) < kLeastPacket) {
     destination.refusal = std::format("a channel's maximum packet size must be at least {} bytes", kLeastPacket);
   } else if (!grant_ || !grant_->permits(host, port)) {
-    destination.refusal = std::format("your key's permitopen does not include {}:{}", host.substr(0, 253), port);
+    destination.refusal = std::format("your key's permitopen does not include {}:{}", net::shortened(host, 253), port);
   } else {
     destination = context_.pods.find(host, port);
   }

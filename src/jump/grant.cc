@@ -9,6 +9,7 @@
 
 #include "jump/libssh.h"
 #include "net/ascii.h"
+#include "net/diagnostics.h"
 #include "net/number.h"
 
 namespace fairlead::jump {
@@ -91,7 +92,7 @@ void apply_options(std::string_view options, Grant& grant) {
       if (!value.empty()) throw std::invalid_argument(std::format("the option {} takes no value", name));
       may_forward = name == "port-forwarding";
     } else if (!std::ranges::contains(kMootOptions, name)) {
-      throw std::invalid_argument(std::format("the option {} cannot be enforced", name.substr(0, 40)));
+      throw std::invalid_argument(std::format("the option {} cannot be enforced", net::shortened(name, 40)));
     }
   }
   if (!may_forward) throw std::invalid_argument("its options forbid port forwarding, which is all that there is here");

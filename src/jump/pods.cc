@@ -67,7 +67,7 @@ bool Pods::known() const {
 Pods::Destination Pods::find(std::string_view host, uint16_t port) const {
   if (!known()) return refused("the jump host cannot list pods at present; its log says why");
   Destination found = refused(std::format("{} is not the name or address of a pod in namespace {} that matches {}",
-                                          host.substr(0, 253), options_.ns, options_.selector));
+                                          net::shortened(host, 253), options_.ns, options_.selector));
   if (const auto address = net::Address::parse_ip(host)) {
     // Pods that have ended, and those on a node's network, share addresses with others.
     for (const auto& [name, pod] : pods_) {

@@ -8,6 +8,7 @@
 #include "kube/node.h"
 #include "kube/reach.h"
 #include "net/ascii.h"
+#include "net/diagnostics.h"
 #include "net/file.h"
 #include "net/number.h"
 #include "stream/endpoint.h"
@@ -24,7 +25,7 @@ constexpr int kMostThrottled = 10;
 
 std::string Response::describe() const {
   if (status == 0) return failure;
-  const std::string message = parse_json(body)["message"].text.substr(0, 500);
+  const std::string message(net::shortened(parse_json(body)["message"].text, 500));
   return std::format("{} {}{}{}", status, http::reason_phrase(status), message.empty() ? "" : ": ", message);
 }
 

@@ -38,6 +38,7 @@ class Decoder : Fields {
     old_form_ = root_["apiVersion"].text.ends_with("/v1beta1");
     if (old_form_) ingress.old_api_version = text(root_["apiVersion"]);
     ingress.uid = text(metadata_["uid"]);
+    ingress.version = net::parse_number<uint64_t>(metadata_["resourceVersion"].text).value_or(0);
     ingress.annotations = read_annotations();
     const std::string_view fallback = old_form_ ? "backend" : "defaultBackend";
     const Node& spec = map(required(root_, "spec"), {"ingressClassName", "rules", "tls", fallback});

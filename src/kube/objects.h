@@ -127,7 +127,8 @@ struct Ingress : Meta {
   std::optional<IngressBackend> default_backend;
   std::vector<IngressRule> rules;
   std::vector<IngressTls> tls;
-  Text published;  // the addresses in its status, sorted and joined by commas; a change here is not announced
+  Text published;        // the addresses in its status, sorted and joined by commas; a change here is not announced
+  uint64_t version = 0;  // its resourceVersion, which the API server counts up; nor is a change here
 };
 
 struct IngressClass : Meta {

@@ -9,6 +9,7 @@
 #include "kube/request_queue.h"
 #include "kube/resource.h"
 #include "kube/timestamp.h"
+#include "net/diagnostics.h"
 #include "net/digest.h"
 #include "net/joined.h"
 
@@ -42,12 +43,14 @@ Key lease_named(std::string_view id, const std::string& own_namespace) {
   return {Text(ns), Text(id)};
 }
 
-Request status_request(const Key& ingress, const Text& addresses) {
+// The version makes the write fail if the Ingress has changed since, perhaps to another controller's.
+Request status_request(const Ingress& ingress, const Text& addresses) {
   std::vector<std::string> entries = split_addresses(addresses);
   for (std::string& entry : entries)
     entry = std::format(R"({{"{}":{}}})", net::Address::parse_ip(entry) ? "ip" : "hostname", json_string(entry));
-  return {resource_of(Kind::ingress).path(ingress) + "/status", "PATCH",
-          std::format(R"({{"status":{{"loadBalancer":{{"ingress":[{}]}}}}}})", net::joined(entries, ",")),
+  return {resource_of(Kind::ingress).path(ingress.key()) + "/status", "PATCH",
+          std::format(R"({{"metadata":{{"resourceVersion":"{}"}},"status":{{"loadBalancer":{{"ingress":[{}]}}}}}})",
+                      ingress.version, net::joined(entries, ",")),
           "application/merge-patch+json"};
 }
 
@@ -57,13 +60,14 @@ Request event_request(const Ingress& ingress, const Warning& warning) {
   std::string name = ingress.name.str().substr(0, 200);
   name.erase(name.find_last_not_of(".-") + 1) += '.';
   name += boost::algorithm::hex_lower(hash);
-  return {Resource{"", "events"}.path(ingress.ns), "POST",
-          std::format(R"({{"apiVersion":"v1","kind":"Event","metadata":{{"name":{0}}},"involvedObject":{{)"
-                      R"("apiVersion":"networking.k8s.io/v1","kind":"Ingress","namespace":{1},"name":{2},"uid":{3}}},)"
-                      R"("type":"Warning","reason":{4},"message":{5},"source":{{"component":"fairlead"}},)"
-                      R"("firstTimestamp":"{6}","lastTimestamp":"{6}","count":1}})",
-                      json_string(name), json_string(ingress.ns), json_string(ingress.name), json_string(ingress.uid),
-                      json_string(warning.reason), json_string(warning.message.substr(0, 1000)), timestamp_now())};
+  return {
+      Resource{"", "events"}.path(ingress.ns), "POST",
+      std::format(R"({{"apiVersion":"v1","kind":"Event","metadata":{{"name":{0}}},"involvedObject":{{)"
+                  R"("apiVersion":"networking.k8s.io/v1","kind":"Ingress","namespace":{1},"name":{2},"uid":{3}}},)"
+                  R"("type":"Warning","reason":{4},"message":{5},"source":{{"component":"fairlead"}},)"
+                  R"("firstTimestamp":"{6}","lastTimestamp":"{6}","count":1}})",
+                  json_string(name), json_string(ingress.ns), json_string(ingress.name), json_string(ingress.uid),
+                  json_string(warning.reason), json_string(net::shortened(warning.message, 1000)), timestamp_now())};
 }
 
 }  // namespace
@@ -174,11 +178,12 @@ class Publisher::Writer {
       return std::nullopt;
     }
     const bool withdraws = abandoned_.contains(key);
-    return Job{status_request(key, *due), [this, key, withdraws, written = *due](const Response& response) {
+    return Job{status_request(*ingress, *due),
+               [this, key, withdraws, version = ingress->version, written = *due](const Response& response) {
                  if (!is_settled(response, "patch ingresses/status")) return false;
                  if (withdraws) abandoned_.erase(key);  // otherwise it may have left us while we wrote
                  // Ahead of the watch, so that it is not written twice.
-                 if (const Ingress* current = find(key); current && response.ok()) {
+                 if (const Ingress* current = find(key); current && current->version == version && response.ok()) {
                    Ingress updated = *current;
                    updated.published = written;
                    store_.put(std::move(updated));

@@ -80,6 +80,7 @@ void Store::put_typed(Table<T>& objects, T object) {
     T& kept = const_cast<T&>(*found);  // only for fields that do not decide its position
     kept.origin.line = object.origin.line;
     if constexpr (std::is_same_v<T, Ingress>) {
+      kept.version = object.version;
       if (std::exchange(kept.published, object.published) != object.published && on_published) on_published(kept);
     } else if constexpr (std::is_same_v<T, Packed>) {
       kept.status = object.status;

@@ -92,7 +92,7 @@ std::string Address::text() const {
 Cidr Cidr::parse(std::string_view text) {
   const size_t slash = text.find('/');
   const std::string_view ip = text.substr(0, slash);
-  const unsigned width = !ip.contains(':') ? 32 : 128;
+  const unsigned width = ip.contains(':') ? 128 : 32;
   const auto base = Address::parse_ip(ip);
   const auto bits = slash == std::string_view::npos ? width : parse_number<unsigned>(text.substr(slash + 1));
   if (!base || !bits || *bits > width) {

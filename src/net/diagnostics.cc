@@ -27,6 +27,13 @@ std::string printable(std::string_view text) {
   return safe;
 }
 
+std::string_view shortened(std::string_view text, size_t most) {
+  using Utf8 = boost::locale::utf::utf_traits<char>;
+  size_t size = most;
+  while (size < text.size() && size > 0 && most - size + 1 < Utf8::max_width && Utf8::is_trail(text[size])) --size;
+  return text.substr(0, size);
+}
+
 void show(std::string_view text) {
   std::fwrite(text.data(), 1, text.size(), stdout);
   std::fflush(stdout);

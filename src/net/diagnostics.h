@@ -10,6 +10,9 @@ namespace fairlead::net {
 // For a terminal, text that others wrote: control characters, and bytes that are not UTF-8, become `\xNN`.
 std::string printable(std::string_view text);
 
+// At most `most` bytes from its start, without half of a character.
+std::string_view shortened(std::string_view text, size_t most);
+
 // Writes a result to stdout at once, or throws. std::print can abort if a long one fails.
 void show(std::string_view text);
 

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "net/diagnostics.h"
+
 namespace fairlead::net {
 namespace {
 
@@ -33,7 +35,7 @@ void note_failure(const OpenStream& stream, std::string_view reason, std::string
   ++failure.count;
   failure.time = Loop::current().now();
   failure.kind = stream.kind;
-  failure.cause = cause.substr(0, kLongestCause);
+  failure.cause = shortened(cause, kLongestCause);
   failure.user = stream.user;
   failure.host = stream.host;
   failure.path = stream.path;

@@ -2,6 +2,7 @@
 
 #include <boost/endian/conversion.hpp>
 
+#include "net/diagnostics.h"
 #include "net/openssl.h"
 
 namespace fairlead::tunnel {
@@ -268,7 +269,7 @@ void Session::abandon(const std::string& why) {
   if (retired()) return;
   retire();
   may_send_ = false;
-  send(Message::close, {}, std::string_view(why).substr(0, kLargestText));
+  send(Message::close, {}, net::shortened(why, kLargestText));
   if (link_) std::exchange(link_, nullptr)->say_goodbye();
   finish({why.empty() ? stream::Reason::complete : stream::Reason::cancelled, why});
   on_finished(why);

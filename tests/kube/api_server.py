@@ -137,7 +137,10 @@ class ApiServer(ThreadingHTTPServer):
             self.delete(call.resource, call.name, call.namespace)
             return 200, {"kind": "Status", "status": "Success"}, {}
         elif call.verb == "patch":
-            return 200, self.put(call.resource, self.objects[key] | call.body), {}
+            metadata = self.objects[key]["metadata"]
+            if metadata | call.body.get("metadata", {}) != metadata:  # only a stale version is ever sent
+                return refusal(409)
+            return 200, self.put(call.resource, self.objects[key] | call.body | {"metadata": metadata}), {}
         elif call.body["metadata"]["resourceVersion"] != self.objects[key]["metadata"]["resourceVersion"]:
             return refusal(409)
         metadata = call.body["metadata"] | {"namespace": call.namespace}

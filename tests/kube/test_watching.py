@@ -201,19 +201,30 @@ def test_status_is_written_once_survives_a_failure_and_is_withdrawn(api, follow)
     assert [call.name for call in api.seen("patch", "ingresses")] == ["new"] * 3
 
 
-def test_status_is_withdrawn_from_an_ingress_that_left_while_it_was_written(api, follow):
-    def answer_once_it_has_left(call):
+@pytest.mark.parametrize("theirs", [[], [{"ip": "198.51.100.9"}]], ids=["unclaimed", "claimed by another"])
+@pytest.mark.parametrize("is_applied_first", [True, False], ids=["just after", "just before"])
+def test_an_ingress_that_leaves_as_its_status_is_written_keeps_none_of_ours(api, follow, theirs, is_applied_first):
+    def leave():
+        item = json.loads(json.dumps(api.objects["ingresses", "default", "new"]).replace('"fairlead"', '"other"'))
+        api.put("ingresses", item | ({"status": {"loadBalancer": {"ingress": theirs}}} if theirs else {}))
+
+    def race(call):
         if call.verb != "patch" or len(api.seen("patch", "ingresses")) > 1:
             return None
+        if not is_applied_first:
+            return leave()
         answer = api.answer(call)
-        api.put("ingresses", json.loads(json.dumps(answer[1]).replace('"fairlead"', '"other"')))
+        leave()
         api.changed.wait_for(lambda: False, 0.5)  # lets the watch run ahead
         return answer
 
     api.put("ingresses", ingress("new"))
-    api.fault = answer_once_it_has_left
+    api.fault = race
     follow("--publish-status-address", "192.0.2.1")
-    wait_until(lambda: published(api, "new") == [], "an empty status")
+    wait_until(lambda: api.seen("patch", "ingresses"), "the first write")
+    time.sleep(1)  # for a wrong second write to show
+    wait_until(lambda: (published(api, "new") or []) == theirs, "a status without our address")
+    assert ("192.0.2.1" in str(api.history)) == is_applied_first
 
 
 def test_a_pending_load_balancer_clears_no_address(api, follow):

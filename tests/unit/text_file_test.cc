@@ -47,5 +47,14 @@ TEST(Printable, KeepsLettersAndEscapesWhatATerminalWouldObey) {
   EXPECT_EQ(net::printable("\xc2\x9b \x9b \xc0\x9b \xe6\x97"), R"(\xc2\x9b \x9b \xc0\x9b \xe6\x97)");
 }
 
+TEST(Shortened, CutsBetweenCharacters) {
+  EXPECT_EQ(net::shortened("Zoë", 4), "Zoë");
+  EXPECT_EQ(net::shortened("Zoë", 3), "Zo");
+  EXPECT_EQ(net::shortened("日本", 3), "日");
+  EXPECT_EQ(net::shortened("a𝄞", 4), "a");
+  EXPECT_EQ(net::shortened("𝄞", 2), "");
+  EXPECT_EQ(net::shortened(std::string(20, '\x80'), 10).size(), 7);
+}
+
 }  // namespace
 }  // namespace fairlead::net
