@@ -1,6 +1,7 @@
 """Measures the Ingress controller's memory, speed of change and request cost, on the lab cluster's API server."""
 
 import argparse
+import itertools
 import sys
 import time
 from pathlib import Path
@@ -31,11 +32,11 @@ def run(plan: Plan, sizes: list[int]) -> str:
     results = []
     with running_lab() as lab, lab.network():
         fleet = Fleet(lab, plan.kind)
-        for size in sizes:
+        for earlier, size in itertools.pairwise([0, *sizes]):
             started = time.monotonic()
             fleet.grow_to(size)
             print(f"{size:,} routes are in the cluster ({time.monotonic() - started:.0f} s)", file=sys.stderr)
-            results.append(measure(lab, plan, size))
+            results.append(measure(lab, plan, size, size - earlier))
         return markdown(plan, results, None if plan.kind == "Ingress" else time_burst(lab, plan, fleet))
 
 

@@ -142,17 +142,23 @@ def request_costs(plan: Plan, gateways: dict[int, int]) -> list[list[float]]:
         os.sched_setaffinity(0, all_cores)
 
 
-def wait_for_statuses(lab: Lab, count: int, since: str = "") -> float:
-    """When `count` HTTPRoutes have been accepted: of all, or of those changed after the version `since`."""
+def routes_version(lab: Lab) -> str:
+    with closing(Api(lab)) as api:
+        return str(api.call("GET", f"{HTTP_ROUTES}?limit=1")["metadata"]["resourceVersion"])
+
+
+def wait_for_statuses(lab: Lab, count: int, version: str) -> float:
+    """When `count` HTTPRoutes have been accepted after `version`."""
     accepted = set()
     deadline = time.monotonic() + START_PATIENCE
-    watch = f"{HTTP_ROUTES}?watch=true&timeoutSeconds={START_PATIENCE}&resourceVersion={since or 0}"
     while time.monotonic() < deadline:  # the API server ends a watch that falls behind
         with closing(Api(lab)) as api:
-            api.request("GET", watch)
+            api.request("GET", f"{HTTP_ROUTES}?watch=true&timeoutSeconds={START_PATIENCE}&resourceVersion={version}")
             for line in api.getresponse():
                 if b'"reason":"Accepted"' in line:
-                    accepted.add(json.loads(line)["object"]["metadata"]["uid"])
+                    metadata = json.loads(line)["object"]["metadata"]
+                    accepted.add(metadata["uid"])
+                    version = metadata["resourceVersion"]
                 if len(accepted) == count:
                     return time.monotonic()
     raise MeasurementError(f"only {len(accepted)} of {count} HTTPRoutes were accepted")
@@ -162,27 +168,24 @@ def time_burst(lab: Lab, plan: Plan, fleet: Fleet) -> tuple[float, float]:
     """Seconds until BURST new HTTPRoutes all have their status: from the first request, and from the last answer."""
     apps = [app(plan.kind, fleet.size + number) for number in range(BURST)]
     fleet.create_at_once([each[:-1] for each in apps])
-    with (
-        started_gateway(lab, plan, configs.PROXY_PORT, "bench-burst"),
-        closing(Api(lab)) as api,
-        ThreadPoolExecutor(1) as watcher,
-    ):
+    with started_gateway(lab, plan, configs.PROXY_PORT, "bench-burst"), ThreadPoolExecutor(1) as watcher:
         wait_for_quiet()
-        version = api.call("GET", f"{HTTP_ROUTES}?limit=1")["metadata"]["resourceVersion"]
-        settled = watcher.submit(wait_for_statuses, lab, BURST, version)
+        settled = watcher.submit(wait_for_statuses, lab, BURST, routes_version(lab))
         started = time.monotonic()
         fleet.create_at_once([each[-1:] for each in apps])
         created = time.monotonic()
         return settled.result() - started, settled.result() - created
 
 
-def measure(lab: Lab, plan: Plan, size: int) -> Figures:
+def measure(lab: Lab, plan: Plan, size: int, new: int) -> Figures:
+    """`new` of the routes have not met a gateway yet."""
     wait_for_quiet()
+    version = None if plan.kind == "Ingress" else routes_version(lab)
     started = time.monotonic()
     with started_gateway(lab, plan, configs.PROXY_PORT, f"bench-{size}") as pid:
         start_seconds = time.monotonic() - started
-        if plan.kind != "Ingress":
-            wait_for_statuses(lab, size)
+        if version:
+            wait_for_statuses(lab, new, version)
         wait_for_quiet()
         with (
             started_load(plan, configs.PROXY_PORT, two_cores()[1]),
