@@ -118,7 +118,7 @@ class RuleReader {
     proxy::Rule whole = match.rule;
     whole.name = std::format("{} {}", name_of(route_.kind), route_.key().text());
     if (route_.kind < Kind::tls_route) whole.name += ' ' + match.label;
-    whole.created = proxy::Route::age_of(route_.created);
+    whole.created = route_.created;
     if (outlets.size() == 1) return lead_to(outlets[0], std::move(whole), port);
     for (Outlet& outlet : outlets) {
       proxy::Rule share;
@@ -133,7 +133,7 @@ class RuleReader {
     if (!policy) policy = outlet.treatment.policy_for(port.number, port.has_tls);
     rule.policy = policy;
     rule.backend = outlet.backend;
-    rule.replacement = outlet.treatment.new_prefix;
+    if (const auto& prefix = outlet.treatment.new_prefix) rule.replacement = std::make_shared<std::string>(*prefix);
     rule.whole_path = outlet.treatment.new_path;
     if (asks_for_more_than_path(rule)) return std::make_shared<proxy::Rule>(std::move(rule));
     auto plain = std::make_shared<proxy::Route>(rule);  // a copy's strings have no room to spare

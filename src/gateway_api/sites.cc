@@ -171,7 +171,7 @@ std::shared_ptr<const proxy::Site> Sites::merge(const Place& place) {
   const bool is_listener = listener->hostname == place.second;
   if (routes.empty() && !is_listener) return nullptr;
   auto site = std::make_shared<proxy::Site>(std::move(routes));
-  site->created = std::max(listener->gateway.age(), site->routes().empty() ? 0 : site->oldest());
+  site->created = std::max(listener->gateway.created, site->routes().empty() ? 0 : site->oldest());
   site->is_listener = is_listener;
   site->relays = listener->relays();
   if (is_listener && holder->serves) site->offer = holder->offer;

@@ -35,8 +35,6 @@ bool Seniority::operator<(const Seniority& other) const {
   return key.ns == other.key.ns ? key.name < other.key.name : key.text() < other.key.text();
 }
 
-uint32_t Seniority::age() const { return proxy::Route::age_of(created); }
-
 bool covers(std::string_view pattern, std::string_view name) {
   return pattern.empty() || pattern == name || (pattern.starts_with('*') && name.ends_with(pattern.substr(1)));
 }

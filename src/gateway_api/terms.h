@@ -40,9 +40,8 @@ struct Invalid : std::runtime_error {
 // The order in which ties are won.
 struct Seniority {
   bool operator<(const Seniority& other) const;
-  uint32_t age() const;  // as a route table counts it
 
-  int64_t created = 0;
+  uint32_t created = 0;
   Key key;
 };
 

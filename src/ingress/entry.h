@@ -52,7 +52,7 @@ struct Entry {
   Findings findings() const;
 
   kube::Key key;
-  int64_t created = 0;
+  uint32_t created = 0;
   std::shared_ptr<const Profile> profile{};  // null until its first version is in use
   std::vector<Path> paths{};
   std::vector<Name> names{};

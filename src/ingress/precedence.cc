@@ -23,7 +23,7 @@ struct Candidate {
   Match match;
   std::string_view text;  // empty for a default backend
   std::string_view stem;  // what its requests start with, as far as other namespaces are concerned
-  int64_t since;
+  uint32_t since;
   uint32_t seniority;
   // Its index, after those of the guards that it has been put behind.
   std::vector<uint32_t> position{};

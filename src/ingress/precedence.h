@@ -10,7 +10,7 @@ namespace fairlead::ingress {
 struct Claim {
   const Entry* entry;
   const Path* path;  // it has a route
-  int64_t since;     // when its namespace came to the host
+  uint32_t since;    // when its namespace came to the host
 };
 
 using FindingsByEntry = std::map<const Entry*, Findings>;

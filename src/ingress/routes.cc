@@ -28,11 +28,11 @@ bool is_rewritten(const Profile& profile, const Path& path) {
   return is_written(path) && !profile.rewrite_target.empty() && path.text != profile.rewrite_target;
 }
 
-std::optional<std::string> replacement_for(const Profile& profile, const Path& path) {
-  if (!is_written(path)) return std::nullopt;
-  if (profile.prefix_replacement) return profile.prefix_replacement;
+std::shared_ptr<const std::string> replacement_for(const Profile& profile, const Path& path) {
+  if (!is_written(path)) return nullptr;
+  if (profile.prefix_replacement) return std::make_shared<std::string>(*profile.prefix_replacement);
   const bool strips = profile.rule_type == RuleType::strip_prefix || profile.rule_type == RuleType::strip_exact;
-  return strips && path.text.view() != "/" ? std::optional<std::string>("") : std::nullopt;
+  return strips && path.text.view() != "/" ? std::make_shared<std::string>() : nullptr;
 }
 
 bool starts_with_any(std::string_view path, const std::vector<std::string>& prefixes) {
@@ -219,14 +219,14 @@ void make_route(const Placement& placement, const Defaults& defaults, Resources&
   const Entry& entry = placement.entry;
   Path& path = placement.path;
   const bool had_canary = path.route && path.route->policy && path.route->policy->canary;
-  const uint32_t age = proxy::Route::age_of(placement.since);
-  const bool is_current = path.route && path.route->created == age && path.made_for == placement.circumstances();
+  const bool is_current =
+      path.route && path.route->created == placement.since && path.made_for == placement.circumstances();
   if (is_current && !placement.canary && !had_canary) return;
 
   auto route = std::make_shared<proxy::Route>();
   route->name = route_name(entry, path.kind == Path::Kind::unmatched ? "(default)" : path.text.view());
   route->ingress_fields = true;
-  route->created = age;
+  route->created = placement.since;
   route->is_protected = entry.profile->is_protected;
   try {
     set_match(placement, resources.pool, *route);
@@ -269,7 +269,7 @@ proxy::RoutePointer make_www_redirect(const Entry& entry, const kube::Text& targ
   policy->denied = defaults.settings.blocked;
   auto route = std::make_shared<proxy::Route>();
   route->name = route_name(entry, "(www)");
-  route->created = proxy::Route::age_of(entry.created);
+  route->created = entry.created;
   route->policy = std::move(policy);
   return route;
 }

@@ -16,7 +16,7 @@ struct Placement {
   const Profile* closed_by = nullptr;
   const Entry* canary = nullptr;
   const Path* canary_path = nullptr;
-  int64_t since = INT64_MAX;  // when its namespace came to the host
+  uint32_t since = UINT32_MAX;  // when its namespace came to the host
 };
 
 // Whether the path makes its namespace's paths on the host into patterns.

@@ -8,7 +8,7 @@ namespace fairlead::ingress {
 
 // What one namespace's Ingresses say about a host.
 struct Tenant {
-  int64_t since = INT64_MAX;
+  uint32_t since = UINT32_MAX;
   bool regex = false;
   const Entry* client_rule = nullptr;
   const Entry* closed_by = nullptr;

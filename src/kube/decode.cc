@@ -30,7 +30,7 @@ class Decoder : Fields {
     const Node& created = metadata_["creationTimestamp"];
     const auto time = created.is_null() ? 0 : parse_timestamp(created.text);
     if (!time) fail(created, "must be a time such as 2024-05-01T12:00:00Z");
-    object.created = time.value_or(0);
+    object.created = static_cast<uint32_t>(std::clamp<int64_t>(time.value_or(0), 0, UINT32_MAX));
   }
 
   void read(Ingress& ingress) {

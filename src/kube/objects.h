@@ -64,8 +64,8 @@ struct Meta {
 
   Text ns;  // empty for an IngressClass
   Text name;
-  int64_t created = 0;  // seconds since 1970; zero if a file does not say
-  Origin origin;
+  [[no_unique_address]] Origin origin;  // so that `created` fits in its padding
+  uint32_t created = 0;                 // seconds since 1970; zero if a file does not say
   // Why the object is malformed, naming the field. The rest is then filled in as far as it could be read.
   Text problem;
 };

@@ -72,7 +72,8 @@ void add_rule(std::string_view rule, const TrustSource& trust, std::map<std::str
   route->path = parse_prefix(pattern.substr(host_text.size()));
   route->name = host + (route->path.empty() ? "/" : route->path);
   const std::string_view path = parse_url(rule.substr(equals + 1), trust, *backend);
-  if (path != route->path && (path != "/" || !route->path.empty())) route->replacement = path;
+  if (path != route->path && (path != "/" || !route->path.empty()))
+    route->replacement = std::make_shared<std::string>(path);
   route->backend = std::move(backend);
 
   Routes& routes = by_host[host];

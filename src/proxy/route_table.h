@@ -24,8 +24,6 @@ struct Route {
     regex,  // `path` is the pattern, and `regex` its compiled form
   };
 
-  static uint32_t age_of(int64_t created) { return static_cast<uint32_t>(std::clamp<int64_t>(created, 0, UINT32_MAX)); }
-
   // The namespace of its object.
   std::string_view tenant() const;
 
@@ -39,7 +37,7 @@ struct Route {
   uint32_t created = 0;       // its object's age, in seconds since 1970, for when `hosts` and `ports` both match
   std::shared_ptr<const policy::Regex> regex{};
   // Takes the place of what `path` matched, which goes in X-Forwarded-Prefix. Not for a regex.
-  std::optional<std::string> replacement{};
+  std::shared_ptr<const std::string> replacement{};
   std::shared_ptr<const client::Backend> backend{};  // null, or without endpoints: 503
   std::shared_ptr<const policy::Policy> policy{};    // may be null
 };

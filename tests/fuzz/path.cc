@@ -41,7 +41,7 @@ proxy::RouteTable path_routes() {
       policy->rewrite.emplace(std::string(rule.rewrite));
       route.policy = std::move(policy);
     } else if (!rule.folder.empty()) {
-      route.replacement = rule.rewrite.empty() ? rule.folder : rule.rewrite;
+      route.replacement = std::make_shared<std::string>(rule.rewrite.empty() ? rule.folder : rule.rewrite);
     }
     routes.push_back(std::make_shared<proxy::Route>(std::move(route)));
   }

@@ -81,7 +81,7 @@ TEST_F(GatewayApi, AProtectedWildcardKeepsItsNamesFromLaterRoutesOfOtherNamespac
   const std::string all = "allowedRoutes: {namespaces: {from: All}}";
   add_gateway("a/edge", "{name: http, port: 80, protocol: HTTP, " + all +
                             "}, {name: tls, port: 443, protocol: TLS, tls: {mode: Passthrough}, " + all + "}");
-  const auto route_wins = [&](const std::string& ns, int64_t created) {
+  const auto route_wins = [&](const std::string& ns, uint32_t created) {
     add_route(ns + "/route", "", "app.test", created);
     add_route(ns + "/relay", "", "app.test", created, Kind::tls_route);
     const bool wins = taker("/x") == "route";

@@ -215,7 +215,7 @@ TEST_F(GatewayApi, ACertificateChangesAloneAndABadOneIsNotTaken) {
 }
 
 TEST_F(GatewayApi, ThePolicyForThePortComesFirstAndThenTheOldest) {
-  const auto add_policy = [&](const std::string& name, const std::string& section, int64_t created) {
+  const auto add_policy = [&](const std::string& name, const std::string& section, uint32_t created) {
     put(Kind::backend_tls_policy, "a/" + name,
         std::format("targetRefs: [{{kind: Service, name: app{}}}], validation: {{hostname: {}, "
                     "wellKnownCACertificates: System}}",
@@ -238,7 +238,7 @@ TEST_F(GatewayApi, AnyHistoryOfChangesEndsAsAFreshStartWould) {
   const std::vector<std::string> hosts{"app.test", "'*.test'", "'*.app.test'"};
   for (int step = 0; step < 300; ++step) {
     const Kind kind = std::array{Kind::gateway, Kind::http_route, Kind::grpc_route}[random() % 3];
-    const auto created = static_cast<int64_t>(random() % 3);
+    const auto created = static_cast<uint32_t>(random() % 3);
     if (random() % 5 == 0) {
       store.erase(kind, ingress::key_of(any(names)));
     } else if (kind == Kind::gateway) {

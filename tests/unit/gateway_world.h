@@ -20,7 +20,7 @@ class GatewayApi : public ingress::testing::World {
     add_gateway("a/edge", "{name: http, port: 80, protocol: HTTP, allowedRoutes: {namespaces: {from: All}}}");
   }
 
-  void put(Kind kind, const std::string& name, const std::string& spec, int64_t created = 0) {
+  void put(Kind kind, const std::string& name, const std::string& spec, uint32_t created = 0) {
     const Key key = ingress::key_of(name);
     kube::NodeBuilder builder;
     builder.on_document = [&](const Node& node) {
@@ -32,12 +32,12 @@ class GatewayApi : public ingress::testing::World {
         std::format("{{metadata: {{namespace: '{}', name: {}}}, spec: {{{}}}}}", key.ns.view(), key.name.view(), spec),
         builder);
   }
-  void add_gateway(const std::string& name, const std::string& listeners, int64_t created = 0) {
+  void add_gateway(const std::string& name, const std::string& listeners, uint32_t created = 0) {
     put(Kind::gateway, name, "gatewayClassName: fairlead, listeners: [" + listeners + "]", created);
   }
   // `rule` is what it has beside its backend.
   void add_route(const std::string& name, const std::string& rule, const std::string& hostnames = "",
-                 int64_t created = 0, Kind kind = Kind::http_route,
+                 uint32_t created = 0, Kind kind = Kind::http_route,
                  const std::string& parent = "namespace: a, name: edge") {
     put(kind, name,
         std::format("parentRefs: [{{{}}}], hostnames: [{}], rules: [{{backendRefs: [{{name: app, port: 80}}], {}}}]",

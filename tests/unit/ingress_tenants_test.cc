@@ -81,7 +81,7 @@ TEST_F(Tenants, RegexModeAndCanariesStayInTheirNamespace) {
 
 TEST_F(Tenants, NothingUndercutsAProtectedPath) {
   add({"a/admin", "/admin", {kProtected}, 1});
-  for (const int64_t created : {1, 2}) {
+  for (const uint32_t created : {1, 2}) {
     for (const Spec& thief :
          {Spec{"b/thief", "/admin/x"}, Spec{"b/thief", "/admin"}, Spec{"b/thief", "/admin/x", {kProtected}},
           Spec{"b/thief", "/admin/x", {}, 0, exact}, Spec{"b/thief", "/admin/", {}, 0, implementation_specific},

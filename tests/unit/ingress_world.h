@@ -15,7 +15,7 @@ struct Spec {
   std::string name;  // `namespace/name`
   std::string path = "/";
   std::map<std::string, std::string> annotations{};  // without a `/` or a `.`, a key is ingress-nginx's
-  int64_t created = 0;
+  uint32_t created = 0;
   kube::PathType type = kube::PathType::prefix;
   std::string host = "app.test";
   std::string service = "app";
