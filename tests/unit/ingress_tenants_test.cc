@@ -333,12 +333,12 @@ RC_GTEST_FIXTURE_PROP(Tenants, LaterNamespaceChangesNoProtectedRequest, ()) {
   const std::vector<std::string> paths = {"/",      "/a",     "/a/",     "/a/b",    "/ab",        "/A/b",
                                           "/a/b/c", "/(a|b)", "/a/(.*)", "/(.*)/c", "/a(/|$)(.*)"};
   const std::vector<std::string> requests = {"/", "/a", "/a/", "/a/b", "/ab", "/A/b", "/a/b/c", "/b", "/b/c", "/a/c"};
-  const auto add_some = [&](const std::string& ns, int64_t from) {
+  const auto add_some = [&](const std::string& ns, uint32_t from) {
     for (int count = *rc::gen::inRange(1, 5); count > 0; --count) {
       Spec spec{ns + "/n" + std::to_string(count),
                 *rc::gen::elementOf(paths),
                 {},
-                from + *rc::gen::inRange(0, 3),
+                from + *rc::gen::inRange(0U, 3U),
                 *rc::gen::element(exact, prefix, implementation_specific)};
       if (*rc::gen::arbitrary<bool>()) spec.annotations.insert(kProtected);
       if (*rc::gen::inRange(0, 4) == 0) spec.annotations.insert(kRegex);

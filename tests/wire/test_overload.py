@@ -93,7 +93,7 @@ def test_reads_shrink_before_anything_is_cut(measured, connect):
         assert len(call.read(MIB)) >= MIB
 
 
-@cases("protocol, scheme, count", {"streams": ("h2", "h2c", 1000), "connections": ("h1-tls", "h2c", 100)})
+@cases("protocol, scheme, count", {"streams": ("h2", "h2c", 1000), "connections": ("h1-tls", "h2c", 180)})
 def test_over_the_budget_only_the_heaviest_reader_is_cut(measured, connect, protocol, scheme, count):
     gateway = measured(scheme, "--max-buffered", 16)
     slow = stall(gateway, connect, "h1", 4, BYSTANDER)

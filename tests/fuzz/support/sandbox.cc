@@ -16,7 +16,7 @@ namespace fairlead::fuzz {
 namespace {
 
 Sandbox* present_sandbox = nullptr;
-thread_local net::Time simulated_time{std::chrono::hours(1)};
+constinit thread_local net::Time simulated_time{std::chrono::hours(1)};
 
 net::Descriptor pair_with(Peer& peer) {
   std::array<int, 2> ends{};
