@@ -17,7 +17,7 @@ set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 set(FAIRLEAD_SANITIZERS "" CACHE STRING "What to pass to -fsanitize=")
 option(FAIRLEAD_FUZZERS "Build the libFuzzer targets" OFF)
 option(FAIRLEAD_WERROR "Treat warnings in src/ as errors" OFF)
-option(FAIRLEAD_UNIFIED "Compile each folder as one file: faster from scratch, slower after an edit" OFF)
+option(FAIRLEAD_UNIFIED "Compile each folder as one file: faster from scratch, slower after an edit" ON)
 
 # CMake's own unity files will not do, since Clang's analyser looks into included sources only under this name.
 function(unify name sources_variable)

@@ -1,5 +1,6 @@
 // Kubernetes' protobuf: a magic number, then a runtime.Unknown that holds the type and the object's own bytes.
 #include <algorithm>
+#include <cstdint>
 #include <optional>
 
 #include "api_proxy/metadata.h"

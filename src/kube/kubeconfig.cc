@@ -9,6 +9,7 @@
 #include "http/validator.h"
 #include "kube/node.h"
 #include "kube/proxy_variables.h"
+#include "net/address.h"
 #include "net/digest.h"
 #include "net/environment.h"
 #include "net/file.h"

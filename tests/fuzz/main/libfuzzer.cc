@@ -1,4 +1,5 @@
 // fuzzer --target=NAME [libFuzzer's arguments]. libFuzzer passes over what starts with two dashes.
+#include <cstdint>
 #include <span>
 
 #include "support/target.h"
