@@ -155,6 +155,8 @@ def wait_for_statuses(lab: Lab, count: int, version: str) -> float:
         with closing(Api(lab)) as api:
             api.request("GET", f"{HTTP_ROUTES}?watch=true&timeoutSeconds={START_PATIENCE}&resourceVersion={version}")
             for line in api.getresponse():
+                if b'"kind":"Status"' in line:
+                    raise MeasurementError(f"the API server refused the watch: {line.decode().strip()}")
                 if b'"reason":"Accepted"' in line:
                     metadata = json.loads(line)["object"]["metadata"]
                     accepted.add(metadata["uid"])

@@ -39,7 +39,8 @@ class Controller::Parts {
         companion_(make_companion(translator_.resources())) {
     if (kube::ApiClient* api = sources_.api()) {
       const std::string& id = options_.election_id;
-      publisher_.emplace(*api, sources_.store(), id.empty() ? options_.ingress_class + "-fairlead-leader" : id);
+      publisher_.emplace(*api, sources_.store(), id.empty() ? options_.ingress_class + "-fairlead-leader" : id,
+                         [this](const kube::Ingress& ingress) { return translator_.why_not_ours(ingress).empty(); });
       companion_->write_status_with(*api, *publisher_);
       cluster_ca_poll_.start(kClusterCaPoll);
       if (!options_.publish_status_addresses.empty()) publisher_->set_addresses(options_.publish_status_addresses);

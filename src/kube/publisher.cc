@@ -74,8 +74,9 @@ Request event_request(const Ingress& ingress, const Warning& warning) {
 
 class Publisher::Writer {
  public:
-  Writer(ApiClient& api, Store& store, const std::string& election_id)
+  Writer(ApiClient& api, Store& store, const std::string& election_id, std::function<bool(const Ingress&)> is_ours)
       : store_(store),
+        is_ours_(std::move(is_ours)),
         statuses_(api, kMostWrites, [this](const Key& key) { return next_status(key); }),
         events_(api, kMostWrites, [this](const Key& key) { return next_event(key); }),
         election_(api, lease_named(election_id, api.config().ns), log_, [this] { review_every_kind(); }) {
@@ -140,7 +141,7 @@ class Publisher::Writer {
       std::vector<std::string> others = split_addresses(ingress.published);
       for (const std::string& ours : split_addresses(due)) std::erase(others, ours);
       due = join_addresses(std::move(others));
-    } else if (!claimed_.contains(ingress.key())) {
+    } else if (!claimed_.contains(ingress.key()) || !is_ours_(ingress)) {
       return std::nullopt;
     }
     return due == ingress.published ? std::nullopt : std::optional(due);
@@ -180,10 +181,16 @@ class Publisher::Writer {
     const bool withdraws = abandoned_.contains(key);
     return Job{status_request(*ingress, *due),
                [this, key, withdraws, version = ingress->version, written = *due](const Response& response) {
+                 const Ingress* current = find(key);
+                 const bool has_moved_on = current && current->version != version;
+                 if (response.status == 409 && has_moved_on) {  // no failure, so the others need not pause
+                   statuses_.add(key);
+                   return true;
+                 }
                  if (!is_settled(response, "patch ingresses/status")) return false;
                  if (withdraws) abandoned_.erase(key);  // otherwise it may have left us while we wrote
                  // Ahead of the watch, so that it is not written twice.
-                 if (const Ingress* current = find(key); current && current->version == version && response.ok()) {
+                 if (current && !has_moved_on && response.ok()) {
                    Ingress updated = *current;
                    updated.published = written;
                    store_.put(std::move(updated));
@@ -218,6 +225,7 @@ class Publisher::Writer {
   }
 
   Store& store_;
+  std::function<bool(const Ingress&)> is_ours_;
   ProblemLog log_;
   std::optional<Text> addresses_;
   std::function<void()> review_others_;
@@ -231,8 +239,9 @@ class Publisher::Writer {
   net::Timer review_{[this] { review_all(); }};
 };
 
-Publisher::Publisher(ApiClient& api, Store& store, const std::string& election_id)
-    : writer_(std::make_unique<Writer>(api, store, election_id)) {}
+Publisher::Publisher(ApiClient& api, Store& store, const std::string& election_id,
+                     std::function<bool(const Ingress&)> is_ours)
+    : writer_(std::make_unique<Writer>(api, store, election_id, std::move(is_ours))) {}
 
 Publisher::~Publisher() = default;
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <memory>
 #include <string>
 #include <vector>
@@ -23,7 +24,8 @@ struct Warning {
 class Publisher {
  public:
   // `election_id` names the Lease, as `name` or `namespace/name`. The store and the client must outlive this.
-  Publisher(ApiClient& api, Store& store, const std::string& election_id);
+  // `is_ours` is asked before each write, since the store runs ahead of claim() and disclaim().
+  Publisher(ApiClient& api, Store& store, const std::string& election_id, std::function<bool(const Ingress&)> is_ours);
   ~Publisher();
 
   // See Election::resign().

@@ -227,6 +227,36 @@ def test_an_ingress_that_leaves_as_its_status_is_written_keeps_none_of_ours(api,
     assert ("192.0.2.1" in str(api.history)) == is_applied_first
 
 
+def test_ingresses_that_leave_just_before_their_turn_keep_their_new_status(api, follow):
+    names, theirs = [f"app-{number:03}" for number in range(200)], [{"ip": "198.51.100.9"}]
+    leaving = dict(zip(names[::10], names[4::10], strict=True))  # by the write at which each leaves
+
+    def move_a_later_one(call):
+        if call.verb == "patch" and (name := leaving.pop(call.name, None)):
+            item = json.loads(json.dumps(ingress(name)).replace('"fairlead"', '"other"'))
+            api.put("ingresses", item | {"status": {"loadBalancer": {"ingress": theirs}}})
+
+    for name in names:
+        api.put("ingresses", ingress(name))
+    api.fault = move_a_later_one
+    follow("--publish-status-address", "192.0.2.1")
+    wait_until(lambda: all(published(api, name) is not None for name in names), "every status")
+    assert [published(api, name) for name in names[4::10]] == [theirs] * 20
+
+
+def test_a_status_that_meets_a_newer_version_is_written_again(api, follow):
+    def touch_once(call):
+        if call.verb == "patch" and len(api.seen("patch", "ingresses")) == 1:
+            api.put("ingresses", api.objects["ingresses", "default", "new"])
+            api.changed.wait_for(lambda: False, 0.5)  # lets the watch run ahead
+
+    api.put("ingresses", ingress("new"))
+    api.fault = touch_once
+    follow("--publish-status-address", "192.0.2.1")
+    wait_until(lambda: published(api, "new") == [{"ip": "192.0.2.1"}], "the status")
+    assert len(api.seen("patch", "ingresses")) >= 2
+
+
 def test_a_pending_load_balancer_clears_no_address(api, follow):
     earlier = [{"ip": "192.0.2.1"}]
     front = service("front", type="LoadBalancer")
