@@ -16,6 +16,7 @@ namespace fairlead::fuzz {
 namespace {
 
 Sandbox* present_sandbox = nullptr;
+// NOLINTNEXTLINE(bugprone-throwing-static-initialization): it is set at compile time
 constinit thread_local net::Time simulated_time{std::chrono::hours(1)};
 
 net::Descriptor pair_with(Peer& peer) {
