@@ -19,6 +19,8 @@ constexpr size_t kSmallMessage = 1024;
 constexpr auto kKeystrokePause = std::chrono::seconds(1);
 constexpr auto kShortRoundTrip = std::chrono::milliseconds(2);
 constexpr size_t kHeadsPerTurn = 512;
+constexpr uint8_t kMostContinuations = 8;
+constexpr size_t kFrameHeaderSize = 9;
 constexpr size_t kInputSlice = 32 * 1024;
 constexpr size_t kMaxQueuedFrames = 16 * 1024;
 // What the kernel holds unsent is ahead of every keystroke on the connection.
@@ -37,7 +39,13 @@ struct Http2Connection::Callbacks {
   static int on_begin_frame(nghttp2_session*, const nghttp2_frame_hd* header, void* data) {
     Http2Connection& connection = self(data);
     if (header->type == NGHTTP2_HEADERS) ++connection.heads_this_turn_;
-    if (header->type != NGHTTP2_CONTINUATION) connection.block_.reset();
+    if (header->type != NGHTTP2_CONTINUATION) {
+      connection.block_.reset();
+      connection.continuations_ = 0;
+    } else if (++connection.continuations_ > kMostContinuations) {
+      connection.failure_ = {connection.protocol_failure(), "too many CONTINUATION frames"};
+      return NGHTTP2_ERR_CALLBACK_FAILURE;
+    }
     // Every frame is paid for; those that turn out to carry something earn more back.
     if (connection.empty_frames_.spend()) return 0;
     connection.failure_ = {Reason::flood, "too many HTTP/2 frames that carry nothing"};
@@ -102,7 +110,7 @@ struct Http2Connection::Callbacks {
   static int send_data(nghttp2_session*, nghttp2_frame*, const uint8_t* header, size_t size,
                        nghttp2_data_source* source, void* data) {
     net::Socket& socket = *self(data).socket_;
-    static_cast<Http2Stream*>(source->ptr)->emit_data(socket, text_of(header, 9), size);
+    static_cast<Http2Stream*>(source->ptr)->emit_data(socket, text_of(header, kFrameHeaderSize), size);
     return socket.congested() ? NGHTTP2_ERR_PAUSE : 0;
   }
 
@@ -137,6 +145,8 @@ struct Http2Connection::Callbacks {
         nghttp2_option_set_user_recv_extension_type(made, static_cast<uint8_t>(type));
       }
       nghttp2_option_set_max_send_header_block_length(made, 4 * http::kMaxHeadBytes);
+      // nghttp2 counts each read that brings part of a frame's header. Its limit is left for the heads that it skips.
+      nghttp2_option_set_max_continuations(made, (kMostContinuations + 1) * kFrameHeaderSize);
       // The default also punishes clients that cancel many real streams; the server side has a fairer budget.
       nghttp2_option_set_stream_reset_rate_limit(made, 1'000'000, 100'000);
       return made;

@@ -83,6 +83,7 @@ class Http2Connection : public net::Resident, net::Socket::Handler {
   net::Duration round_trip_ = net::Duration::max();
   net::Time last_small_message_;
   std::optional<net::Time> probe_sent_;
+  uint8_t continuations_ = 0;
   bool near_backend_ = false;
   bool inside_nghttp2_ = false;
   bool going_away_ = false;

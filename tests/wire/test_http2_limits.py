@@ -1,6 +1,8 @@
 """HTTP/2 floods get GOAWAY, and ordinary heavy use does not."""
 
 import contextlib
+import socket
+import time
 
 import hpack
 from h2.errors import ErrorCodes
@@ -53,6 +55,20 @@ def test_flood_gets_goaway_and_spares_other_connections(serve, connect, dial, ba
         pass
     assert frame.error_code != ErrorCodes.NO_ERROR
     finish_stream(*bystander)
+
+
+@cases("count, answer_type", {"at the limit": (8, frames.HeadersFrame), "over it": (9, frames.GoAwayFrame)})
+def test_continuations_are_counted_alike_however_they_arrive(serve, dial, echo, client_protocol, count, answer_type):
+    wire = dial(serve("--to", echo.plain.url).plain)
+    wire.socket.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    wire.send(PREFACE + frames.SettingsFrame().serialize() + head(1, flags=["END_STREAM"]))
+    for number in range(1, count + 1):
+        for byte in frames.ContinuationFrame(1, flags=["END_HEADERS"] * (number == count)).serialize():
+            wire.send(bytes([byte]))
+            time.sleep(0.002)
+    while not isinstance(frame := read_frame(wire)[0], frames.HeadersFrame | frames.GoAwayFrame):
+        pass
+    assert isinstance(frame, answer_type)
 
 
 @backends("h2")
