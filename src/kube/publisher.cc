@@ -141,7 +141,7 @@ class Publisher::Writer {
       std::vector<std::string> others = split_addresses(ingress.published);
       for (const std::string& ours : split_addresses(due)) std::erase(others, ours);
       due = join_addresses(std::move(others));
-    } else if (!claimed_.contains(ingress.key()) || !is_ours_(ingress)) {
+    } else if (!claimed_.contains(ingress.key())) {
       return std::nullopt;
     }
     return due == ingress.published ? std::nullopt : std::optional(due);
@@ -179,6 +179,10 @@ class Publisher::Writer {
       return std::nullopt;
     }
     const bool withdraws = abandoned_.contains(key);
+    if (!withdraws && !is_ours_(*ingress)) {
+      review_later();  // its class may be back before anyone has noticed that it was gone
+      return std::nullopt;
+    }
     return Job{status_request(*ingress, *due),
                [this, key, withdraws, version = ingress->version, written = *due](const Response& response) {
                  const Ingress* current = find(key);

@@ -145,7 +145,7 @@ struct Http2Connection::Callbacks {
         nghttp2_option_set_user_recv_extension_type(made, static_cast<uint8_t>(type));
       }
       nghttp2_option_set_max_send_header_block_length(made, 4 * http::kMaxHeadBytes);
-      // nghttp2 counts each read that brings part of a frame's header. Its limit is left for the heads that it skips.
+      // Older nghttp2 counts each read that brings part of a frame's header. Its limit stays for heads that it skips.
       nghttp2_option_set_max_continuations(made, (kMostContinuations + 1) * kFrameHeaderSize);
       // The default also punishes clients that cancel many real streams; the server side has a fairer budget.
       nghttp2_option_set_stream_reset_rate_limit(made, 1'000'000, 100'000);

@@ -56,6 +56,7 @@ class ApiServer(ThreadingHTTPServer):
         self.port = self.server_address[1]
         self.fault: Callable[[Call], tuple | None] = lambda call: None
         self.discovery_failures = iter(())
+        self.gateway_api_resources: list[str] = []
         self.port_forward = None  # takes the connection, once it is a WebSocket
         self.calls: list[Call] = []
         self.objects: dict[tuple, dict] = {}
@@ -165,6 +166,12 @@ class _Handler(BaseHTTPRequestHandler):
         certificate = self.connection.getpeercert()
         client_name = certificate["subject"][0][0][1] if certificate else None
         if url.path.endswith("/apis/gateway.networking.k8s.io/v1"):
+            if names := self.server.gateway_api_resources:
+                body = json.dumps({"resources": [{"name": name} for name in names]}).encode()
+                self.send_response(200)
+                self.send_header("Content-Length", len(body))
+                self.end_headers()
+                return self.wfile.write(body)
             return self.send_error(next(self.server.discovery_failures, 404))
         if self.server.port_forward and url.path.endswith("/portforward"):
             return self.hand_over_websocket()

@@ -257,6 +257,36 @@ def test_a_status_that_meets_a_newer_version_is_written_again(api, follow):
     assert len(api.seen("patch", "ingresses")) >= 2
 
 
+def test_statuses_are_written_though_their_class_was_gone_for_a_moment(api, follow):
+    names, may_write = [f"app-{number:02}" for number in range(20)], []
+    ingress_class = {"metadata": {"name": "extra"}, "spec": {"controller": "example.test/controller"}}
+
+    def delay(call):
+        if call.verb == "patch":
+            api.changed.wait_for(lambda: may_write, 10)
+        elif (call.verb, call.resource) == ("list", "gatewayclasses"):
+            api.changed.wait_for(lambda: False, 1)  # until a new kind is listed, no change is translated
+
+    api.put("ingressclasses", ingress_class)
+    for name in names:
+        item = ingress(name)
+        item["metadata"]["annotations"], item["spec"]["ingressClassName"] = {}, "extra"
+        api.put("ingresses", item)
+    api.fault = delay
+    follow("--publish-status-address", "192.0.2.1", "--controller-class", "example.test/controller")
+    api.wait_for("patch", "ingresses")
+    api.gateway_api_resources.append("gatewayclasses")
+    api.wait_for("list", "gatewayclasses")
+    api.delete("ingressclasses", "extra", None)
+    time.sleep(0.1)
+    with api.changed:
+        may_write.append(True)
+        api.changed.notify_all()
+    time.sleep(0.3)
+    api.put("ingressclasses", ingress_class)
+    wait_until(lambda: all(published(api, name) == [{"ip": "192.0.2.1"}] for name in names), "every status")
+
+
 def test_a_pending_load_balancer_clears_no_address(api, follow):
     earlier = [{"ip": "192.0.2.1"}]
     front = service("front", type="LoadBalancer")
