@@ -167,11 +167,8 @@ class _Handler(BaseHTTPRequestHandler):
         client_name = certificate["subject"][0][0][1] if certificate else None
         if url.path.endswith("/apis/gateway.networking.k8s.io/v1"):
             if names := self.server.gateway_api_resources:
-                body = json.dumps({"resources": [{"name": name} for name in names]}).encode()
-                self.send_response(200)
-                self.send_header("Content-Length", len(body))
-                self.end_headers()
-                return self.wfile.write(body)
+                with self.responding(200, {}):
+                    return self.send_json({"resources": [{"name": name} for name in names]})
             return self.send_error(next(self.server.discovery_failures, 404))
         if self.server.port_forward and url.path.endswith("/portforward"):
             return self.hand_over_websocket()
@@ -182,17 +179,22 @@ class _Handler(BaseHTTPRequestHandler):
             epoch = self.server.epoch
             answer = self.server.fault(call) or (None if call.verb == "watch" else self.server.answer(call))
         status, content, headers = answer or (200, None, {})
+        with self.responding(status, headers):
+            if answer:
+                self.send_json(content)
+            else:
+                self.stream_events(call, epoch)
+
+    do_GET = do_POST = do_PUT = do_PATCH = do_DELETE = handle_call
+
+    @contextlib.contextmanager
+    def responding(self, status: int, headers: dict):
         self.send_response(status)
         for name, value in (headers | {"Transfer-Encoding": "chunked"}).items():
             self.send_header(name.replace("_", "-"), value)
         self.end_headers()
-        if answer:
-            self.send_json(content)
-        else:
-            self.stream_events(call, epoch)
+        yield
         self.wfile.write(b"0\r\n\r\n")
-
-    do_GET = do_POST = do_PUT = do_PATCH = do_DELETE = handle_call
 
     def hand_over_websocket(self):
         key = self.headers["Sec-WebSocket-Key"] + "258EAFA5-E914-47DA-95CA-C5AB0DC85B11"
